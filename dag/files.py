@@ -1,0 +1,49 @@
+"""Writing a file so that a crash or a full disk leaves it whole or absent."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+
+def create_secret(path: Path, data: bytes) -> None:
+    """Write a file that only its owner can read. Raises `FileExistsError` rather than overwrite one."""
+    _write(path, data, 0o600, _place_new)
+
+
+def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Write a file, taking the place of any that is there."""
+    _write(path, data, mode, Path.replace)
+
+
+def _write(path: Path, data: bytes, mode: int, place: Callable[[Path, Path], object]) -> None:
+    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        place(draft, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # name the file, not its draft
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def _place_new(draft: Path, path: Path) -> None:
+    try:
+        path.hardlink_to(draft)
+    except FileExistsError:
+        raise
+    except OSError:  # no hard links here, as on a USB stick: claim the name, then fill it
+        path.touch(0o600, exist_ok=False)
+        draft.replace(path)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder durable."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,33 @@
+"""What every test shares: the outside vectors, seeded property tests, and the rule on skips."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def vectors():
+    """The folder of other people's test vectors, which this project does not carry."""
+    folder = Path(os.environ.get("PASSEPARTOUT_VECTORS", ROOT.parent / "shared" / "vectors"))
+    if not folder.is_dir():
+        pytest.skip("no test vectors: set PASSEPARTOUT_VECTORS")
+    return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With PASSEPARTOUT_NO_SKIPS set, as in CI, a test that lacks a peer or a server fails."""
+    report = yield
+    if report.skipped and os.environ.get("PASSEPARTOUT_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"this test may not skip here. {report.longrepr[-1]}"
+    return report
