@@ -1,0 +1,117 @@
+"""The command line: each command turns its arguments into an action, and the result into words or JSON.
+
+Only this package prints. A command's module is imported when the command runs, so `--help` stays quick.
+"""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from node.cli import shell
+from node.errors import BadInput, NodeError, disk_full, is_disk_full
+
+# section -> command -> (its module in this package, what it does)
+COMMANDS = {
+    "Start": {
+        "demo": ("demo", "Watch the whole story on a throw-away local network."),
+        "init": ("identity", "Make an identity and a home for it."),
+        "id": ("identity", "Show who you are."),
+    },
+    "People": {
+        "invite": ("contacts", "Make a link that lets someone become your contact."),
+        "join": ("contacts", "Accept someone's invitation."),
+        "contacts": ("contacts", "List, accept, block, rename or remove contacts."),
+    },
+    "Messages": {
+        "send": ("sending", "Send a message, with files if you like."),
+        "inbox": ("reading", "Fetch your mail and show what is new."),
+        "show": ("reading", "Show one message, and save its files."),
+        "log": ("reading", "Show a conversation."),
+        "outbox": ("sending", "List or cancel what has not been delivered."),
+        "forget": ("reading", "Erase a message's content from this node."),
+    },
+    "Proofs": {
+        "prove": ("proofs", "Write a proof of who sent a message, to whom and when."),
+        "verify": ("proofs", "Check a proof. Needs no home and no network."),
+    },
+    "Your node": {
+        "sync": ("running", "Send what waits, fetch what has come, and exit."),
+        "serve": ("running", "Stay online."),
+        "status": ("running", "Show the state of this node."),
+        "relays": ("relays", "List, add or remove the relays that hold your mail."),
+        "config": ("config", "Read or change settings."),
+        "gate": ("gate", "See what the gate decided, or adopt an edited policy."),
+    },
+    "Networks": {
+        "relay": ("relay", "Run a relay."),
+    },
+}
+_MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+
+
+class _Root(shell.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        members = vars(import_module(f"node.cli.{_MODULES[cmd_name]}")).values()
+        return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            guess = "".join(f" Did you mean `{name}`?" for name in get_close_matches(args[0], _MODULES, 1))
+            ctx.fail(f"There is no command {args[0]!r}.{guess}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:8}", summary) for name, (_, summary) in section.items()])
+
+
+@click.command(cls=_Root, invoke_without_command=True)
+@click.version_option(package_name="passepartout")
+@click.pass_context
+def root(ctx: click.Context) -> None:
+    """Send private messages through relays, and prove later what was sent, to whom and when."""
+    if ctx.invoked_subcommand is None:
+        click.echo(ctx.get_help())
+
+
+def main() -> NoReturn:
+    arguments = sys.argv[1:]
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    try:
+        status = _run(arguments)
+    except NodeError as error:
+        shell.report(error, as_json="--json" in options)
+        status = error.status
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    """Run one command. Whatever goes wrong leaves as a `NodeError`."""
+    try:
+        status = root.main(arguments, prog_name="passepartout", standalone_mode=False)
+    except click.ClickException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "passepartout")
+        raise BadInput(error.format_message(), f"See `{command} --help`.", code="usage") from None
+    except click.Abort:
+        return 130
+    except Exception as error:
+        if isinstance(error, NodeError) or os.environ.get("PASSEPARTOUT_DEBUG"):
+            raise
+        if isinstance(error, OSError) and is_disk_full(error):
+            raise disk_full() from None
+        hint = "This is a bug. Run it again with PASSEPARTOUT_DEBUG=1, and report what that prints."
+        raise NodeError(f"Something unexpected happened: {error!r}", hint) from None
+    return status if isinstance(status, int) else 0

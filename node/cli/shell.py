@@ -1,0 +1,115 @@
+"""What every command shares: `--home` and `--json` in any position, and printing that is safe in a terminal."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+import click
+
+from node.errors import NodeError
+
+T = TypeVar("T")
+
+# Control characters but tab and newline, the marks that reorder or break a line, and lone surrogates.
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def _remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        ctx.meta[f"passepartout.{option.name}"] = value
+
+
+class Command(click.Command):
+    """A command that also takes `--home` and `--json`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.context_settings.setdefault("help_option_names", ["-h", "--help"])
+        shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+        self.params += [
+            click.Option(["--home"], metavar="DIR", help="The node's folder [PASSEPARTOUT_HOME].", **shared),
+            click.Option(["--json"], is_flag=True, help="Print JSON, for programs.", **shared),
+        ]
+
+
+class Group(Command, click.Group):
+    command_class = Command
+    group_class = type
+
+
+def chosen_home() -> Path | None:
+    """The folder given by `--home`, if any."""
+    folder = click.get_current_context().meta.get("passepartout.home")
+    return Path(folder).expanduser() if folder else None
+
+
+def wants_json() -> bool:
+    return "passepartout.json" in click.get_current_context().meta
+
+
+def interactive() -> bool:
+    """Whether there is a person to ask."""
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty() and not wants_json()
+
+
+def plain(text: str) -> str:
+    """Make characters that would steer a terminal visible instead."""
+    return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Align columns. Each cell stays on its own row, whoever wrote it."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def emit(value: T, render: Callable[[T], Iterable[str] | str]) -> None:
+    """Print a result: as one line of JSON with `--json`, or else as the lines that `render` gives."""
+    if wants_json():
+        _write_json(value)
+    else:
+        lines = render(value)
+        _write(sys.stdout, [lines] if isinstance(lines, str) else lines)
+
+
+def note(text: str) -> None:
+    """Tell the user something beside the result."""
+    _write(sys.stderr, [text])
+
+
+def report(error: NodeError, *, as_json: bool) -> None:
+    with contextlib.suppress(OSError):  # the output itself may be what is full; the exit status still tells
+        if as_json:
+            fields = {"code": error.code, "message": plain(error.message), "hint": plain(error.hint)}
+            _write_json({"error": fields})
+        else:
+            _write(sys.stderr, filter(None, [error.message, error.hint]))
+
+
+def _write_json(value: object) -> None:
+    import msgspec
+
+    _put(sys.stdout, msgspec.json.encode(value) + b"\n")
+
+
+def _write(stream: TextIO, lines: Iterable[str]) -> None:
+    text = "".join(f"{plain(line)}\n" for line in lines)
+    _put(stream, text.encode(stream.encoding, "backslashreplace"))
+
+
+def _put(stream: TextIO, data: bytes) -> None:
+    try:
+        stream.buffer.write(data)
+        stream.buffer.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python fails on it again at exit
+        raise
