@@ -1,0 +1,313 @@
+"""Outgoing HTTP and WebSocket connections, to addresses that other people chose.
+
+The rules:
+
+- A name is resolved once, each address is put to `admit`, and the connection goes to exactly the address
+  that was admitted, with TLS verified against the name. A redirect starts again from the top.
+- No connection is used twice, so a request says nothing of the one before it.
+- An exchange fails when nothing moves for `timeout` seconds or it falls below `MIN_RATE`. So a large
+  message crosses a slow link, and a peer that drips bytes cannot hold us for ever.
+"""
+
+import asyncio
+import contextlib
+import functools
+import ipaddress
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple, Protocol, Self, TypeVar
+from urllib.parse import quote, urljoin, urlsplit
+
+import h11
+
+T = TypeVar("T")
+
+TIMEOUT = 20.0  # seconds without progress
+MIN_RATE = 2048  # bytes a second, on average, after the first `timeout` seconds
+MAX_RESPONSE = 1 << 20  # bytes, unless the caller expects more
+MAX_DELIVERY = 128 << 20  # bytes in an answer that carries mail
+MAX_REDIRECTS = 3
+MAX_ADDRESSES = 8  # tried for one name
+
+_CHUNK = 1 << 16
+_NEXT_ADDRESS = 4.0  # seconds to wait for one address when there is another to try
+_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
+
+Admit = Callable[[str, str], Awaitable[None]]  # (URL, IP address); raises to refuse
+Resolve = Callable[[str, int], Awaitable[Sequence[str]]]  # (host, port) to IP addresses
+
+
+class Unreachable(Exception):
+    """No usable answer came. The request may or may not have arrived."""
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]  # names in lower case
+    body: bytes
+
+
+class Socket(Protocol):
+    """An open WebSocket. Both methods raise `Unreachable` once it is closed or its heartbeat has failed."""
+
+    async def send(self, data: bytes) -> None: ...
+
+    async def receive(self) -> bytes: ...
+
+
+class Transport(Protocol):
+    async def request(
+        self,
+        method: str,
+        url: str,
+        body: bytes = b"",
+        content_type: str | None = None,
+        *,
+        limit: int = MAX_RESPONSE,
+    ) -> Response: ...
+
+    def websocket(self, url: str) -> AbstractAsyncContextManager[Socket]: ...
+
+
+class Target(NamedTuple):
+    """A URL taken apart, in ASCII."""
+
+    url: str
+    secure: bool
+    host: str
+    port: int
+    path: str
+
+    @classmethod
+    def parse(cls, url: str) -> Self:
+        try:
+            parts = urlsplit(url)
+            host = parts.hostname or ""
+            host = host if host.isascii() else host.encode("idna").decode()
+            port = _PORTS[parts.scheme] if parts.port is None else parts.port
+            path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+            path = quote(path, safe="%/?:@!$&'()*+,;=")
+            plain = all(letter.isalnum() or letter in ".-_:" for letter in host)
+            if host and plain and port and parts.scheme in _PORTS and parts.username is None:
+                return cls(url, parts.scheme in ("https", "wss"), host, port, path)
+        except (ValueError, KeyError):
+            pass
+        raise Unreachable(f"{url[:200]!r} is not an http, https, ws or wss URL")
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == (443 if self.secure else 80) else f"{host}:{self.port}"
+
+    def redirect(self, location: str) -> Self:
+        try:
+            moved = self.parse(urljoin(self.url, location))
+        except ValueError:
+            raise self.unreachable("redirected to something that is not a URL") from None
+        if self.secure and not moved.secure:
+            raise self.unreachable("redirected from TLS to plain HTTP")
+        return moved
+
+    def unreachable(self, reason: str) -> Unreachable:
+        return Unreachable(f"{self.authority} {reason}")
+
+    def failed(self, error: OSError) -> Unreachable:
+        """A socket's error, in plain words."""
+        match error:
+            case ssl.SSLCertVerificationError():
+                return self.unreachable(f"has a certificate that cannot be trusted: {error.verify_message}")
+            case ssl.SSLError():
+                return self.unreachable(f"failed at TLS ({error.reason})")
+            case TimeoutError():
+                return self.unreachable("did not answer in time")
+            case ConnectionRefusedError():
+                return self.unreachable("refused the connection")
+            case ConnectionError() | OSError(errno=None):
+                return self.unreachable("closed the connection")
+        return self.unreachable(f"cannot be reached: {os.strerror(error.errno or 0).lower()}")
+
+
+class Network:
+    """The real `Transport`. `tls` replaces the system's trusted certificates."""
+
+    def __init__(
+        self,
+        admit: Admit,
+        resolve: Resolve | None = None,
+        timeout: float = TIMEOUT,
+        *,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
+        self._admit = admit
+        self._resolve = resolve or _system_resolve
+        self._timeout = timeout
+        self._tls = tls
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        body: bytes = b"",
+        content_type: str | None = None,
+        *,
+        limit: int = MAX_RESPONSE,
+    ) -> Response:
+        target = Target.parse(url)
+        for _ in range(MAX_REDIRECTS + 1):
+            reader, writer = await self._connect(target, self._open_stream)
+            try:
+                exchange = _Exchange(target, reader, writer, self._timeout)
+                response = await exchange.run(method, body, content_type, limit)
+            finally:
+                writer.transport.abort()
+            # The older redirects turn a POST into a GET, whose success would pass for acceptance.
+            moved = response.status in (307, 308) or (method == "GET" and response.status in (301, 302, 303))
+            if not moved or "location" not in response.headers:
+                return response
+            target = target.redirect(response.headers["location"])
+        raise target.unreachable("redirected too many times")
+
+    @contextlib.asynccontextmanager
+    async def websocket(self, url: str) -> AsyncIterator[Socket]:
+        from relay import websocket  # brings in aiohttp, which is slow to import
+
+        async with contextlib.AsyncExitStack() as stack:
+
+            async def dial(target: Target, address: str) -> Socket:
+                opening = websocket.connect(target, address, self._context(target), self._timeout)
+                return await stack.enter_async_context(opening)
+
+            target = Target.parse(url)
+            for _ in range(MAX_REDIRECTS + 1):
+                try:
+                    opened = await self._connect(target, dial)
+                    break
+                except websocket.Moved as moved:
+                    target = target.redirect(moved.location)
+            else:
+                raise target.unreachable("redirected too many times")
+            yield opened
+
+    async def _connect(self, target: Target, dial: Callable[[Target, str], Awaitable[T]]) -> T:
+        """Dial the first address that is admitted and answers."""
+        addresses = await self._addresses(target)
+        refusal: Exception | None = None
+        failure: Unreachable | None = None
+        for address in addresses:
+            try:
+                await self._admit(target.url, address)
+            except Exception as error:
+                refusal = refusal or error
+                continue
+            patience = self._timeout if address == addresses[-1] else min(self._timeout, _NEXT_ADDRESS)
+            try:
+                async with asyncio.timeout(patience):
+                    return await dial(target, address)
+            except OSError as error:
+                failure = failure or target.failed(error)
+        raise failure or refusal or target.unreachable("has no address")
+
+    async def _addresses(self, target: Target) -> list[str]:
+        with contextlib.suppress(ValueError):
+            return [str(ipaddress.ip_address(target.host))]
+        try:
+            async with asyncio.timeout(self._timeout):
+                found = await self._resolve(target.host, target.port)
+        except (OSError, UnicodeError):
+            raise target.unreachable("was not found: check the name and the network") from None
+        return list(dict.fromkeys(found))[:MAX_ADDRESSES]
+
+    async def _open_stream(
+        self, target: Target, address: str
+    ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        name = target.host if target.secure else None
+        return await asyncio.open_connection(
+            address, target.port, ssl=self._context(target), server_hostname=name
+        )
+
+    def _context(self, target: Target) -> ssl.SSLContext | None:
+        return (self._tls or _system_tls()) if target.secure else None
+
+
+@functools.cache
+def _system_tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+async def _system_resolve(host: str, port: int) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+class _Exchange:
+    """One request and its response. They run side by side, as a refusal may come before the upload ends."""
+
+    def __init__(
+        self, target: Target, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, timeout: float
+    ) -> None:
+        self._target, self._reader, self._writer, self._timeout = target, reader, writer, timeout
+        self._http = h11.Connection(h11.CLIENT)
+        self._now = asyncio.get_running_loop().time
+        self._earned = self._now() + timeout  # the deadline that the bytes moved so far have paid for
+        self._deadline = asyncio.timeout_at(self._earned)
+
+    async def run(self, method: str, body: bytes, content_type: str | None, limit: int) -> Response:
+        headers = [("Host", self._target.authority), ("Connection", "close")]
+        if content_type:
+            headers.append(("Content-Type", content_type))
+        if body or method != "GET":
+            headers.append(("Content-Length", str(len(body))))
+        head = self._http.send(h11.Request(method=method, target=self._target.path, headers=headers))
+        try:
+            async with self._deadline:
+                self._writer.write(head + body[:_CHUNK])
+                upload = asyncio.create_task(self._upload(memoryview(body)[_CHUNK:]))
+                try:
+                    return await self._download(limit)
+                finally:
+                    upload.cancel()
+        except OSError as error:
+            raise self._target.failed(error) from None
+        except h11.RemoteProtocolError:
+            reason = "closed the connection" if self._reader.at_eof() else "did not answer in HTTP"
+            raise self._target.unreachable(reason) from None
+
+    async def _upload(self, rest: memoryview) -> None:
+        with contextlib.suppress(OSError):  # the reading side reports it, unless an answer came first
+            # Megabytes queued in the kernel would look like a stall while they drain.
+            self._writer.transport.set_write_buffer_limits(_CHUNK)
+            if option := getattr(socket, "TCP_NOTSENT_LOWAT", None):
+                with contextlib.suppress(OSError):
+                    self._writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, option, _CHUNK)
+            for start in range(0, len(rest), _CHUNK):
+                await self._writer.drain()
+                self._moved(_CHUNK)
+                self._writer.write(rest[start : start + _CHUNK])
+
+    async def _download(self, limit: int) -> Response:
+        status, headers, body = 0, {}, bytearray()
+        while True:
+            match self._http.next_event():
+                case h11.NEED_DATA:
+                    data = await self._reader.read(_CHUNK)
+                    self._http.receive_data(data)
+                    self._moved(len(data) if status else 0)
+                case h11.Response() as head:
+                    status = head.status_code
+                    headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
+                case h11.Data(data=data):
+                    body += data
+                    if len(body) > limit:
+                        raise self._target.unreachable(f"answered with more than {limit} bytes")
+                case h11.EndOfMessage():
+                    return Response(status, headers, bytes(body))
+                case h11.ConnectionClosed() | h11.PAUSED:
+                    raise self._target.unreachable("closed the connection")
+
+    def _moved(self, count: int) -> None:
+        if count and not self._deadline.expired():
+            self._earned += count / MIN_RATE
+            self._deadline.reschedule(min(self._earned, self._now() + self._timeout))
