@@ -1,0 +1,135 @@
+"""The typed tree of the rule language, and its printer.
+
+Only the checker builds these nodes, so whoever walks them may assume that they are well typed. They hold no
+line numbers: checking what `show` prints gives an equal tree.
+"""
+
+from typing import assert_never
+
+import msgspec
+
+from node.gate.reader import quote
+from node.gate.request import Value
+from node.gate.values import Type
+
+
+class Node(msgspec.Struct, frozen=True):
+    pass
+
+
+class Constant(Node, frozen=True):
+    value: Value
+
+
+class Fact(Node, frozen=True):
+    name: str
+    type: Type
+
+
+class Call(Node, frozen=True):
+    """A connective or a comparison."""
+
+    operator: str
+    arguments: "tuple[Expression, ...]"
+
+
+class OneOf(Node, frozen=True):
+    fact: Fact
+    values: tuple[Value, ...]
+
+
+class Matches(Node, frozen=True):
+    fact: Fact
+    patterns: tuple[str, ...]
+
+
+class Carries(Node, frozen=True):
+    fact: Fact
+
+
+class Is(Node, frozen=True):
+    """The principal is of this kind, has this role or is in this group."""
+
+    name: str
+
+
+class Within(Node, frozen=True):
+    domain: str
+
+
+Expression = Constant | Fact | Call | OneOf | Matches | Carries | Is | Within
+
+TRUE = Constant(True)
+
+
+class Rule(Node, frozen=True):
+    """A boundary denies where `when` holds and `require` does not. Permits and forbids have no `require`."""
+
+    kind: str
+    name: str
+    reason: str
+    hint: str = ""
+    when: Expression = TRUE
+    require: Expression | None = None
+
+
+class Declaration(Node, frozen=True):
+    fact: Fact
+
+
+class Role(Node, frozen=True):
+    name: str
+
+
+class Group(Node, frozen=True):
+    """Its members are these principals, and everyone of the kinds, roles and groups that it includes."""
+
+    name: str
+    principals: tuple[str, ...]
+    includes: tuple[str, ...]
+
+
+Statement = Rule | Declaration | Role | Group
+
+
+def show(node: Expression | Statement) -> str:
+    """The node as source text."""
+    match node:
+        case Constant(value):
+            return _value(value)
+        case Fact(name):
+            return name
+        case Call(operator, arguments):
+            return _list(operator, *map(show, arguments))
+        case OneOf(fact, values):
+            return _list("one-of", fact.name, *map(_value, values))
+        case Matches(fact, patterns):
+            return _list("matches", fact.name, *map(quote, patterns))
+        case Carries(fact):
+            return _list("carries", fact.name)
+        case Is(name):
+            return _list("is", name)
+        case Within(domain):
+            return _list("within", quote(domain))
+        case Rule(kind, name, reason, hint, when, require):
+            options = [":when", show(when)]
+            options += [":require", show(require)] if require else []
+            options += [":hint", quote(hint)] if hint else []
+            return _list(kind, name, quote(reason), *options)
+        case Declaration(fact):
+            choices = [*map(quote, fact.type.choices)]
+            return _list("declare", fact.name, _list("one-of", *choices) if choices else fact.type.name)
+        case Role(name):
+            return _list("role", name)
+        case Group(name, principals, includes):
+            return _list("group", name, *map(quote, principals), *includes)
+        case _:
+            assert_never(node)
+
+
+def _list(*items: str) -> str:
+    return f"({' '.join(items)})"
+
+
+def _value(value: Value) -> str:
+    return quote(value) if isinstance(value, str) else str(value).lower()
