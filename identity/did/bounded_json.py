@@ -40,6 +40,9 @@ def read(data: bytes, shape: msgspec.json.Decoder[T], what: str, depth: int = MA
 
 def _within(data: bytes, depth: int) -> bool:
     """Whether well-formed JSON nests no deeper than `depth`."""
+    opened = len(data) - len(data.replace(b"{", b"", depth + 1).replace(b"[", b"", depth + 1))
+    if opened <= depth:  # nearly always; `replace` finds a rare byte many times faster than `count`
+        return True
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = data.translate(_SQUARE, _NOT_STRUCTURE).replace(b'""', b"")

@@ -1,0 +1,25 @@
+"""A DID with its secrets and a packer of its own, for tests of envelopes."""
+
+from identity.did import Resolver, peer2
+from identity.didcomm import Keyring, Message, Packer
+from identity.didcomm.protocols import BASIC_MESSAGE
+from identity.keys import SecretKey
+
+
+class Party:
+    def __init__(self, signing="Ed25519", agreement="X25519", uris=()):
+        self.signing, self.agreement = SecretKey.generate(signing), SecretKey.generate(agreement)
+        self.did = peer2(self.signing.public, self.agreement.public, uris)
+        self.signing_kid, self.agreement_kid = f"{self.did}#key-1", f"{self.did}#key-2"
+        self.resolver, self.keyring = Resolver(), Keyring()
+        self.keyring.add(self.resolver.resolve(self.did), self.signing, self.agreement)
+        self.packer = Packer(self.resolver, self.keyring)
+
+    def message(self, recipient, /, **headers):
+        usual = {
+            "type": BASIC_MESSAGE,
+            "sender": self.did,
+            "to": [recipient],
+            "body": {"content": "héllo 世界"},
+        }
+        return Message(**usual | headers)
