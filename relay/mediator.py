@@ -54,7 +54,7 @@ class Mediator:
         self._versions = [COORDINATE_3, COORDINATE_2]
 
     async def enrol(self, token: str | None = None) -> str:
-        """Ask for a mailbox, which is harmless if we have one. Gives the DID through which mail reaches it."""
+        """Ask for a mailbox, which is harmless if we have one. Gives the DID that routes mail to it."""
         answer = await self._coordinate("mediate-request", {"token": token} if token else {})
         if answer.type.endswith("/mediate-deny"):
             reason = answer.body.get("comment") or "the mediator does not take new accounts"
