@@ -73,7 +73,7 @@ class Cosigner:
         response = await self._network.request("POST", url, request.encode(), "text/plain", limit=MAX_NOTE)
         if response.status == 409 and re.fullmatch(rb"[0-9]{1,18}\n", response.body):
             if int(response.body) == self.size:
-                raise Invalid("it has cosigned another root at this size; was the database put back in time?")
+                raise Invalid("it disputes the very size that it names")
             self.size, self.corrected = int(response.body), True
             return None
         for line in accepted(response).decode(errors="replace").split("\n"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import ipaddress
 import logging
 import math
@@ -177,6 +178,7 @@ def relay(
         raise BadInput("There are too many cosigners.", f"Give at most {MAX_COSIGNERS - 1}.")
     chosen = {name: value for name, value in given.items() if value is not None}
     _open_more_files()
+    _give_memory_back()
     with _logging(log_level):
         _run(_serve(Settings(**chosen, **_located(data, db))))
 
@@ -201,6 +203,14 @@ def _logging(level: str) -> Iterator[None]:
         yield
     finally:
         logging.getLogger().removeHandler(handler)
+
+
+def _give_memory_back() -> None:
+    """Left to itself, glibc keeps the buffers of the largest message it has seen, once for each thread."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(mmap_threshold, 1 << 20)
+        mallopt(trim_threshold, 4 << 20)
 
 
 def _open_more_files() -> None:
