@@ -1,0 +1,119 @@
+"""The one wrapper for everything that is signed: events, topics, receipts, key entries, addresses.
+
+    block   = [content, [signature, ...]]
+    content = {"v": 1, "type": TYPE, "keys": [Ed25519 key, ...], "body": {...}}
+
+Each key signs "passepartout/1/TYPE\\n" followed by the content's bytes. The prefix keeps a signature on
+one type from passing as another, or as a JWS; the keys are inside the content, so none can be added,
+dropped or swapped. A block is named by its CID.
+"""
+
+from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
+
+import msgspec
+from nacl.bindings import crypto_sign_open
+from nacl.exceptions import BadSignatureError
+
+from dag import codec
+from dag.cid import CID
+from dag.errors import Invalid
+
+VERSION = 1
+MAX_BLOCK = 256 << 10  # bytes
+
+Bytes32 = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+Did = Annotated[str, msgspec.Meta(min_length=1, max_length=16_384)]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]  # exact in JavaScript and in SQLite
+Word = Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
+_Signature = Annotated[bytes, msgspec.Meta(min_length=64, max_length=64)]
+
+
+class Body(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a block says. A subclass names its type, and how many keys must sign it."""
+
+    TYPE: ClassVar[str]
+
+    def signers(self) -> int:
+        return 1
+
+
+B = TypeVar("B", bound=Body)
+
+
+class _PublicKey(Protocol):
+    @property
+    def raw(self) -> bytes: ...
+
+
+class Signer(Protocol):
+    @property
+    def public(self) -> _PublicKey: ...
+
+    def sign(self, data: bytes, /) -> bytes: ...
+
+
+class Signed(msgspec.Struct, Generic[B], frozen=True):
+    """A block whose signatures are good. Whether its keys have any authority is the reader's question."""
+
+    body: B
+    keys: tuple[bytes, ...]
+    block: bytes
+    cid: CID
+
+    @property
+    def key(self) -> bytes:
+        return self.keys[0]
+
+
+class _Content(msgspec.Struct, forbid_unknown_fields=True):
+    v: int
+    type: Word
+    keys: tuple[Bytes32, ...]
+    body: dict[str, Any]
+
+
+class _Block(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+    content: _Content
+    signatures: Annotated[list[_Signature], msgspec.Meta(min_length=1, max_length=16)]
+
+
+def sign(body: B, *signers: Signer) -> Signed[B]:
+    content = {"v": VERSION, "type": body.TYPE, "keys": [s.public.raw for s in signers], "body": body}
+    message = _prefix(body.TYPE) + codec.encode(content)
+    block = codec.encode([content, [signer.sign(message) for signer in signers]])
+    return load(block, type(body))  # so that we never write what a reader would refuse
+
+
+def verify(block: bytes, kind: type[B]) -> Signed[B]:
+    """Read a block from outside."""
+    signed, signatures = _parse(block, kind)
+    # The block is canonical, so the content is all that lies between two one-byte array headers.
+    message = _prefix(kind.TYPE) + block[1 : -1 - 66 * len(signatures)]
+    try:
+        for key, signature in zip(signed.keys, signatures, strict=True):
+            crypto_sign_open(signature + message, key)
+    except BadSignatureError:
+        raise Invalid(f"the signature on the {kind.TYPE} is wrong") from None
+    return signed
+
+
+def load(block: bytes, kind: type[B]) -> Signed[B]:
+    """Read a block from our own store, where it was put after `verify`."""
+    return _parse(block, kind)[0]
+
+
+def _parse(block: bytes, kind: type[B]) -> tuple[Signed[B], list[bytes]]:
+    parsed = codec.decode_as(block, _Block, limit=MAX_BLOCK)
+    content = parsed.content
+    if content.v != VERSION:
+        raise Invalid(f"the {kind.TYPE} is of version {content.v}, and this release reads {VERSION}")
+    if content.type != kind.TYPE:
+        raise Invalid(f"a block of another type stands where the {kind.TYPE} should")
+    body = codec.convert(content.body, kind)
+    if not len(content.keys) == len(parsed.signatures) == body.signers():
+        raise Invalid(f"the {kind.TYPE} has the wrong number of signatures")
+    return Signed(body, content.keys, block, CID.of(block)), parsed.signatures
+
+
+def _prefix(kind: str) -> bytes:
+    return f"passepartout/{VERSION}/{kind}\n".encode()
