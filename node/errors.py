@@ -53,7 +53,7 @@ class HomeTrouble(NodeError):
     code = "home"
 
 
-BY_STATUS = {kind.status: kind for kind in (NodeError, *NodeError.__subclasses__())}
+BY_STATUS = {kind.status: kind for kind in NodeError.__subclasses__()}
 
 
 def disk_full() -> HomeTrouble:
@@ -70,3 +70,8 @@ def file_trouble(error: OSError, doing: str) -> NodeError:
     if is_disk_full(error):
         return disk_full()
     return BadInput(f"Cannot {doing}: {error.strerror or error}.", "Check the path and its permissions.")
+
+
+def bad_invitation(cause: Exception) -> BadInput:
+    hint = "Copy the whole link, to its very end, and put it in quotes."
+    return BadInput(f"That invitation cannot be used: {cause}.", hint, code="bad_invitation")

@@ -1,0 +1,58 @@
+"""`gate`."""
+
+from datetime import datetime
+
+import click
+
+from node import units
+from node.cli import session, shell
+from node.home import Home
+from node.services.gate import ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
+
+SHOWN = 50  # decisions, unless asked for more
+MAX_POLICY = 8 << 20  # bytes read; the gate applies the exact limit
+
+
+@click.group(cls=shell.Group)
+def gate() -> None:
+    """See what the gate decided, or adopt an edited policy."""
+
+
+@gate.command()
+@click.option("--denied", is_flag=True, help="Only denials.")
+@click.option("--verify", is_flag=True, help="Check the hash chain instead of listing.")
+@session.listed
+def log(denied: bool, verify: bool, limit: int | None, since: datetime | None) -> None:
+    """List the latest decisions, oldest first. They hold no content."""
+    if verify:
+        check = session.call(CheckGateLog())
+        shell.emit(check, _checked)
+        raise click.exceptions.Exit(0 if check.valid else 1)
+    found = session.call(
+        ReadGateLog(limit or (None if since or shell.wants_json() else SHOWN), since, denied)
+    )
+    session.emit_listing(found, lambda decisions: shell.table(list(map(_row, decisions))), "No decisions.")
+
+
+def _row(decided: Decided) -> tuple[str, ...]:
+    host = f" {decided.facts['host']}:{decided.facts['port']}" if decided.action == "net.connect" else ""
+    what = (decided.name[:32], decided.action + host, decided.decision)
+    return (str(decided.seq), session.local(decided.time), *what, decided.reason or decided.rule or "")
+
+
+def _checked(check: LogCheck) -> str:
+    if check.valid:
+        return f"The chain of {units.counted(check.entries, 'decision')} holds. Its head is {check.head}"
+    return f"The chain is broken after decision {check.entries}: the log has been changed."
+
+
+@gate.command()
+@click.argument("file", required=False)
+def apply(file: str | None) -> None:
+    """Put FILE, or the home's policy.org, in force. A broken policy is refused, and the last good one stays."""
+    home = Home(shell.chosen_home())
+    home.require()
+    adopted = session.call(ApplyPolicy(session.read_file(file or home.policy, MAX_POLICY)))
+    shell.emit(
+        adopted, lambda _: f"Policy {adopted.policy} is {'now' if adopted.changed else 'already'} in force."
+    )

@@ -1,0 +1,167 @@
+"""`prove` and `verify`."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+from dag import files
+from dag.checkpoint import NotaryKey
+from dag.errors import Invalid
+from node import units
+from node.cli import session, shell
+from node.client import Client
+from node.content import MAX_TEXT
+from node.errors import BadInput, NodeError, file_trouble
+from node.home import Home
+from node.proof import verify as checking
+from node.proof.format import MAX_SIZE
+from node.proof.verify import Notarized, Verdict
+from node.services.contacts import ListContacts
+from node.services.messaging import Prove
+from node.services.post import ListRelays
+
+
+@click.command(cls=shell.Command)
+@click.argument("message", metavar="ID")
+@click.option(
+    "--reveal", type=click.Choice(["content"]), help="Show the text, and the files' names and hashes."
+)
+@click.option("--checkable", is_flag=True, help="Hide the content, but let whoever holds it test it.")
+@click.option("--hide", type=click.Choice(["recipient"]), help="Leave out the recipient and their receipt.")
+@click.option("--notarize", is_flag=True, help="Have it timed now, if it was not when it was sent.")
+@click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="Where to write it, or -.")
+def prove(
+    message: str, reveal: str | None, checkable: bool, hide: str | None, notarize: bool, output: Path
+) -> None:
+    """Write a proof that anyone can check. It shows sender, recipient and time, and hides the content."""
+    proof = session.call(Prove(message, bool(reveal), checkable, bool(hide), notarize))
+    if str(output) == "-":
+        click.echo(proof, nl=False)
+        return
+    try:
+        if output.exists() and not output.is_file():  # a pipe or a device, which must not be replaced
+            output.write_bytes(proof)
+        else:
+            files.replace(output, proof)
+    except OSError as error:
+        raise file_trouble(error, f"write {output}") from None
+    verdict = checking.verify(proof)
+
+    def render(_: object) -> Iterator[str]:
+        yield f"Wrote {output}. It shows:"
+        yield from _claims(verdict, {}, judge_trust=False)
+        if not verdict.notarized:
+            yield "Add --notarize to have it timed now."
+        trust = f" --trust '{verdict.notarized.notary}'" if verdict.notarized else ""
+        yield f"Anyone can check it with: passepartout verify {output}{trust}"
+
+    shell.emit({"file": str(output), "id": verdict.id, "shows": msgspec.json.decode(proof)["shows"]}, render)
+
+
+@click.command(cls=shell.Command)
+@click.argument("proof", metavar="FILE")
+@click.option("--content", metavar="TEXT", help="Test that this was the text (- for standard input).")
+@click.option(
+    "--file", "paths", multiple=True, type=Path, metavar="FILE", help="Test that this was attached."
+)
+@click.option("--trust", multiple=True, metavar="NOTARY_KEY", help="Believe this notary's clock. Repeatable.")
+@click.option(
+    "--require", multiple=True, metavar="time,receipt", help="Fail without a trusted time, or a receipt."
+)
+def verify(
+    proof: str, content: str | None, paths: Sequence[Path], trust: Sequence[str], require: Sequence[str]
+) -> None:
+    """Check a proof. It needs no home and no network; if you have a home, your own relays are trusted."""
+    required = {word.strip().lower() for words in require for word in words.split(",")}
+    if not required <= {"time", "receipt"}:
+        raise BadInput("--require takes time, receipt or both.", "Write it like --require time,receipt.")
+    own_notaries, names = _from_home()
+    verdict = checking.verify(
+        session.read_file(proof, MAX_SIZE),
+        text=None if content is None else session.message_text(content, MAX_TEXT),
+        files=[(str(path), _sha256(path)) for path in paths],
+        trust=[*map(_notary_key, trust), *own_notaries],
+        require=required,
+    )
+    if not verdict.failed:
+        shell.emit(verdict, lambda _: ["The proof is valid.", *_claims(verdict, names)])
+        return
+    said = f"The proof is NOT valid. The claim `{verdict.failed.claim}` fails: {verdict.failed.reason}."
+    error = {"code": "invalid_proof", "message": shell.plain(said), "hint": "Rely on nothing in it."}
+    shell.emit({**msgspec.to_builtins(verdict), "error": error}, lambda _: shell.one_line(said))
+    raise click.exceptions.Exit(1)
+
+
+def _from_home() -> tuple[list[str], dict[str, str]]:
+    """The keys of the verifier's own relays and the names of their contacts, if they have a usable home."""
+
+    async def read(client: Client) -> tuple[list[str], dict[str, str]]:
+        relays, contacts = await client.call(ListRelays()), (await client.call(ListContacts())).items
+        names = {c.did: c.name for c in contacts if c.state == "contact"} | {(await client.id()).did: "you"}
+        return [relay.notary_key for relay in relays if relay.notary_key], names
+
+    with contextlib.suppress(NodeError):
+        if Home(shell.chosen_home()).exists():
+            return session.run(read)
+    return [], {}
+
+
+def _notary_key(text: str) -> str:
+    try:
+        return str(NotaryKey.parse(text.strip().strip("\"'")))
+    except Invalid as error:
+        raise BadInput(f"--trust: {error}.", "A relay gives its `notary_key` at its own URL.") from None
+
+
+def _sha256(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise file_trouble(error, f"read {path}") from None
+
+
+def _claims(verdict: Verdict, names: dict[str, str], *, judge_trust: bool = True) -> Iterator[str]:
+    def who(did: str) -> str:
+        return f"{did} ({names[did]})" if did in names else did
+
+    def timed(notarized: Notarized) -> str:
+        said = (
+            f"no later than {notarized.time:%Y-%m-%d %H:%M:%S} UTC, says {notarized.notary.partition('+')[0]}"
+        )
+        trust = " (trusted)" if notarized.trusted else " (NOT trusted: name its key with --trust)"
+        return said + (trust if judge_trust else "")
+
+    assert verdict.signer
+    to = [verdict.to] if isinstance(verdict.to, str) else verdict.to
+    signers = [verdict.signer, *verdict.receipts]
+    rows = [("From", who(verdict.signer.did))]
+    rows += [("To", "hidden")] if to is None else [("To", who(did)) for did in to]
+    for receipt in verdict.receipts:
+        when = f", {timed(receipt.notarized)}" if receipt.notarized else ""
+        rows.append(("Received", ("yes" if verdict.to == receipt.did else f"by {who(receipt.did)}") + when))
+    if not verdict.receipts:
+        rows.append(
+            ("Received", "not shown" + (": it was addressed so, but may never have been sent" if to else ""))
+        )
+    claimed = f"not proved; the sender claims {verdict.claimed_time:%Y-%m-%d %H:%M:%S} UTC"
+    rows.append(("Time", timed(verdict.notarized) if verdict.notarized else claimed))
+    rows += [
+        ("Key log", f"{', '.join(s.key_log)} of {names.get(s.did, s.did[:20] + '...')}") for s in signers
+    ]
+    rows += [
+        ("Caution", f"the device that signed for {who(s.did)} has been revoked") for s in signers if s.revoked
+    ]
+    rows += [("Matches", "the text that you gave" if match == "text" else match) for match in verdict.matched]
+    rows += [
+        ("File", f"{f.name} ({units.show_size(f.size)}, SHA-256 {f.sha256})") for f in verdict.files or []
+    ]
+    hidden = "hidden; test it with --content or --file" if verdict.checkable else "hidden"
+    rows.append(("Content", hidden if verdict.content is None else ""))
+    yield from (f"  {line}" for line in shell.table(rows))
+    if verdict.content is not None:
+        yield from (f"  | {line}" for line in verdict.content.split("\n"))

@@ -1,0 +1,114 @@
+"""`inbox`, `show`, `log` and `forget`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import click
+import msgspec
+
+from node import units
+from node.cli import saving, session, shell
+from node.client import Client
+from node.services.messaging import Forget, Forgotten, Inbox, Log, MarkRead, Message, short
+
+
+@click.command(cls=shell.Command)
+@click.option("--all", "everything", is_flag=True, help="Also those that you have read.")
+@click.option("--peek", is_flag=True, help="Leave them unread.")
+@click.option("--after", metavar="ID", help="Every message that came after this one, read or not.")
+@click.option("--follow", is_flag=True, help="Keep showing messages as they come.")
+@session.listed
+def inbox(
+    everything: bool, peek: bool, after: str | None, follow: bool, limit: int | None, since: datetime | None
+) -> None:
+    """Fetch your mail and show what is new, oldest first."""
+
+    async def once(client: Client) -> list[Message]:
+        session.warn_about(await client.sync())
+        found = await client.call(Inbox(everything, after, limit, since))
+        if follow:
+            for message in found.items:
+                shell.emit(message, _block)
+        else:
+            session.emit_listing(found, _blocks, "No messages." if everything else "No new messages.")
+        if not peek and (unread := [message.id for message in found.items if message.unread]):
+            await client.call(MarkRead(unread))  # only now that they have been shown
+        return found.items
+
+    async def read(client: Client) -> None:
+        shown = await once(client)
+        if not shell.wants_json() and (requests := (await client.status()).requests):
+            shell.note(f"{units.counted(requests, 'contact request')} waiting: see `passepartout contacts`.")
+        if follow:
+            async for message in client.follow(after=shown[-1].id if shown else after, peek=peek):
+                shell.emit(message, _block)
+
+    session.run(read)
+
+
+@click.command(cls=shell.Command)
+@click.argument("message", metavar="ID")
+@click.option(
+    "--save", "folder", type=Path, metavar="DIR", help="Save its files there. Nothing is overwritten."
+)
+def show(message: str, folder: Path | None) -> None:
+    """Show one message, and save its files."""
+
+    async def read(client: Client) -> None:
+        found = await client.show(message)
+        saved = (
+            [str(saving.save(folder, f.name, f.data)) for f in await client.files(message)] if folder else []
+        )
+        lines = [*_block(found), f"Id: {found.id}", *(f"Saved {path}" for path in saved)]
+        shell.emit({**msgspec.to_builtins(found), "saved": saved}, lambda _: lines)
+        if found.unread:
+            await client.call(MarkRead([found.id]))
+
+    session.run(read)
+
+
+@click.command(cls=shell.Command)
+@click.argument("who")
+@click.option(
+    "--grep", metavar="TEXT", help="Only messages with this in their text or a file's name, in any case."
+)
+@session.listed
+def log(who: str, grep: str | None, limit: int | None, since: datetime | None) -> None:
+    """Show your conversation with WHO, both ways, each message after all that it had seen."""
+    session.emit_listing(session.call(Log(who, grep, limit, since)), _blocks, "No messages.")
+
+
+@click.command(cls=shell.Command)
+@click.argument("message", metavar="ID")
+def forget(message: str) -> None:
+    """Erase a message's text and files from this node. Other people's copies are theirs."""
+
+    def render(forgotten: Forgotten) -> Iterator[str]:
+        yield f"Forgot the content of {short(forgotten.id)}. Who sent it, to whom and when can still be proved."
+        if forgotten.cancelled:
+            yield "It had no receipt yet, and will not be sent again."
+
+    shell.emit(session.call(Forget(message)), render)
+
+
+def _blocks(messages: list[Message]) -> Iterator[str]:
+    for message in messages:
+        yield from _block(message)
+
+
+def _block(message: Message) -> Iterator[str]:
+    """Every line that the sender wrote is indented behind a bar, so none can pass for one of ours."""
+    who = "you" if message.outgoing else message.name
+    where = f" in {message.conversation}" if message.group else ""
+    notes = [message.status] if message.status != "received" else []
+    notes += [f"answers {short(message.reply_to)}"] if message.reply_to and message.provable else []
+    about = shell.one_line(who + where + (f" ({', '.join(notes)})" if notes else ""))
+    yield f"{short(message.id)}  {session.local(message.time)}  {about}"
+    if message.text is None:
+        yield "  (forgotten)"
+    elif message.text:
+        yield from (f"  | {line}" for line in message.text.replace("\r\n", "\n").split("\n"))
+    for file in message.files:
+        yield f"  file: {shell.one_line(file.name)} ({units.show_size(file.size)})"
+    yield ""

@@ -1,0 +1,86 @@
+"""`sync`, `serve` and `status`."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Iterator
+
+import click
+
+from node import units
+from node.cli import session, shell
+from node.client import Client
+from node.errors import Unreachable
+from node.home import Home
+from node.services.home import Status
+from node.services.post import Synced
+
+
+@click.command(cls=shell.Command)
+@click.option("--timeout", type=session.Seconds(), help="Give up after this long.")
+def sync(timeout: float | None) -> None:
+    """Send what waits, fetch and handle what has come, run the timers that are due, and exit."""
+
+    async def work(client: Client) -> Synced:
+        try:
+            async with asyncio.timeout(timeout):
+                return await client.sync()
+        except TimeoutError:
+            raise Unreachable(
+                "The sync did not finish in time.", "Nothing is lost: run it again.", code="timeout"
+            ) from None
+
+    synced = session.run(work)
+    if synced.unreachable and not synced.reached:
+        hint = "Nothing is lost: run `passepartout sync` again when it is back."
+        raise Unreachable(f"Your relay cannot be reached: {synced.unreachable[0].reason}.", hint)
+    session.warn_about(synced)
+    shell.emit(synced, _synced)
+
+
+def _synced(synced: Synced) -> Iterator[str]:
+    yield f"Sent {synced.sent:,}, received {synced.received:,} (receipts count too)."
+    for trouble in synced.waiting:
+        yield shell.one_line(f"Still queued for {trouble.about}. {trouble.reason}")
+    for trouble in synced.rejected:
+        yield shell.one_line(
+            f"Set aside a message from {(trouble.about or 'someone unknown')[:64]}: {trouble.reason}"
+        )
+
+
+@click.command(cls=shell.Command)
+def serve() -> None:
+    """Stay online: take mail as it comes, and keep sending. Other commands go through it while it runs."""
+    from node.serving import serving
+
+    async def work() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with serving(Home(shell.chosen_home())) as me:
+            shell.emit({"status": "ready", "did": me.did, "name": me.name}, lambda _: "ready")
+            await stop.wait()
+
+    session.run_alone(work(), logging.INFO)
+
+
+@click.command(cls=shell.Command)
+def status() -> None:
+    """Show the state of this node. It does not use the network."""
+
+    def render(now: Status) -> Iterator[str]:
+        requests = f", and {units.counted(now.requests, 'request')} waiting" if now.requests else ""
+        rows = [
+            ("You", f"{now.name}, {now.did}"),
+            ("Home", now.home),
+            ("Serving", "yes" if now.serving else "no"),
+        ]
+        rows += [("Relay", relay.url) for relay in now.relays]
+        rows += [("Contacts", f"{now.contacts:,}{requests}"), ("Unread", f"{now.unread:,}")]
+        rows += [("Outbox", f"{now.outbox:,} with no receipt yet")]
+        rows += [("Set aside", f"{now.rejected:,} incoming this week")] if now.rejected else []
+        yield from shell.table(rows)
+        yield from (f"\n{warning}" for warning in now.warnings)
+
+    shell.emit(session.run(Client.status), render)

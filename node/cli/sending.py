@@ -1,0 +1,96 @@
+"""`send` and `outbox`."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from node.cli import session, shell
+from node.errors import Denied, Unreachable
+from node.services.messaging import Cancel, File, ListOutbox, Send, Sent, Undelivered, short
+
+MAX_INPUT = 32 << 20  # bytes read from one file; the node applies the exact limits
+
+_SAID = {
+    "queued": "Queued {id} for {to}. It goes out at the next `sync`, or by itself under `serve`.",
+    "relayed": "Sent {id} to {to}.",
+    "delivered": "Delivered {id} to {to}.",
+    "refused": "{id} to {to} was refused.",
+    "expired": "{id} to {to} has expired.",
+    "cancelled": "{id} to {to} is cancelled.",
+}
+
+
+@click.command(cls=shell.Command)
+@click.argument("who")
+@click.argument("text", required=False)
+@click.option("--file", "paths", multiple=True, metavar="FILE", help="Attach a file. Repeatable.")
+@click.option("--notarize", is_flag=True, help="Have your relay time it, so that you can prove when.")
+@click.option("--reply-to", metavar="ID", help="The message that this answers.")
+@click.option("--key", help="An idempotency key: sending again with it sends nothing new.")
+@click.option("--wait", is_flag=True, help="Wait for the receipt.")
+@click.option("--timeout", type=session.Seconds(), help="How long to wait [60].")
+def send(
+    who: str,
+    text: str | None,
+    paths: Sequence[str],
+    notarize: bool,
+    reply_to: str | None,
+    key: str | None,
+    wait: bool,
+    timeout: float | None,
+) -> None:
+    """Send TEXT to WHO. With - or a pipe, the text is standard input.
+
+    It succeeds once the message is safely queued, whether or not a relay can be reached.
+    """
+    if text is None:
+        text = "" if paths or not sys.stdin or sys.stdin.isatty() else "-"
+    text, files = session.message_text(text, MAX_INPUT), list(map(_attachment, paths))
+    sent = session.call(Send(who, text, files, notarize, reply_to, key, wait, timeout))
+    shell.emit(sent, _sent)
+    if sent.status in ("refused", "expired"):
+        raise click.exceptions.Exit(Denied.status if sent.status == "refused" else Unreachable.status)
+
+
+def _attachment(path: str) -> File:
+    import mimetypes
+
+    name = "stdin" if path == "-" else os.fsencode(Path(path).name).decode(errors="replace")
+    media_type, packing = mimetypes.guess_type(name)
+    return File(
+        name, session.read_file(path, MAX_INPUT), (not packing and media_type) or "application/octet-stream"
+    )
+
+
+def _sent(sent: Sent) -> Iterator[str]:
+    yield _SAID[sent.status].format(id=short(sent.id), to=sent.to)
+    if sent.reason:
+        yield sent.reason
+    if sent.notarized is not None:
+        yield "It is notarized." if sent.notarized else "It will be notarized when your relay can be reached."
+
+
+@click.group(cls=shell.Group, invoke_without_command=True)
+@session.listed
+@click.pass_context
+def outbox(ctx: click.Context, /, limit: int | None, since: datetime | None) -> None:
+    """List the messages that have no receipt yet, and those that failed."""
+
+    def render(waiting: list[Undelivered]) -> list[str]:
+        return shell.table(
+            [(short(w.id), session.local(w.time), w.name, w.status, w.reason or "") for w in waiting]
+        )
+
+    if not ctx.invoked_subcommand:
+        session.emit_listing(session.call(ListOutbox(limit, since)), render, "The outbox is empty.")
+
+
+@outbox.command()
+@click.argument("message", metavar="ID")
+def cancel(message: str) -> None:
+    """Stop sending a message, or dismiss its failure. A copy that a relay has taken may still arrive."""
+    shell.emit(session.call(Cancel(message)), _sent)

@@ -1,0 +1,123 @@
+"""Running a command against a home."""
+
+import asyncio
+import logging
+import sys
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from node import units
+from node.actions import Action, Listing
+from node.cli import shell
+from node.client import Client
+from node.errors import BadInput, file_trouble
+from node.services.post import Synced
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def run(work: Callable[[Client], Awaitable[T]]) -> T:
+    async def opened() -> T:
+        async with Client.open(shell.chosen_home()) as client:
+            return await work(client)
+
+    return run_alone(opened())
+
+
+def run_alone(work: Coroutine[Any, Any, T], log_level: int = logging.ERROR) -> T:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PlainFormatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    logging.basicConfig(level=log_level, handlers=[handler])
+    return asyncio.run(work)
+
+
+def call(action: Action[T]) -> T:
+    return run(lambda client: client.call(action))
+
+
+class _PlainFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return shell.plain(shell.one_line(super().formatMessage(record)))
+
+
+class Moment(click.ParamType[datetime]):
+    name = "when"
+
+    def __init__(self, *, past: bool) -> None:
+        self._past = past
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        return units.moment(value, time.time(), past=self._past)
+
+
+class Seconds(click.ParamType[float]):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if not 0 < (seconds := units.duration(str(value))) <= 10**9:
+            self.fail("give a time above zero, like 30 or 5m.", param, ctx)
+        return seconds
+
+
+def listed(command: F) -> F:
+    """Add the options of a listing."""
+    since = click.option("--since", type=Moment(past=True), help="Only from then on: 3d, or a date.")
+    limit = click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Show at most N.")
+    return limit(since(command))
+
+
+def emit_listing(found: Listing[T], render: Callable[[list[T]], Iterable[str]], empty: str) -> None:
+    shell.emit(found.items, lambda items: render(items) if items else empty)
+    if found.cut:
+        shell.note(f"Cut at {len(found.items):,}: there are more. Raise --limit to see them.")
+
+
+def warn_about(synced: Synced) -> None:
+    for trouble in synced.unreachable:
+        shell.note(f"Could not fetch mail from {trouble.about}: {trouble.reason}.")
+
+
+def local(moment: datetime) -> str:
+    try:
+        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    except (OverflowError, ValueError):  # someone else's clock, at the end of time
+        return f"{moment:%Y-%m-%d %H:%M}"
+
+
+def read_file(path: str | Path, limit: int) -> bytes:
+    """A file that the user named, or standard input for `-`."""
+    try:
+        with sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise file_trouble(error, f"read {path}") from None
+    if len(data) > limit:
+        source = "The input" if str(path) == "-" else path
+        raise BadInput(
+            f"{source} is larger than {units.show_size(limit)}.", "Use a smaller one.", code="too_large"
+        )
+    return data
+
+
+def read_text(path: str | Path, limit: int) -> str:
+    """Text as editors and shells save it: UTF-8 with or without a mark, or UTF-16 with one."""
+    data = read_file(path, limit)
+    try:
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        source = "The input" if str(path) == "-" else path
+        hint = "Convert it to UTF-8. A message can carry any file with --file."
+        raise BadInput(f"{source} is not UTF-8 text (at byte {error.start}).", hint) from None
+
+
+def message_text(argument: str, limit: int) -> str:
+    """The text itself, or for `-` standard input less the line ending that closes it."""
+    if argument != "-":
+        return argument
+    return read_text("-", limit).replace("\r\n", "\n").removesuffix("\n")

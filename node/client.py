@@ -1,0 +1,181 @@
+"""The Python client: a node's actions as typed coroutines."""
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import msgspec
+
+from node.actions import Action
+from node.control import Remote
+from node.errors import BadInput
+from node.home import Home
+from node.services import contacts, home, messaging, post
+
+if TYPE_CHECKING:
+    from node.runtime import Node
+
+R = TypeVar("R")
+
+_LONG_POLL = 600  # seconds
+
+
+class Client:
+    """Acts as a home's owner: through `serve` if it is running, and otherwise on the home directly.
+
+        async with Client.open("~/alice") as alice:
+            sent = await alice.send("bob", "Hello")
+
+    Calls may run side by side. Each raises `NodeError`. `call` takes any action, for what has no method here.
+    """
+
+    def __init__(self, call: Callable[[Action[Any]], Awaitable[Any]], node: "Node | None" = None) -> None:
+        self._call = call
+        self._node = node
+
+    @staticmethod
+    async def create(
+        folder: Path | str | None,
+        name: str,
+        relays: Sequence[str] = (),
+        recovery_file: Path | str | None = None,
+    ) -> home.Created:
+        """Make an identity in a new home, and write its recovery sheet outside it."""
+        from node.creation import create
+
+        return await create(Home(folder), name, relays, Path(recovery_file) if recovery_file else None)
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(cls, folder: Path | str | None = None) -> AsyncIterator[Self]:
+        """`folder` defaults to PASSEPARTOUT_HOME, and then to the platform's data folder."""
+        place = Home(folder)
+        place.require()
+        if remote := await Remote.connect(place):
+            try:
+                yield cls(remote.call)
+            finally:
+                await remote.close()
+            return
+        from node.runtime import Node  # slow to import, and needless when `serve` does the work
+
+        async with Node.open(place) as node:
+            yield cls._of(node)
+
+    @classmethod
+    def _of(cls, node: "Node") -> Self:
+        from node.context import OWNER
+
+        async def call(action: Action[R]) -> R:
+            checked = node.registry.decode(
+                action.declared.name, msgspec.msgpack.encode(action)
+            )  # as `serve` does
+            result: R = await node.dispatch(OWNER, checked)
+            return result
+
+        return cls(call, node)
+
+    async def call(self, action: Action[R]) -> R:
+        try:
+            result: R = await self._call(action)
+        except UnicodeEncodeError:
+            raise BadInput("Some of that text is not valid Unicode.", "Convert it to UTF-8.") from None
+        return result
+
+    async def id(self) -> home.Identity:
+        return await self.call(home.Identify())
+
+    async def status(self) -> home.Status:
+        return await self.call(home.GetStatus())
+
+    async def sync(self) -> post.Synced:
+        """Send what waits and fetch what has come. A relay that is down is reported, not raised."""
+        return await self.call(post.Sync())
+
+    async def invite(
+        self, name: str | None = None, *, uses: int = 1, expires: datetime | None = None
+    ) -> contacts.Invitation:
+        return await self.call(contacts.Invite(name, uses, expires))
+
+    async def join(self, url: str, name: str | None = None) -> contacts.Joined:
+        return await self.call(contacts.Join(url, name))
+
+    async def contacts(self) -> "list[contacts.Contact]":
+        return (await self.call(contacts.ListContacts())).items
+
+    async def send(
+        self,
+        who: str,
+        text: str = "",
+        *,
+        files: Sequence[messaging.File] = (),
+        notarize: bool = False,
+        reply_to: str | None = None,
+        key: str | None = None,
+        wait: bool = False,
+        timeout: float | None = None,
+    ) -> messaging.Sent:
+        """Returns once the message is safely queued and has been tried; with `wait`, once its receipt is in."""
+        return await self.call(messaging.Send(who, text, list(files), notarize, reply_to, key, wait, timeout))
+
+    async def inbox(self, *, peek: bool = False) -> list[messaging.Message]:
+        """Sync, and give the unread messages. They count as read from now on, unless you only `peek`."""
+        await self.sync()
+        unread = (await self.call(messaging.Inbox())).items
+        if unread and not peek:
+            await self.call(messaging.MarkRead([message.id for message in unread]))
+        return unread
+
+    async def follow(
+        self, *, after: str | None = None, peek: bool = False
+    ) -> AsyncIterator[messaging.Message]:
+        """Give the unread messages (or all since `after`), then each as it comes, for ever.
+
+        A message counts as read when you ask for the next one, so a crash while handling it does not lose it.
+        """
+        async with self._online():
+            unread_only = after is None and not peek
+            while True:
+                batch = await self.call(messaging.Inbox(after=after, limit=100, wait=_LONG_POLL))
+                for message in batch.items:
+                    yield message
+                    if not peek:
+                        await self.call(messaging.MarkRead([message.id]))
+                    after = None if unread_only else message.id
+
+    def _online(self) -> contextlib.AbstractAsyncContextManager[None]:
+        if not self._node or self._node.is_online:
+            return contextlib.nullcontext()
+        from node.online import online
+
+        return online(self._node)
+
+    async def show(self, message_id: str) -> messaging.Message:
+        return await self.call(messaging.Show(message_id))
+
+    async def files(self, message_id: str) -> list[messaging.File]:
+        return await self.call(messaging.ReadFiles(message_id))
+
+    async def log(
+        self, who: str, *, grep: str | None = None, limit: int | None = None
+    ) -> list[messaging.Message]:
+        return (await self.call(messaging.Log(who, grep, limit))).items
+
+    async def forget(self, message_id: str) -> messaging.Forgotten:
+        return await self.call(messaging.Forget(message_id))
+
+    async def prove(
+        self,
+        message_id: str,
+        *,
+        reveal_content: bool = False,
+        checkable: bool = False,
+        hide_recipient: bool = False,
+        notarize: bool = False,
+    ) -> bytes:
+        """A proof file, which `node.proof.verify.verify` checks."""
+        return await self.call(
+            messaging.Prove(message_id, reveal_content, checkable, hide_recipient, notarize)
+        )

@@ -1,0 +1,169 @@
+"""What a handler is given. Only `dispatch` makes these, and only after the gate has said yes."""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import msgspec
+
+from dag.store import Store
+from identity.card import Card
+from identity.didcomm import Message
+from node.actions import Action, Inbound
+from node.gate import Request
+from node.state.decisions import Decisions, Entry
+from node.state.directory import Directory, Party
+from node.state.mailroom import Mailroom
+from node.state.me import Me
+from node.state.outbox import Outbox, Until
+from node.state.relays import Relays
+from node.state.settings import Settings
+from node.state.timers import Timers
+from relay.transport import Transport
+
+if TYPE_CHECKING:
+    from node.runtime import Node
+
+R = TypeVar("R")
+
+
+class Letter(NamedTuple):
+    """An incoming message, with what its envelope and card proved about who sent it."""
+
+    message: Message
+    envelope: bytes
+    arrived: float  # when our relay took it
+    to: str  # which of our addresses it came to
+    address: str  # which address it came from
+    card: Card | None  # None from a stock agent
+    device: bytes  # empty from a stock agent
+    party: Party | None  # None if we know nothing of them
+
+
+class Principal(NamedTuple):
+    """Who acts: `owner`, `system`, `agent:NAME`, a peer's DID or `stranger`. A surface sets it, never a payload."""
+
+    name: str
+    roles: frozenset[str] = frozenset()
+    letter: Letter | None = None
+
+    def request(self, action: Action[Any], facts: dict[str, str | int | bool]) -> Request:
+        declared = action.declared
+        return Request(declared.name, self.name, self.roles, {**facts, "effect": declared.effect})
+
+
+OWNER = Principal("owner")
+SYSTEM = Principal("system")
+
+
+class Transaction:
+    """The node's state, as one transaction sees it at one moment."""
+
+    def __init__(self, node: "Node", db: sqlite3.Connection, now: float, decided: list[Entry]) -> None:
+        self.node = node
+        self.db = db
+        self.now = now
+        self.decided = decided  # logged when the transaction ends, whatever its handlers roll back
+        self.decisions = Decisions(db)
+        self.directory = Directory(db, now)
+        self.mailroom = Mailroom(db, now)
+        self.relays = Relays(db, now)
+        self.settings = Settings(db)
+        self.outbox = Outbox(db, now, self.settings)
+        self.timers = Timers(db, now)
+
+    @property
+    def me(self) -> Me:
+        return Me(self.db, self.node.keys)
+
+
+class Context(Transaction):
+    """A transaction in which a principal acts. All that the handler does commits together, or not at all."""
+
+    def __init__(self, within: Transaction, principal: Principal) -> None:
+        super().__init__(within.node, within.db, within.now, within.decided)
+        self.principal = principal
+
+    @cached_property
+    def dag(self) -> Store:
+        return Store(self.db)
+
+    @property
+    def letter(self) -> Letter:
+        """The message behind an inbound action."""
+        assert self.principal.letter
+        return self.principal.letter
+
+    @property
+    def peer(self) -> Party:
+        """Who sent it. Only a stranger has none."""
+        assert self.letter.party
+        return self.directory[self.letter.party.id]
+
+    def random(self, size: int) -> bytes:
+        return self.node.world.random(size)
+
+    def dispatch(self, action: Action[R]) -> R:
+        """Do another action in this transaction, as the same principal. The gate judges it too."""
+        return self.node.dispatch_within(self, self.principal, action)
+
+    def post(
+        self, to: Party, action: Inbound, *, until: Until = "relayed", device: bytes | None = None
+    ) -> Message:
+        """Queue a message that asks a peer's node to do an action."""
+        message = Message(id=self.random(16).hex(), type=action.TYPE, body=msgspec.to_builtins(action))
+        self.outbox.put(message, [to], until, device)
+        return message
+
+    def reply(self, message: Message) -> None:
+        """Queue a message for the device that sent `letter`."""
+        message.id = self.random(16).hex()
+        self.outbox.put(message, [self.peer], "relayed", self.letter.device)
+
+
+class Task:
+    """What an async handler is given: it may wait, and takes a transaction only when it needs one."""
+
+    def __init__(self, node: "Node", principal: Principal) -> None:
+        self.node = node
+        self.principal = principal
+
+    async def transact(self, work: Callable[[Context], R]) -> R:
+        return await self.node.transaction(lambda within: work(Context(within, self.principal)))
+
+    async def dispatch(self, action: Action[R]) -> R:
+        """Do another action, as the same principal."""
+        return await self.node.dispatch(self.principal, action)
+
+    async def upkeep(self, action: Action[R]) -> R:
+        """Have the node do now, as `system`, what it would soon do unasked."""
+        return await self.node.dispatch(SYSTEM, action)
+
+    @cached_property
+    def network(self) -> Transport:
+        """Each connection that it makes is an action of this principal's."""
+        from node.services.post import Connect
+
+        return self.node.world.transport(lambda url, address: self.dispatch(Connect(url, address)))
+
+    async def until(self, found: Callable[[Context], R | None], timeout: float) -> R | None:
+        """Take mail until `found` gives something, or give up with None."""
+        from node.services.post import Sync
+
+        pause = 0.05
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while True:
+                    changed = self.node.next_change()
+                    if (result := await self.transact(found)) is not None:
+                        return result
+                    if self.node.is_online:
+                        await asyncio.wait([changed], timeout=1)
+                    else:
+                        await asyncio.sleep(pause)
+                        await self.upkeep(Sync(hurry=False))
+                        pause = min(pause * 1.5, 2)
+        return None

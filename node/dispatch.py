@@ -1,0 +1,64 @@
+"""The one door. Whoever acts, and through whatever surface, this happens:
+
+1. The gate judges the action under the policy in force.
+2. The decision is logged, and stays logged even if the handler then fails.
+3. Only on a permit is the handler loaded and run.
+
+No other module calls a handler.
+"""
+
+import inspect
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from dag.database import savepoint
+from node.actions import Action
+from node.context import Context, Principal, Task, Transaction
+from node.errors import Denied
+from node.gate import decide
+from node.state.decisions import entry
+
+if TYPE_CHECKING:
+    from node.runtime import Node
+
+R = TypeVar("R")
+
+
+async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
+    """Do an action from the outside. A plain handler shares the decision's commit; an async one follows it."""
+
+    def enter(transaction: Transaction) -> Any:
+        context = _admit(transaction, principal, action)
+        handler = action.declared.load()
+        return _Later(handler) if inspect.iscoroutinefunction(handler) else handler(context, action)
+
+    outcome = await node.transaction(enter)
+    if isinstance(outcome, _Later):
+        outcome = await outcome.handler(Task(node, principal), action)
+    return cast(R, outcome)
+
+
+def dispatch_within(transaction: Transaction, principal: Principal, action: Action[R]) -> R:
+    """Do an action inside a transaction that is already open. If it fails, only its own work is undone."""
+    context = _admit(transaction, principal, action)
+    handler = action.declared.load()
+    if inspect.iscoroutinefunction(handler):
+        raise TypeError(f"{action.declared.name} may wait, so it cannot run inside a transaction")
+    with savepoint(transaction.db):
+        return cast(R, handler(context, action))
+
+
+class _Later:
+    def __init__(self, handler: Any) -> None:
+        self.handler = handler
+
+
+def _admit(transaction: Transaction, principal: Principal, action: Action[Any]) -> Context:
+    context = Context(transaction, principal)
+    request = principal.request(action, dict(action.facts(context)))
+    policy, digest = transaction.decisions.in_force()
+    decision = decide(request, policy)
+    transaction.decided.append(entry(transaction.now, request, decision, digest))
+    if not decision.permit:
+        hint = decision.hint or "`passepartout gate log` shows the decision, and policy.org the rules."
+        raise Denied(f"The gate denied {request.action}: {decision.reason}", hint)
+    return context

@@ -1,0 +1,151 @@
+"""The surface for DIDComm: from an envelope to a principal and an action.
+
+The principal comes from what the envelope proves. The signature or authcrypt proves an address; a card
+beside the message, merged with what we hold, ties that address to a live device of a person. They act under
+their DID if they have a role here, and otherwise as `stranger`.
+"""
+
+import asyncio
+import functools
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dag.bases import from_base64
+from dag.errors import Invalid
+from identity.card import Card
+from identity.did import short_form
+from identity.didcomm import Opened, Packer, protocols
+from node.actions import Inbound
+from node.context import SYSTEM, Letter, Principal, Task, Transaction
+from node.errors import Denied, HomeTrouble, NodeError, Unreachable
+from node.lookup import resolving
+from node.services.contacts import Knock, UpdateContact
+from node.services.post import Complain
+from node.state.directory import Party
+
+log = logging.getLogger(__name__)
+
+LOOKUP_TIME = 10  # seconds for which a sender's DID may hold up a batch
+
+_verified_card = functools.lru_cache(maxsize=64)(Card.verify)
+
+
+class Arrival(NamedTuple):
+    envelope: bytes
+    time: float
+
+
+class Rejected(NamedTuple):
+    sender: str | None
+    reason: str
+    retry: bool = False  # the fault may not be the message's
+    held: bool = False  # it waits for the owner to accept its sender
+
+
+async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
+    """Act on envelopes in order, and say what came of each. When this returns, it is all on disk."""
+    packer = await task.transact(lambda ctx: ctx.me.packer())
+    unpacked = await asyncio.gather(*(_unpack(task, packer, arrival) for arrival in arrivals))
+
+    async def deliver(opened: Opened | Rejected, arrival: Arrival) -> Rejected | None:
+        if isinstance(opened, Rejected):
+            return opened
+        try:
+            return await task.node.transaction(lambda within: _deliver(within, opened, arrival))
+        except HomeTrouble:
+            raise
+        except Exception as error:
+            log.debug("a handler failed", exc_info=True)
+            return Rejected(opened.sender, f"a fault in this node: {type(error).__name__}", retry=True)
+
+    return await asyncio.gather(*map(deliver, unpacked, arrivals))
+
+
+async def _unpack(task: Task, packer: Packer, arrival: Arrival) -> Opened | Rejected:
+    try:
+        async with asyncio.timeout(LOOKUP_TIME):
+            return await resolving(task, lambda: packer.unpack(arrival.envelope, arrival.time))
+    except (Invalid, Denied) as error:
+        return Rejected(None, str(error))
+    except (Unreachable, TimeoutError):
+        return Rejected(None, "the sender's DID could not be looked up", retry=True)
+
+
+def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected | None:
+    dispatch = functools.partial(within.node.dispatch_within, within)
+    principal = Principal("stranger")
+    try:
+        principal = _identify(within, opened, arrival)
+        action = _translate(within, opened)
+        if principal.roles.isdisjoint({"contact", "blocked"}):
+            asking = action.asks_contact() or opened.message.pthid is not None
+            if asking or not principal.roles:
+                dispatch(principal, Knock(asking))
+                principal = _identify(within, opened, arrival)
+        if principal.roles and principal.letter and _has_news(within, principal.letter):
+            dispatch(principal, UpdateContact())
+        dispatch(principal, action)
+    except HomeTrouble:
+        raise
+    except (Invalid, NodeError) as error:
+        return _turn_away(within, principal, error)
+    return None
+
+
+def _turn_away(within: Transaction, principal: Principal, error: Exception) -> Rejected:
+    """Only a contact is told why, and never in answer to a complaint."""
+    letter, denied = principal.letter, isinstance(error, Denied)
+    if not letter or not letter.party:
+        return Rejected(letter and letter.address, str(error))
+    party, message = letter.party, letter.message
+    if "contact" not in principal.roles:
+        if denied and within.mailroom.holds_for(party.id, message.id):
+            return Rejected(party.name, "they are not a contact, so it is held until they are", held=True)
+    elif message.type != protocols.PROBLEM_REPORT:
+        complaint = Complain(party.id, letter.device, message.thid or message.id, str(error), denied)
+        within.node.dispatch_within(within, SYSTEM, complaint)
+    return Rejected(party.name, str(error))
+
+
+def _identify(within: Transaction, opened: Opened, arrival: Arrival) -> Principal:
+    if not opened.recipient or not opened.sender:
+        raise Invalid("the message is not encrypted, or does not prove who sent it")
+    card, device, party = None, b"", None
+    if shown := (opened.message.passepartout or {}).get("card"):
+        card = _verified_card(from_base64(shown), within.node.keys.resolver, opened.sender)
+        device, party = card.device_at(opened.sender) or b"", within.directory.get(card.did)
+        if party and party.card:
+            card = party.card.merge(card)
+        if card.did == within.me.did:
+            raise Invalid("the message is from this very identity")
+        if card.log.contested or not card.log.is_live(device):
+            raise Invalid("the message is from a device that is revoked, or is not in its sender's key log")
+    party = party or _agent(within, opened.sender) or _agent(within, opened.prior)
+    letter = Letter(opened.message, *arrival, opened.recipient, opened.sender, card, device, party)
+    roles = within.directory.roles(party) if party else frozenset()
+    return Principal(party.did if party and roles else "stranger", roles, letter)
+
+
+def _agent(within: Transaction, did: str | None) -> Party | None:
+    """The stock agent that has this DID now. A person with a key log is known only through their card."""
+    party = within.directory.get(did) if did else None
+    if party and (party.card or did not in (party.did, short_form(party.did))):
+        raise Invalid(f"the message uses a DID that {party.name} no longer speaks from")
+    return party
+
+
+def _translate(within: Transaction, opened: Opened) -> Inbound:
+    kind = within.node.registry.inbound.get(opened.message.type)
+    if not kind:
+        raise Invalid(f"this node does not take messages of type {opened.message.type[:200]!r}")
+    return kind.from_message(opened.message)
+
+
+def _has_news(within: Transaction, letter: Letter) -> bool:
+    party = letter.party
+    assert party
+    if party.invitation or letter.card:
+        return bool(party.invitation) or letter.card is not party.card
+    caught_up = letter.to != party.knows_me_as and letter.to == within.me.address
+    return caught_up or bool(letter.message.from_prior and not within.directory.get(letter.address))

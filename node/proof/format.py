@@ -1,0 +1,100 @@
+"""The proof file: JSON, with one member for each claim, so that a reader sees what it gives away.
+
+Nothing in it is decoration. Each value is signed, hashed into something signed, or recomputed by the
+verifier; `shows` lists the parts, so that losing one is a fault and not a quietly weaker proof.
+"""
+
+import hashlib
+from typing import Annotated, Any, Self
+
+import msgspec
+from msgspec import Meta, field
+
+from dag.checkpoint import Stamp
+from dag.cid import CID
+from dag.event import MAX_MEMBERS
+
+FORMAT = "passepartout-proof"
+VERSION = 1
+MAX_SIZE = 16 << 20  # bytes
+
+
+class _Part(msgspec.Struct, forbid_unknown_fields=True):
+    """Bytes are in canonical base64."""
+
+
+class Keys(_Part):
+    heads: list[str]
+    entries: list[str]
+
+
+class Sender(_Part):
+    did: str
+    id: str
+    event: str
+    key_log: Keys
+
+
+class Shown(_Part):
+    salt: str
+    value: Any
+
+
+class Checkable(_Part):
+    salt: str
+    digest: str
+
+
+class Timing(_Part):
+    salt: str
+    stamp: Stamp
+
+
+class Received(_Part):
+    by: str
+    receipt: str
+    key_log: Keys
+    time: Timing | None
+
+
+class Proof(_Part):
+    format: str
+    version: int
+    shows: list[str]
+    sender: Sender = field(name="from")
+    to: Shown | None
+    content: dict[str, Shown] | None
+    checkable: dict[str, Checkable] | None
+    time: Timing | None
+    receipts: Annotated[list[Received], Meta(max_length=MAX_MEMBERS)]
+
+    @classmethod
+    def of(cls, **parts: Any) -> Self:
+        proof = cls(FORMAT, VERSION, [], **parts)
+        proof.shows = proof.parts()
+        return proof
+
+    def parts(self) -> list[str]:
+        present = {
+            "from": True,
+            "to": self.to,
+            "content": self.content,
+            "checkable": self.checkable,
+            "time": self.time,
+        }
+        for number, received in enumerate(self.receipts, 1):
+            present |= {f"receipt {number}": True, f"receipt {number} time": received.time}
+        return [name for name, part in present.items() if part is not None]
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+def is_checkable(field_name: str) -> bool:
+    """The fields that a holder of the content can test. Names of files stay hidden."""
+    return field_name == "text" or field_name.startswith("data/")
+
+
+def leaf(salt: bytes, subject: CID) -> bytes:
+    """What a notary is given for an event or a receipt."""
+    return hashlib.sha256(b"passepartout/1/notary\n" + salt + subject.raw).digest()

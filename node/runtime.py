@@ -1,0 +1,122 @@
+"""An open home: its database, its keys, the installed services, and the world outside."""
+
+import asyncio
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple, Self, TypeVar
+
+from dag import store
+from dag.database import Database, TooNew, connect, migrate, savepoint
+from node import dispatch, state
+from node.actions import Action
+from node.context import Principal, Transaction
+from node.errors import HomeTrouble
+from node.home import Home
+from node.keys import Keys
+from node.registry import Registry
+from relay.transport import Admit, Network, Transport
+
+R = TypeVar("R")
+
+
+class World(NamedTuple):
+    """All that a node takes from outside. A simulation supplies its own."""
+
+    clock: Callable[[], float] = time.time
+    random: Callable[[int], bytes] = os.urandom
+    transport: Callable[[Admit], Transport] = Network
+
+
+class Node:
+    def __init__(self, home: Home, database: Database, registry: Registry, world: World) -> None:
+        self.home = home
+        self.registry = registry
+        self.world = world
+        self.keys = Keys(home)
+        self.is_online = False  # mail is taken and timers run without anyone asking
+        self._database = database
+        self._change: asyncio.Future[None] | None = None
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def open(
+        cls, home: Home, world: World | None = None, registry: Registry | None = None
+    ) -> AsyncIterator[Self]:
+        """Open a home's database, making it or bringing it up to date as needed."""
+        try:
+            connection = connect(home.database)
+            connection.execute("PRAGMA secure_delete = ON")  # so that `forget` erases
+        except (OSError, sqlite3.Error) as error:
+            raise home.trouble(error) from None
+        database = Database(connection)
+        try:
+            node = cls(home, database, registry or Registry.installed(), world or World())
+            await node.transaction(node._migrate)
+            yield node
+        finally:
+            await database.close()
+
+    def _migrate(self, transaction: Transaction) -> None:
+        parts = [("dag", store.SCHEMA), ("node", state.SCHEMA)]
+        for part, steps in (*parts, *((f"service {s.name}", s.schema) for s in self.registry.services)):
+            migrate(transaction.db, part, steps)
+
+    async def dispatch(self, principal: Principal, action: Action[R]) -> R:
+        return await dispatch.dispatch(self, principal, action)
+
+    def dispatch_within(self, transaction: Transaction, principal: Principal, action: Action[R]) -> R:
+        return dispatch.dispatch_within(transaction, principal, action)
+
+    async def transaction(self, work: Callable[[Transaction], R]) -> R:
+        """Run `work` atomically, and return once it is on disk. If it raises, only its decisions are kept."""
+
+        def job(db: sqlite3.Connection) -> tuple[R | Exception, bool]:
+            before = db.total_changes
+            transaction = Transaction(self, db, self.world.clock(), [])
+            outcome: R | Exception
+            try:
+                with savepoint(db):
+                    outcome = work(transaction)
+            except Exception as error:
+                if not db.in_transaction:  # the disk failed, and took the whole batch with it
+                    raise
+                outcome = error
+            if transaction.decided:
+                transaction.decisions.append(transaction.decided)
+            return outcome, db.total_changes != before
+
+        try:
+            outcome, changed = await self._database.run(job)
+            if changed and self._change:
+                self._change.set_result(None)
+                self._change = None
+            if isinstance(outcome, Exception):
+                raise outcome
+        except TooNew as error:
+            message = f"The home at {self.home.folder} is from a later release: {error}."
+            raise HomeTrouble(message, "Upgrade Passepartout.", code="too_new") from None
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise  # our mistake, not the home's
+        except sqlite3.Error as error:
+            raise self.home.trouble(error) from error
+        return outcome
+
+    def next_change(self) -> asyncio.Future[None]:
+        """Resolves at this process's next commit. Take it before looking, and give it to `asyncio.wait`."""
+        self._change = self._change or asyncio.get_running_loop().create_future()
+        return self._change
+
+    async def scrub(self) -> None:
+        """Empty the write-ahead log, where what was deleted may linger."""
+
+        def truncate() -> None:
+            with contextlib.closing(connect(self.home.database)) as db:
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        try:
+            await asyncio.to_thread(truncate)
+        except sqlite3.Error as error:
+            raise self.home.trouble(error) from None

@@ -1,0 +1,106 @@
+"""Contacts: invitations, requests from strangers, and keeping up with people's cards."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from node.actions import PROTOCOLS, Action, Inbound, Limit, Listing, Moment, Service
+
+SCHEMA = (
+    "CREATE TABLE invitations (id TEXT PRIMARY KEY, name TEXT, uses INTEGER NOT NULL, expires REAL NOT NULL)",
+)
+
+service = Service("contacts", __name__, SCHEMA)
+
+
+class Contact(Struct):
+    name: str
+    did: str
+    state: str  # "contact", "request" or "blocked"; "removed" just after `contact.remove`
+    since: datetime
+
+
+class Invitation(Struct):
+    url: str
+    id: str
+    uses: int
+    expires: datetime
+
+
+class Joined(Struct):
+    did: str
+    name: str
+    waiting: str | None  # why our greeting is still queued, if it is
+    reachable: bool  # whether we have a relay at which they can answer
+
+
+@service.action("contact.invite", "write", "inviting:invite")
+class Invite(Action[Invitation]):
+    """Make a link. Whoever answers it becomes a contact, under `name` if one is given."""
+
+    name: str | None = None
+    uses: Annotated[int, Meta(ge=1, le=10_000)] = 1
+    expires: Moment | None = None  # by default, in seven days
+
+
+@service.action("contact.join", "write", "inviting:join")
+class Join(Action[Joined]):
+    """Accept an invitation, however it was wrapped or quoted on its way."""
+
+    url: str
+    name: str | None = None
+
+
+@service.action("contact.list", "read", "book:list_contacts")
+class ListContacts(Action[Listing[Contact]]):
+    """List contacts, requests and those who are blocked."""
+
+    limit: Limit | None = None
+    since: Moment | None = None
+
+
+@service.action("contact.accept", "write", "book:accept")
+class Accept(Action[Contact]):
+    """Make a contact of someone who asked, was blocked, or is named by the DID of their agent."""
+
+    who: str
+    name: str | None = None
+
+
+@service.action("contact.block", "write", "book:block")
+class Block(Action[Contact]):
+    """Drop all that someone sends, without telling them."""
+
+    who: str
+
+
+@service.action("contact.rename", "write", "book:rename")
+class Rename(Action[Contact]):
+    """Change what you call someone."""
+
+    who: str
+    name: str
+
+
+@service.action("contact.remove", "write", "book:remove")
+class Remove(Action[Contact]):
+    """Make someone a stranger again. Your messages with them are kept."""
+
+    who: str
+
+
+@service.action("contact.request", "inbound", "callers:knock")
+class Knock(Inbound):
+    """Come to the door: be let in by an invitation, or wait while the message is held."""
+
+    TYPE = f"{PROTOCOLS}/contact/1.0/request"
+
+    asking: bool = True  # whether the owner is shown a request
+
+
+@service.action("contact.update", "inbound", "callers:update")
+class UpdateContact(Inbound):
+    """Note what a message shows of its sender: a newer card, a new DID, or that they have heard from us."""
+
+    TYPE = f"{PROTOCOLS}/contact/1.0/update"

@@ -1,0 +1,77 @@
+"""Making an invitation, and accepting one."""
+
+from dag.bases import from_base64, to_base64url
+from dag.errors import Invalid
+from identity import invitation
+from identity.card import Card
+from identity.didcomm import Message, protocols, routes
+from node import names
+from node.context import Context, Task
+from node.errors import BadInput, bad_invitation
+from node.lookup import resolving
+from node.services.contacts import Invitation, Invite, Join, Joined
+from node.services.contacts.book import welcome
+from node.services.post import Flush, Ping
+from node.state.directory import Party
+from node.units import DAY, when
+
+LIFETIME = 7 * DAY
+
+
+def invite(ctx: Context, action: Invite) -> Invitation:
+    me, relays = ctx.me, ctx.relays.listed()
+    if not relays:
+        hint = "Add one with `passepartout relays add URL`, or run your own with `passepartout relay`."
+        raise BadInput("You have no relay, so nobody could answer an invitation.", hint, code="no_relay")
+    expires = when(action.expires.timestamp() if action.expires else ctx.now + LIFETIME)
+    if expires.timestamp() <= ctx.now:
+        raise BadInput("That invitation would have expired already.", "Give a later time, like 7d.")
+    message = Message(
+        id=ctx.random(16).hex(),
+        type=protocols.INVITATION,
+        sender=me.address,
+        expires_time=int(expires.timestamp()),
+        body={"label": me.name, "accept": ["didcomm/v2"]},
+        passepartout={"card": to_base64url(me.card.encode(me.address))},
+    )
+    row = (message.id, action.name and names.checked(action.name), action.uses, message.expires_time)
+    ctx.db.execute("INSERT INTO invitations VALUES (?, ?, ?, ?)", row)
+    return Invitation(invitation.to_url(message, relays[0].endpoint), message.id, action.uses, expires)
+
+
+async def join(task: Task, action: Join) -> Joined:
+    resolver = task.node.keys.resolver
+    try:
+        message, address = invitation.from_text(action.url)
+        shown = (message.passepartout or {}).get("card")
+        card = Card.verify(from_base64(shown), resolver, address) if shown else None
+        if card and (card.log.contested or not card.device_at(address)):
+            raise Invalid("its key log does not vouch for its address")
+        urls = [route.url for route in await resolving(task, lambda: routes(resolver, address))]
+        if not urls:
+            raise Invalid("it names no relay or endpoint to answer to")
+    except Invalid as error:
+        raise bad_invitation(error) from None
+
+    def befriend(ctx: Context) -> tuple[Party, str]:
+        if address in ctx.me.addresses() or (card and card.did == ctx.me.did):
+            raise BadInput(
+                "That is your own invitation.", "Give it to the person whom you want as a contact."
+            )
+        if message.expires_time is not None and message.expires_time <= ctx.now:
+            raise BadInput("That invitation has expired.", "Ask for a new one.", code="expired")
+        label = str(message.body.get("label") or "agent")
+        party = ctx.directory.learn(card) if card else ctx.directory.get(address)
+        party = party or ctx.directory.add(address, label, "known")
+        was_contact, party = party.state == "contact", welcome(ctx, party, action.name)
+        if not (was_contact or action.name):
+            party = ctx.directory.suggest_name(party, card.name if card else label)
+        party = ctx.directory.update(party._replace(invitation=message.id))
+        ctx.outbox.follow(party)
+        ctx.relays.vouch(urls, f"invitation {party.id}")
+        return party, ctx.post(party, Ping(), until="answer").id
+
+    party, greeting = await task.transact(befriend)
+    await task.upkeep(Flush(party.id))
+    sent, relays = await task.transact(lambda ctx: (ctx.outbox.verdict(greeting), ctx.relays.listed()))
+    return Joined(party.did, party.name, sent.reason if sent else None, bool(relays))

@@ -1,0 +1,57 @@
+"""The owner's view of the gate: its log, and adopting a policy. The gate itself is `node.gate`."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from node.actions import Action, Limit, Listing, Moment, Service
+
+service = Service("gate", __name__)
+
+
+class Decided(Struct):
+    seq: int
+    time: datetime
+    principal: str
+    name: str  # the principal, as the owner knows them
+    action: str
+    facts: dict[str, str | int | bool]
+    decision: str  # "permit" or "deny"
+    layer: str
+    domain: str | None
+    rule: str | None
+    reason: str | None
+    policy: str
+    hash: str
+
+
+class LogCheck(Struct):
+    valid: bool
+    entries: int  # how many hold
+    head: str  # the hash of the last of those
+
+
+class Adopted(Struct):
+    policy: str
+    changed: bool
+
+
+@service.action("gate.log", "read", "handlers:read_log")
+class ReadGateLog(Action[Listing[Decided]]):
+    """List the gate's decisions, oldest first."""
+
+    limit: Limit | None = None
+    since: Moment | None = None
+    denied: bool = False
+
+
+@service.action("gate.verify", "read", "handlers:check_log")
+class CheckGateLog(Action[LogCheck]):
+    """Check the hash chain of the gate's decisions."""
+
+
+@service.action("gate.apply", "admin", "handlers:apply")
+class ApplyPolicy(Action[Adopted]):
+    """Put a policy in force. A broken one is refused, and the last good one stays."""
+
+    policy: bytes

@@ -1,0 +1,54 @@
+from itertools import takewhile
+
+from node.actions import Listing, listing
+from node.context import OWNER, Context
+from node.errors import BadInput
+from node.gate import PolicyError, decide
+from node.services.gate import Adopted, ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
+from node.state.decisions import Entry, compiled
+from node.units import when
+
+
+def read_log(ctx: Context, action: ReadGateLog) -> Listing[Decided]:
+    since = action.since.timestamp() if action.since else 0
+    recent = takewhile(lambda found: found[1].time >= since, ctx.decisions.newest_first())
+    shown = (_decided(ctx, *found) for found in recent if not (action.denied and found[1].permit))
+    return listing(shown, action.limit, reverse=True)
+
+
+def _decided(ctx: Context, seq: int, entry: Entry, link: bytes) -> Decided:
+    party = ctx.directory.get(entry.principal)
+    return Decided(
+        seq=seq,
+        time=when(entry.time),
+        principal=entry.principal,
+        name=party.name if party else entry.principal,
+        action=entry.action,
+        facts=entry.facts,
+        decision="permit" if entry.permit else "deny",
+        layer=entry.layer,
+        domain=entry.domain or None,
+        rule=entry.rule or None,
+        reason=entry.reason,
+        policy=entry.policy,
+        hash=link.hex(),
+    )
+
+
+def check_log(ctx: Context, action: CheckGateLog) -> LogCheck:
+    entries, head, valid = ctx.decisions.check()
+    return LogCheck(valid, entries, head.hex())
+
+
+def apply(ctx: Context, action: ApplyPolicy) -> Adopted:
+    hint = "Mend policy.org and apply it again. The last good policy is still in force."
+    try:
+        policy, digest = compiled(action.policy)
+    except PolicyError as error:
+        raise BadInput(f"The policy has a fault on {error}", hint, code="bad_policy") from None
+    if not (decision := decide(OWNER.request(action, {}), policy)).permit:
+        message = f"Under that policy you could never apply another: {decision.reason}"
+        raise BadInput(message, hint, code="bad_policy")
+    if changed := digest != ctx.decisions.in_force().digest:
+        ctx.decisions.adopt(action.policy, ctx.now)
+    return Adopted(digest, changed)

@@ -1,0 +1,263 @@
+"""Messages: sending and reading them, their receipts, repairing gaps, and making proofs."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Self
+
+from msgspec import Meta, Struct, field
+
+from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
+
+if TYPE_CHECKING:
+    from identity.didcomm import Message as Plaintext
+    from node.context import Context
+
+SCHEMA = (
+    """
+    CREATE TABLE bodies (event BLOB PRIMARY KEY, content BLOB NOT NULL);
+    CREATE TABLE files (event BLOB NOT NULL, number INTEGER NOT NULL, data BLOB NOT NULL,
+        PRIMARY KEY (event, number));
+    CREATE TABLE receipts (event BLOB NOT NULL, by TEXT NOT NULL, block BLOB NOT NULL, PRIMARY KEY (event, by));
+    CREATE TABLE stamps (subject BLOB PRIMARY KEY, salt BLOB NOT NULL, stamp BLOB);
+    CREATE TABLE heard (party INTEGER NOT NULL, wire_id TEXT NOT NULL, event BLOB NOT NULL UNIQUE,
+        PRIMARY KEY (party, wire_id));
+    CREATE TABLE idempotency_keys (key TEXT PRIMARY KEY, event BLOB NOT NULL);
+    CREATE TABLE messages (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL UNIQUE, party INTEGER NOT NULL,
+        author INTEGER, time INTEGER NOT NULL, signed INTEGER NOT NULL, unread INTEGER NOT NULL,
+        void INTEGER NOT NULL, short TEXT NOT NULL, height INTEGER NOT NULL);
+    CREATE INDEX messages_in_order ON messages (party, signed, height, event);
+    CREATE INDEX messages_by_short ON messages (short);
+    CREATE INDEX messages_unread ON messages (number) WHERE unread;
+    """,
+)
+
+service = Service("messaging", __name__, SCHEMA)
+
+
+def short(message_id: str) -> str:
+    """The form of an id that listings show: the start of its hash."""
+    return message_id[8:18]
+
+
+class File(Struct):
+    name: str
+    data: bytes
+    type: str = "application/octet-stream"
+
+
+class FileInfo(Struct):
+    name: str
+    type: str
+    size: int
+    sha256: str
+
+
+class Message(Struct):
+    id: str
+    sender: str = field(name="from")
+    name: str  # the sender's
+    to: list[str]
+    conversation: str  # the contact's or the group's name
+    group: bool
+    text: str | None  # None once forgotten
+    time: datetime  # as its sender claims
+    files: list[FileInfo]
+    reply_to: str | None
+    parents: list[str]
+    outgoing: bool
+    status: str  # "received", or how far one of ours has got
+    reason: str | None  # why it has got no further
+    unread: bool
+    provable: bool  # false for a message from a stock agent, which signs no event
+
+
+class Sent(Struct):
+    id: str
+    status: str  # queued, relayed, delivered, refused or expired
+    to: str  # a name
+    reason: str | None
+    notarized: bool | None  # None if that was not asked for; false while it waits for the relay
+
+
+class Undelivered(Struct):
+    id: str
+    to: str
+    name: str
+    status: str
+    reason: str | None
+    time: datetime
+    next_try: datetime | None
+
+
+class Counts(Struct):
+    unread: int
+    undelivered: int
+    forks: list[str]  # each in plain words
+
+
+class Forgotten(Struct):
+    id: str
+    cancelled: bool  # it had not been delivered, and now will not be
+
+
+@service.action("message.send", "write", "sending:send")
+class Send(Action[Sent]):
+    """Queue a message durably, and try to send it. With `wait`, wait for its receipt."""
+
+    who: str
+    text: str = ""
+    files: list[File] = field(default_factory=list)
+    notarize: bool = False
+    reply_to: str | None = None
+    key: Annotated[str, Meta(min_length=1, max_length=256)] | None = None  # a repeat sends nothing new
+    wait: bool = False
+    timeout: Seconds | None = None
+
+    def facts(self, ctx: "Context") -> Facts:
+        return {"size": len(self.text.encode()) + sum(len(file.data) for file in self.files)}
+
+
+@service.action("message.outbox", "read", "sending:list_outbox")
+class ListOutbox(Action[Listing[Undelivered]]):
+    """List the messages that are under way, were refused or have expired."""
+
+    limit: Limit | None = None
+    since: Moment | None = None
+
+
+@service.action("message.cancel", "write", "sending:cancel")
+class Cancel(Action[Sent]):
+    """Stop sending a message. A copy that a relay has already taken may still arrive."""
+
+    id: str
+
+
+@service.action("message.inbox", "read", "reading:inbox")
+class Inbox(Action[Listing[Message]]):
+    """List received messages, oldest first. With `wait`, wait that long for one if there is none."""
+
+    all: bool = False
+    after: str | None = None
+    limit: Limit | None = None
+    since: Moment | None = None
+    wait: Seconds | None = None
+
+
+@service.action("message.mark-read", "write", "reading:mark_read")
+class MarkRead(Action[None]):
+    """Take messages out of the unread list."""
+
+    ids: list[str]
+
+
+@service.action("message.show", "read", "reading:show")
+class Show(Action[Message]):
+    """Read one message."""
+
+    id: str
+
+
+@service.action("message.files", "read", "reading:read_files")
+class ReadFiles(Action[list[File]]):
+    """Read a message's files. Their names are the sender's: never use one as a path."""
+
+    id: str
+
+
+@service.action("message.log", "read", "reading:log")
+class Log(Action[Listing[Message]]):
+    """Read a conversation, both ways, in causal order. A limit keeps the newest."""
+
+    who: str
+    grep: str | None = None
+    limit: Limit | None = None
+    since: Moment | None = None
+
+
+@service.action("message.count", "read", "reading:count")
+class CountMessages(Action[Counts]):
+    """Count what needs the owner's attention."""
+
+
+@service.action("message.forget", "write", "reading:forget")
+class Forget(Action[Forgotten]):
+    """Erase a message's text and files from this node. Who sent it, to whom and when can still be proved."""
+
+    id: str
+
+
+@service.action("proof.make", "write", "proving:prove")
+class Prove(Action[bytes]):
+    """Make a proof file. By default it shows sender, recipient and time, and hides the content."""
+
+    id: str
+    reveal_content: bool = False
+    checkable: bool = False
+    hide_recipient: bool = False
+    notarize: bool = False
+
+
+@service.action("proof.stamp", "upkeep", "stamps:notarize")
+class Notarize(Action[None]):
+    """Have a relay time every event and receipt that waits for it."""
+
+
+@service.action("message.receive", "inbound", "receiving:receive")
+class Receive(Inbound):
+    """Take a basic message. From another node it comes with its event; from a stock agent, alone."""
+
+    TYPE = "https://didcomm.org/basicmessage/2.0/message"
+
+    text: str
+    files: list[File]
+    parcel: bytes | None
+
+    @classmethod
+    def from_message(cls, message: "Plaintext") -> Self:
+        from node.services.messaging import wire
+
+        return cls(*wire.read(message))
+
+    def asks_contact(self) -> bool:
+        return True
+
+    def facts(self, ctx: "Context") -> Facts:
+        return {"size": len(ctx.letter.envelope)}
+
+
+@service.action("message.receipt", "inbound", "receiving:take_receipts")
+class TakeReceipts(Inbound):
+    """Note that a recipient holds some messages of ours."""
+
+    TYPE = f"{PROTOCOLS}/receipt/1.0/receipts"
+
+    receipts: Annotated[list[bytes], Meta(max_length=1_000)]
+
+
+@service.action("sync.start", "upkeep", "repair:start")
+class StartRepair(Action[None]):
+    """Ask someone for what we lack of a conversation, again and again while a gap remains."""
+
+    conversation: int
+    peer: int
+
+
+@service.action("sync.request", "inbound", "repair:answer")
+class SyncRequest(Inbound):
+    """Give a member what they lack of a conversation."""
+
+    TYPE = f"{PROTOCOLS}/sync/1.0/request"
+
+    request: bytes
+    group: str | None = None
+    mutual: bool = False  # the asker would like to be asked in turn, if they hold something that we lack
+
+
+@service.action("sync.page", "inbound", "repair:take_page")
+class SyncPage(Inbound):
+    """Take what we asked for."""
+
+    TYPE = f"{PROTOCOLS}/sync/1.0/page"
+
+    page: bytes
+    group: str | None = None

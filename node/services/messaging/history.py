@@ -1,0 +1,133 @@
+"""The messaging tables: bodies and receipts, and the `messages` view that lists them."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dag import codec, signed
+from dag.cid import CID
+from dag.event import Event, Receipt
+from dag.signed import Signed
+from node.content import Content, Opened
+from node.context import Context
+from node.errors import BadInput, NotFound
+from node.services.messaging import short
+
+MIN_SHORT = 4  # characters
+
+_COLUMNS = "number, event, party, author, time, signed, unread, void"
+
+
+class Row(NamedTuple):
+    number: int  # in order of arrival
+    event: CID
+    party: int  # the conversation
+    author: int | None  # None for ourselves
+    time: int
+    signed: bool  # false if it is in our journal of a stock agent, which only we hold
+    unread: bool
+    void: bool  # its author had no right to speak, so it is in no listing
+
+
+class History:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._db = ctx.db
+
+    def rows(self, condition: str, *values: object) -> Iterator[Row]:
+        for number, event, *rest in self._db.execute(
+            f"SELECT {_COLUMNS} FROM messages WHERE {condition}", values
+        ):
+            yield Row(number, CID(event), *rest)
+
+    def get(self, event: CID) -> Row | None:
+        return next(self.rows("event = ?", event), None)
+
+    def find(self, typed: str) -> Row:
+        """By a CID, its short form, or the start of either."""
+        text = typed.strip().lower()
+        start = text[8:] if text.startswith("bafyrei") else text
+        if len(start) < MIN_SHORT or not re.fullmatch("[a-z2-7]+", start):
+            hint = "Use an id that `inbox`, `log` or `outbox` shows."
+            raise (NotFound if len(start) >= MIN_SHORT else BadInput)(
+                f"{typed[:70]!r} is no message's id.", hint
+            )
+        near = self.rows("short >= ?1 AND short < ?1 || '~'", start[:10])
+        found = [row for row in near if str(row.event)[8:].startswith(start)]
+        if len(found) > 1:
+            raise BadInput(f"More than one message's id starts with {typed}.", "Give more of it.")
+        if not found:
+            raise NotFound(f"There is no message {typed[:70]}.", "`inbox --all` and `log WHO` show ids.")
+        return found[0]
+
+    def add(
+        self,
+        event: Signed[Event],
+        opened: Opened,
+        party: int,
+        author: int | None,
+        *,
+        signed: bool,
+        void: bool,
+    ) -> None:
+        cid, place = event.cid, self._ctx.dag.place(event.cid)
+        assert place
+        self._db.execute("INSERT INTO bodies VALUES (?, ?)", (cid, codec.encode(opened.content)))
+        self._db.executemany(
+            "INSERT INTO files VALUES (?, ?, ?)", ((cid, *each) for each in enumerate(opened.data))
+        )
+        row = (
+            cid,
+            party,
+            author,
+            event.body.time,
+            signed,
+            author is not None,
+            void,
+            short(str(cid)),
+            place.height,
+        )
+        self._db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def content(self, event: CID) -> Content:
+        (encoded,) = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event,)).fetchone()
+        return codec.decode_as(encoded, Content, limit=len(encoded))
+
+    def data(self, event: CID) -> list[bytes]:
+        return [
+            data
+            for (data,) in self._db.execute(
+                "SELECT data FROM files WHERE event = ? ORDER BY number", (event,)
+            )
+        ]
+
+    def forget(self, event: CID) -> None:
+        """The row stays, so that a repeat or a sync cannot bring the content back."""
+        self._db.execute(
+            "UPDATE bodies SET content = ? WHERE event = ?",
+            (codec.encode(self.content(event).forgotten()), event),
+        )
+        self._db.execute("DELETE FROM files WHERE event = ?", (event,))
+        self.mark_read(event)
+
+    def mark_read(self, event: CID) -> None:
+        self._db.execute("UPDATE messages SET unread = 0 WHERE event = ? AND unread", (event,))
+
+    def receipts(self, event: CID) -> list[Signed[Receipt]]:
+        rows = self._db.execute("SELECT block FROM receipts WHERE event = ? ORDER BY by", (event,))
+        return [signed.load(block, Receipt) for (block,) in rows]
+
+    def keep_receipt(self, receipt: Signed[Receipt]) -> bool:
+        """The first from each recipient is the one that is kept. Whether this was it."""
+        row = (receipt.body.event, receipt.body.by, receipt.block)
+        return bool(self._db.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", row).rowcount)
+
+    def own_receipt(self, event: CID) -> bytes:
+        """Ours for an event that we hold: signed once, and the same each time after that."""
+        me = self._ctx.me
+        for receipt in self.receipts(event):
+            if receipt.body.by == me.did and receipt.key == me.device:
+                return receipt.block
+        receipt = signed.sign(Receipt(event, me.did, int(self._ctx.now)), me.signer)
+        self.keep_receipt(receipt)
+        return receipt.block

@@ -1,0 +1,89 @@
+"""Gathering what a proof needs. Whatever is to stay hidden is simply left out."""
+
+from dag.bases import to_base64
+from dag.cid import CID
+from dag.commitment import digest
+from identity.keylog import KeyLog
+from node.content import Content
+from node.context import Context, Task
+from node.errors import BadInput, NotFound
+from node.proof import format as file
+from node.services.messaging import Notarize, Prove, stamps
+from node.services.messaging.history import History, Row
+from node.services.post import Sync
+
+
+async def prove(task: Task, action: Prove) -> bytes:
+    row, awaited = await task.transact(lambda ctx: _subject(ctx, action))
+    if awaited and not action.hide_recipient:
+        await task.upkeep(Sync(hurry=False))  # the receipt may be waiting at our relay
+    if await task.transact(lambda ctx: _order_stamps(ctx, row.event, action)):
+        await task.upkeep(Notarize())
+    return await task.transact(lambda ctx: _assemble(ctx, row, action).encode())
+
+
+def _subject(ctx: Context, action: Prove) -> tuple[Row, bool]:
+    """The message, and whether a receipt for it may still come."""
+    history = History(ctx)
+    row = history.find(action.id)
+    if not row.signed and row.author is not None:
+        hint = "Only messages from Passepartout nodes, and your own, can be proved."
+        raise BadInput("That message came from an agent that signs no events.", hint, code="not_provable")
+    if (action.reveal_content or action.checkable) and history.content(row.event).text is None:
+        hint = "Leave out --reveal and --checkable: sender, recipient and time can still be proved."
+        raise NotFound("That message's content was forgotten.", hint, code="forgotten")
+    return row, any(delivery.due is not None for delivery in ctx.outbox.of(str(row.event)))
+
+
+def _order_stamps(ctx: Context, event: CID, action: Prove) -> bool:
+    """Whether the proof must wait for the notary. A time that was asked for is never silently left out."""
+    subjects = [event, *(receipt.cid for receipt in History(ctx).receipts(event))]
+    if action.notarize:
+        stamps.require_notary(ctx)
+        for subject in subjects:
+            stamps.want(ctx, subject)
+    needed = subjects if action.notarize else [event]
+    return any(stamps.is_wanted(ctx, subject) and not stamps.get(ctx, subject) for subject in needed)
+
+
+def _assemble(ctx: Context, row: Row, action: Prove) -> file.Proof:
+    history, event = History(ctx), ctx.dag[row.event]
+    content, author = history.content(row.event), event.body.author
+    receipts = [
+        file.Received(r.body.by, to_base64(r.block), _key_log(ctx, r.body.by), _timing(ctx, r.cid))
+        for r in ([] if action.hide_recipient else history.receipts(row.event))
+    ]
+    return file.Proof.of(
+        sender=file.Sender(author, str(event.cid), to_base64(event.block), _key_log(ctx, author)),
+        to=None if action.hide_recipient else file.Shown(to_base64(content.salts["to"]), content.to),
+        content=_shown(content) if action.reveal_content else None,
+        checkable=_checkable(content) if action.checkable and not action.reveal_content else None,
+        time=_timing(ctx, row.event),
+        receipts=receipts,
+    )
+
+
+def _shown(content: Content) -> dict[str, file.Shown]:
+    values = content.values().items()
+    return {
+        field: file.Shown(to_base64(content.salts[field]), value) for field, value in values if field != "to"
+    }
+
+
+def _checkable(content: Content) -> dict[str, file.Checkable]:
+    return {
+        field: file.Checkable(to_base64(content.salts[field]), to_base64(digest(content.salts[field], value)))
+        for field, value in content.values().items()
+        if file.is_checkable(field)
+    }
+
+
+def _key_log(ctx: Context, did: str) -> file.Keys:
+    party = ctx.directory.get(did)
+    log: KeyLog = party.card.log if party and party.card else ctx.me.card.log
+    return file.Keys([str(head) for head in log.heads], [to_base64(block) for block in log.blocks])
+
+
+def _timing(ctx: Context, subject: CID) -> file.Timing | None:
+    found = stamps.get(ctx, subject)
+    return file.Timing(to_base64(found[0]), found[1]) if found else None

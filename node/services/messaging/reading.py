@@ -1,0 +1,156 @@
+"""Reading and forgetting messages."""
+
+import unicodedata
+from collections.abc import Iterator
+
+import msgspec
+
+from dag.store import Fork
+from node.actions import Listing, Moment, listing
+from node.context import Context, Task
+from node.errors import NotFound
+from node.services.messaging import (
+    CountMessages,
+    Counts,
+    File,
+    FileInfo,
+    Forget,
+    Forgotten,
+    Inbox,
+    Log,
+    MarkRead,
+    Message,
+    ReadFiles,
+    Show,
+    short,
+)
+from node.services.messaging.history import History, Row
+from node.services.messaging.sending import status_of
+from node.units import when
+
+
+async def inbox(task: Task, action: Inbox) -> Listing[Message]:
+    def look(ctx: Context) -> Listing[Message] | None:
+        history = History(ctx)
+        after = history.find(action.after).number if action.after else 0
+        which = "author IS NOT NULL" if action.all or action.after else "unread"
+        newest = (
+            action.all and not action.after
+        )  # a limit keeps the newest of all, but the oldest of what is new
+        order = f"ORDER BY number {'DESC' if newest else ''}"
+        rows = history.rows(
+            f"{which} AND NOT void AND number > ? AND time >= ? {order}", after, _from(action.since)
+        )
+        found = listing((_message(ctx, row) for row in rows), action.limit, reverse=newest)
+        return found if found.items else None
+
+    return await (task.until(look, action.wait) if action.wait else task.transact(look)) or Listing([])
+
+
+def mark_read(ctx: Context, action: MarkRead) -> None:
+    history = History(ctx)
+    for message_id in action.ids:
+        history.mark_read(history.find(message_id).event)
+
+
+def show(ctx: Context, action: Show) -> Message:
+    return _message(ctx, History(ctx).find(action.id))
+
+
+def read_files(ctx: Context, action: ReadFiles) -> list[File]:
+    history = History(ctx)
+    event = history.find(action.id).event
+    content = history.content(event)
+    if content.text is None:
+        raise NotFound(
+            f"The content of {action.id} was forgotten.", "Its sender may have it.", code="forgotten"
+        )
+    return [
+        File(file.name, data, file.type)
+        for file, data in zip(content.files, history.data(event), strict=True)
+    ]
+
+
+def log(ctx: Context, action: Log) -> Listing[Message]:
+    history, party = History(ctx), ctx.directory.require(action.who)
+    order = "ORDER BY signed DESC, height DESC, event DESC"
+    rows: Iterator[Row] = history.rows(
+        f"party = ? AND NOT void AND time >= ? {order}", party.id, _from(action.since)
+    )
+    if action.grep:
+        sought = _fold(action.grep)
+
+        def matches(row: Row) -> bool:
+            content = history.content(row.event)
+            return any(
+                sought in _fold(text) for text in (content.text or "", *(f.name for f in content.files))
+            )
+
+        rows = filter(matches, rows)
+    return listing((_message(ctx, row) for row in rows), action.limit, reverse=True)
+
+
+def count(ctx: Context, action: CountMessages) -> Counts:
+    (unread,) = ctx.db.execute("SELECT count(*) FROM messages WHERE unread AND NOT void").fetchone()
+    undelivered = {delivery.letter for delivery in ctx.outbox.unreceipted() if delivery.due is not None}
+    forks = {fork.one.key: fork for fork in ctx.dag.forks()}
+    return Counts(
+        unread, len(undelivered), list(filter(None, (_explain(ctx, fork) for fork in forks.values())))
+    )
+
+
+def _explain(ctx: Context, fork: Fork) -> str | None:
+    """Nothing needs saying once the device has been revoked."""
+    author = ctx.directory.get(fork.one.body.author)
+    card = author.card if author else ctx.me.card
+    if not card or not card.log.is_live(fork.one.key):
+        return None
+    ids = f"{short(str(fork.one.cid))} and {short(str(fork.other.cid))}"
+    signed = f"signed two different events as its number {fork.one.body.seq} ({ids})"
+    if author:
+        return f"A device of {author.name} {signed}. Their home was copied or restored from a backup. Both are kept."
+    return f"This device {signed}: its home was copied or restored from a backup. Both are kept."
+
+
+async def forget(task: Task, action: Forget) -> Forgotten:
+    def erase(ctx: Context) -> Forgotten:
+        history = History(ctx)
+        event = history.find(action.id).event
+        history.forget(event)
+        return Forgotten(str(event), ctx.outbox.cancel(str(event)))
+
+    forgotten = await task.transact(erase)
+    await task.node.scrub()
+    return forgotten
+
+
+def _message(ctx: Context, row: Row) -> Message:
+    content, party = History(ctx).content(row.event), ctx.directory[row.party]
+    author = ctx.me if row.author is None else ctx.directory[row.author]
+    status, reason = status_of(ctx, row.event) if row.author is None else ("received", None)
+    return Message(
+        id=str(row.event),
+        sender=author.did,
+        name=author.name,
+        to=content.to,
+        conversation=party.name,
+        group=party.state == "group",
+        text=content.text,
+        time=when(row.time),
+        files=[FileInfo(*msgspec.structs.astuple(file)) for file in content.files],
+        reply_to=content.reply,
+        parents=[str(parent) for parent in ctx.dag[row.event].body.parents],
+        outgoing=row.author is None,
+        status="void" if row.void else status,
+        reason=reason,
+        unread=bool(row.unread),
+        provable=bool(row.signed) or row.author is None,
+    )
+
+
+def _from(since: Moment | None) -> float:
+    return since.timestamp() if since else 0
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

@@ -1,0 +1,63 @@
+"""Messages and receipts from peers. Each is checked in full before any of it is kept."""
+
+from dag import codec, signed
+from dag.errors import Invalid
+from dag.event import Event, Receipt
+from node.content import Content, Opened
+from node.context import Context
+from node.services.messaging import Receive, TakeReceipts, stamps, wire
+from node.services.messaging.conversation import HEARD, Conversation
+from node.services.messaging.history import History
+
+
+def receive(ctx: Context, action: Receive) -> None:
+    if action.parcel is None or not ctx.letter.card:
+        _journal(ctx, action)
+        return
+    parcel = codec.decode_as(action.parcel, wire.Parcel)
+    event = signed.verify(parcel.event, Event)
+    if event.body.author != ctx.peer.did:
+        raise Invalid("the message carries someone else's event")
+    conversation = Conversation(ctx, ctx.peer)
+    with conversation.taking_from(ctx.peer):
+        conversation.take_topic(parcel.topic)
+        for block in parcel.earlier:
+            earlier = signed.verify(block, Event)
+            if ctx.dag.topic(earlier.body.topic):
+                conversation.take(earlier)
+        conversation.take(event, parcel.opened(action.text, action.files))
+
+
+def _journal(ctx: Context, action: Receive) -> None:
+    """Keep a message that came with no event, under an event of our own that says we heard it."""
+    message, peer = ctx.letter.message, ctx.peer
+    if ctx.db.execute(
+        "SELECT 1 FROM heard WHERE party = ? AND wire_id = ?", (peer.id, message.id)
+    ).fetchone():
+        return
+    reply = message.thid if message.thid != message.id else None
+    content = Content([ctx.me.did], action.text, reply, wire.describe(action.files), {}).salted(ctx.random)
+    opened = Opened(content, [file.data for file in action.files])
+    time = min(message.created_time or ctx.letter.arrived, ctx.letter.arrived)
+    journal = Conversation(ctx, peer._replace(stored_card=None))
+    event = journal.write(HEARD, {"fields": content.commitments()}, opened, time)
+    ctx.db.execute("INSERT INTO heard VALUES (?, ?, ?)", (peer.id, message.id, event.cid))
+
+
+def take_receipts(ctx: Context, action: TakeReceipts) -> None:
+    history, peer = History(ctx), ctx.peer
+    for receipt in (signed.verify(block, Receipt) for block in action.receipts):
+        if receipt.body.by != peer.did or not _was_theirs(ctx, receipt.key):
+            raise Invalid("the receipt is not signed by a device of its sender")
+        event = receipt.body.event
+        if not history.get(event) or peer.did not in history.content(event).to:
+            continue  # a home restored from a backup gets receipts for what it no longer holds
+        if history.keep_receipt(receipt) and stamps.is_wanted(ctx, event):
+            stamps.want(ctx, receipt.cid)
+        ctx.outbox.answered(str(event), peer.id, ctx.letter.device, "receipt")
+
+
+def _was_theirs(ctx: Context, device: bytes) -> bool:
+    """A receipt may wait in an outbox while its device is replaced."""
+    card = ctx.peer.card
+    return bool(card and device in card.log.devices and card.log.devices[device].state != "void")

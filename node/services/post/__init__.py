@@ -1,0 +1,166 @@
+"""The post: relays, sending the outbox, collecting mail, timers, and the small talk of DIDComm."""
+
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from node.actions import Action, Facts, Inbound, Service
+
+if TYPE_CHECKING:
+    from node.context import Context
+
+service = Service("post", __name__)
+
+
+class RelayInfo(Struct):
+    url: str
+    did: str
+    notary_key: str | None
+
+
+class Trouble(Struct):
+    about: str | None  # a relay's URL, or a sender
+    reason: str
+
+
+class Fetched(Struct):
+    received: int = 0  # envelopes acted on, receipts among them
+    rejected: list[Trouble] = []
+    unreachable: list[Trouble] = []
+    reached: int = 0  # relays that answered
+
+
+class Synced(Fetched):
+    sent: int = 0
+    waiting: list[Trouble] = []  # for each recipient whose mail is still queued, why
+
+
+@service.action("net.connect", "connect", "sending:connect")
+class Connect(Action[None]):
+    """Open a connection for a URL, to an IP address that its host resolved to."""
+
+    url: str
+    address: str
+
+    def facts(self, ctx: "Context") -> Facts:
+        from node.gate import address_class
+        from relay.transport import Target
+
+        target, network = Target.parse(self.url), address_class(self.address)
+        return {
+            "scheme": self.url.partition(":")[0].lower(),
+            "host": target.host,
+            "port": target.port,
+            "address": self.address,
+            "network": network,
+            "vouched": ctx.relays.is_vouched(target, network),
+        }
+
+
+@service.action("post.flush", "upkeep", "sending:flush")
+class Flush(Action[int]):
+    """Send what is due, to one party or all, and count what relays took. `hurry` skips the wait after a failure."""
+
+    party: int | None = None
+    hurry: bool = True
+
+
+@service.action("post.fetch", "upkeep", "collecting:fetch")
+class Fetch(Action[Fetched]):
+    """Collect and act on the mail that waits at our relays."""
+
+
+@service.action("post.listen", "upkeep", "collecting:listen")
+class Listen(Action[None]):
+    """Take live mail from one relay, for as long as it is ours."""
+
+    url: str
+
+
+@service.action("post.replay", "upkeep", "collecting:replay")
+class Replay(Action[None]):
+    """Act on the mail that was held for a party; or, with none, on what could not be read when it came."""
+
+    party: int | None
+
+
+@service.action("post.timers", "upkeep", "rounds:run_timers")
+class RunTimers(Action[None]):
+    """Run the timers that are due."""
+
+    hurry: bool = True
+
+
+@service.action("post.sync", "upkeep", "rounds:sync")
+class Sync(Action[Synced]):
+    """Send the outbox, collect mail and run timers."""
+
+    hurry: bool = True
+
+
+@service.action("relay.list", "read", "relays:list_relays")
+class ListRelays(Action[list[RelayInfo]]):
+    """List the relays that our address names."""
+
+
+@service.action("relay.add", "admin", "relays:add")
+class AddRelay(Action[list[RelayInfo]]):
+    """Take mail at one more relay, named by its URL or DID, and tell contacts."""
+
+    url: str
+
+
+@service.action("relay.remove", "admin", "relays:remove")
+class RemoveRelay(Action[list[RelayInfo]]):
+    """Stop naming a relay, and tell contacts. Mail that still comes there is collected for 30 days."""
+
+    url: str
+
+
+@service.action("relay.announce", "upkeep", "relays:announce")
+class Announce(Action[None]):
+    """Register our newest address at our relays, and then tell everyone who writes to us."""
+
+
+@service.action("post.complain", "upkeep", "small_talk:complain")
+class Complain(Action[None]):
+    """Tell a contact why their message was not acted on."""
+
+    party: int
+    device: bytes
+    thread: str
+    reason: str
+    denied: bool
+
+
+@service.action("post.ping", "inbound", "small_talk:ping")
+class Ping(Inbound):
+    """Answer a trust ping. A node pings to greet an inviter, and to show its new card."""
+
+    TYPE = "https://didcomm.org/trust-ping/2.0/ping"
+
+    response_requested: bool = True
+
+
+@service.action("post.pong", "inbound", "small_talk:pong")
+class Pong(Inbound):
+    """Note that a ping of ours arrived."""
+
+    TYPE = "https://didcomm.org/trust-ping/2.0/ping-response"
+
+
+@service.action("post.features", "inbound", "small_talk:disclose")
+class QueryFeatures(Inbound):
+    """Say which protocols this node speaks."""
+
+    TYPE = "https://didcomm.org/discover-features/2.0/queries"
+
+
+@service.action("post.problem", "inbound", "small_talk:problem")
+class Problem(Inbound):
+    """Note that a peer refused a message of ours."""
+
+    TYPE = "https://didcomm.org/report-problem/2.0/problem-report"
+
+    code: str = ""
+    comment: Any = None

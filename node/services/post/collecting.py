@@ -1,0 +1,129 @@
+"""Collecting mail. A relay is told to delete an envelope only after what came of it is on disk."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from node import inbound
+from node.context import Context, Task
+from node.errors import Unreachable
+from node.inbound import Arrival, Rejected
+from node.services.post import Fetch, Fetched, Listen, Replay, Trouble
+from node.services.post.visits import FAILURES, visit
+from node.units import DAY
+from relay.client import Mail, Mediator
+
+log = logging.getLogger(__name__)
+
+MAX_BATCHES = 10_000  # in one visit
+RECONNECT = 0.25, 30  # seconds: the first wait, doubled up to the last
+RETRY_FOR = 7 * DAY  # how long mail that could not be read is tried again
+
+
+async def fetch(task: Task, action: Fetch) -> Fetched:
+    report = Fetched()
+
+    async def collect(url: str) -> None:
+        try:
+            await visit(task, url, partial(_empty, task, report))
+            report.reached += 1
+        except FAILURES as error:
+            report.unreachable.append(Trouble(url, str(error)))
+
+    relays = await task.transact(lambda ctx: ctx.relays.emptied())
+    await asyncio.gather(*(collect(relay.url) for relay in relays))
+    report.unreachable = [
+        t for t in report.unreachable if any(r.url == t.about and not r.retires for r in relays)
+    ]
+    return report
+
+
+async def _empty(task: Task, report: Fetched, mediator: Mediator) -> None:
+    last: set[str] = set()
+    for _ in range(MAX_BATCHES):
+        batch = await mediator.fetch()
+        if (ids := {mail.id for mail in batch}) <= last:  # none, or a mediator that does not delete
+            return
+        await _take(task, batch, report)
+        await mediator.acknowledge(last := ids)
+
+
+async def listen(task: Task, action: Listen) -> None:
+    wait = RECONNECT[0]
+
+    async def take_live(mediator: Mediator) -> None:
+        nonlocal wait
+        async with mediator.live() as live:
+            log.info("Taking live mail from %s", action.url)
+            connected = task.node.world.clock()
+            await task.transact(_hurry)  # the network is back, so what failed may work now
+            try:
+                async for batch in live:
+                    await _take(task, batch, Fetched())
+                    await live.acknowledge(mail.id for mail in batch)
+            finally:
+                if task.node.world.clock() > connected + 1:
+                    wait = RECONNECT[0]
+
+    while await task.transact(lambda ctx: ctx.relays.get(action.url)):
+        try:
+            await visit(task, action.url, take_live, register=True)
+        except FAILURES as error:
+            log.log(logging.WARNING if wait == RECONNECT[0] else logging.DEBUG, "%s: %s", action.url, error)
+        try:
+            if wait > RECONNECT[0]:  # it may be only the WebSocket that is missing
+                await visit(task, action.url, partial(_empty, task, Fetched()))
+        except FAILURES:
+            pass
+        await asyncio.sleep(wait * (0.5 + task.node.world.random(1)[0] / 512))
+        wait = min(wait * 2, RECONNECT[1])
+
+
+def _hurry(ctx: Context) -> None:
+    ctx.outbox.hurry()
+    ctx.timers.hurry()
+
+
+async def _take(task: Task, batch: Sequence[Mail], report: Fetched) -> None:
+    now = task.node.world.clock()
+    arrivals = [Arrival(mail.envelope, min(mail.accepted or now, now)) for mail in batch]
+    outcomes = await inbound.receive(task, arrivals)
+    rejections = [
+        (mail, arrival, no) for mail, arrival, no in zip(batch, arrivals, outcomes, strict=True) if no
+    ]
+
+    def record(ctx: Context) -> None:
+        for mail, arrival, rejected in rejections:
+            _note(ctx, rejected)
+            if rejected.retry and ctx.mailroom.hold(None, mail.id, *arrival):
+                ctx.timers.set(Replay(None), after=60)
+
+    if rejections:
+        await task.transact(record)
+    report.received += len(batch) - len(rejections)
+    report.rejected += [Trouble(no.sender, no.reason) for *_, no in rejections]
+
+
+def _note(ctx: Context, rejected: Rejected) -> None:
+    noted = ctx.mailroom.reject(rejected.sender, rejected.reason)
+    log.warning("Rejected a message from %s: %s", noted.sender or "someone unknown", noted.reason)
+
+
+async def replay(task: Task, action: Replay) -> None:
+    held = await task.transact(lambda ctx: ctx.mailroom.held(action.party))
+    outcomes = await inbound.receive(task, [Arrival(envelope, arrived) for _, envelope, arrived in held])
+
+    def release(ctx: Context) -> bool:
+        kept = False
+        for (number, _, arrived), rejected in zip(held, outcomes, strict=True):
+            if rejected and rejected.retry and ctx.now < arrived + RETRY_FOR:
+                kept = True
+            elif not (rejected and rejected.held):
+                ctx.mailroom.release(number)
+                if rejected:
+                    _note(ctx, rejected)
+        return kept
+
+    if await task.transact(release):
+        raise Unreachable("Some held mail still cannot be read.")

@@ -1,0 +1,45 @@
+"""One round of upkeep, and the timers that are part of it."""
+
+import asyncio
+import logging
+
+import msgspec
+
+from node.context import Context, Task
+from node.errors import HomeTrouble, NodeError
+from node.services.post import Fetch, Flush, RunTimers, Sync, Synced, Trouble
+from node.state.timers import Timer
+
+log = logging.getLogger(__name__)
+
+TIMERS_AT_ONCE = 16
+
+
+async def sync(task: Task, action: Sync) -> Synced:
+    sent, fetched = await asyncio.gather(task.dispatch(Flush(hurry=action.hurry)), task.dispatch(Fetch()))
+    await task.dispatch(RunTimers(action.hurry))
+    sent += await task.dispatch(Flush(hurry=False))  # the receipts and answers that came of all that
+    return Synced(**msgspec.structs.asdict(fetched), sent=sent, waiting=await task.transact(_waiting))
+
+
+def _waiting(ctx: Context) -> list[Trouble]:
+    reasons = {d.party: d.reason for d in ctx.outbox.pending() if d.status == "queued" and d.reason}
+    return [Trouble(ctx.directory[party].name, reason) for party, reason in reasons.items()]
+
+
+async def run_timers(task: Task, action: RunTimers) -> None:
+    async def fire(timer: Timer) -> None:
+        try:
+            await task.upkeep(task.node.registry.decode(timer.action, timer.arguments))
+        except HomeTrouble:
+            raise
+        except NodeError as error:
+            log.info("%s will be tried again: %s", timer.action, error.message)
+        else:
+            await task.transact(lambda ctx: ctx.timers.done(timer))
+
+    if action.hurry:
+        await task.transact(lambda ctx: ctx.timers.hurry())
+    start = task.node.world.clock()
+    while timers := await task.transact(lambda ctx: ctx.timers.claim(TIMERS_AT_ONCE, start)):
+        await asyncio.gather(*map(fire, timers))

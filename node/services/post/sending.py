@@ -1,0 +1,167 @@
+"""Sending the outbox.
+
+Each party's mail goes in order, from one process at a time, and different parties' side by side. A letter
+goes as anoncrypt(sign(plaintext)) inside a forward, on a connection of its own, so a relay learns nothing of
+its sender. If one of an address's relays will not take it, the next is tried.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import NamedTuple
+
+from dag.bases import to_base64url
+from dag.errors import Invalid
+from identity.didcomm import Message, Packer, Route, routes
+from node.context import Context, Task
+from node.errors import Denied, Unreachable
+from node.lookup import resolving
+from node.services.post import Connect, Flush
+from node.state.directory import Party
+from node.state.outbox import Delivery
+from relay import client
+
+PARTIES_AT_ONCE = 16
+BATCH = 64  # deliveries read, and recorded, in one transaction
+BATCH_ATTACHED = 8 << 20  # or fewer, once their attachments pass this many bytes
+
+
+class _Parcel(NamedTuple):
+    delivery: Delivery
+    message: Message
+    address: str
+
+
+class _Failure(NamedTuple):
+    reason: str
+    permanent: bool = False
+    wait: float = 0
+
+
+def connect(ctx: Context, action: Connect) -> None:
+    """The decision is the whole action: the transport dials only after it."""
+
+
+async def flush(task: Task, action: Flush) -> int:
+    def parties_due(ctx: Context) -> list[int]:
+        if action.hurry:
+            ctx.outbox.hurry(action.party)
+        schedule = ctx.outbox.schedule().items()
+        return [party for party, due in schedule if due <= ctx.now and action.party in (None, party)]
+
+    room = asyncio.Semaphore(PARTIES_AT_ONCE)
+
+    async def drain(party: int) -> int:
+        async with room, _turn(task, party):
+            return await _Courier(task, party).run()
+
+    return sum(await asyncio.gather(*map(drain, await task.transact(parties_due))))
+
+
+@contextlib.asynccontextmanager
+async def _turn(task: Task, party: int) -> AsyncIterator[None]:
+    """Wait until nobody else is sending to this party. Nothing else waits on this lock."""
+    while True:
+        with task.node.home.try_lock(f"to-{party}") as ours:
+            if ours:
+                yield
+                return
+        await asyncio.sleep(0.02)
+
+
+class _Courier:
+    """Takes what is due for one party to their relays."""
+
+    def __init__(self, task: Task, party: int) -> None:
+        self._task = task
+        self._party = party
+        self._failing: set[str] = set()
+        self._tried: dict[str, bool] = {}
+        self._stalled: dict[bytes, _Failure] = {}  # devices whose relays took nothing in this run
+
+    async def run(self) -> int:
+        sent = 0
+        while True:
+            packer, parcels = await self._task.transact(self._load)
+            if not parcels:
+                return sent
+            outcomes = [(parcel.delivery, await self._send(packer, parcel)) for parcel in parcels]
+            sent += await self._task.transact(partial(self._record, outcomes))
+
+    def _load(self, ctx: Context) -> tuple[Packer, list[_Parcel]]:
+        party, parcels, size = ctx.directory[self._party], [], 0
+        self._failing = ctx.outbox.failing()
+        for delivery in ctx.outbox.due(party.id, BATCH):
+            message = ctx.outbox.message(delivery.letter)
+            parcels.append(_Parcel(delivery, message, _address(ctx, message, party, delivery.device)))
+            size += sum(len(attachment.data.base64 or "") for attachment in message.attachments)
+            if size > BATCH_ATTACHED:
+                break
+        return ctx.me.packer(), parcels
+
+    async def _send(self, packer: Packer, parcel: _Parcel) -> _Failure | None:
+        if failure := self._stalled.get(parcel.delivery.device):
+            return failure
+        try:
+            ways = await resolving(self._task, lambda: routes(packer.resolver, parcel.address))
+            envelope = packer.anoncrypt(packer.sign(parcel.message), parcel.address)
+            failure = _Failure("They have no relay at which to take mail.")
+            for n, route in enumerate(self._in_order(ways, parcel.delivery)):
+                this = await self._post(route, packer.forward(envelope, parcel.address, route))
+                if not this:
+                    return None
+                if n == 0 or failure.permanent:  # one that may yet take it outweighs one that never will
+                    failure = this
+        except (Invalid, Denied, Unreachable) as error:
+            failure = _Failure(f"Their address cannot be used: {error}")
+        if not failure.permanent:
+            self._stalled[parcel.delivery.device] = failure
+        return failure
+
+    def _in_order(self, ways: list[Route], delivery: Delivery) -> list[Route]:
+        """Relays that have failed lately go last. A resend starts one further on, in case the first loses mail."""
+        start = delivery.relayed % len(ways) if ways else 0
+        return sorted(ways[start:] + ways[:start], key=lambda way: way.url in self._failing)
+
+    async def _post(self, route: Route, envelope: bytes) -> _Failure | None:
+        try:
+            await client.post(self._task.network, route.url, envelope)
+        except client.Refused as refusal:
+            # A relay that has lost its books knows the recipient again at their next visit.
+            permanent = refusal.permanent and refusal.code != client.UNKNOWN_RECIPIENT
+            return _Failure(f"Their relay refused it: {refusal}.", permanent, refusal.retry_after or 0)
+        except client.Unreachable as error:
+            self._tried[route.url] = False
+            self._failing.add(route.url)
+            return _Failure(f"Their relay cannot be reached: {error}.")
+        except Denied as denial:
+            return _Failure(f"{denial.message} {denial.hint}")
+        self._tried[route.url] = True
+        return None
+
+    def _record(self, outcomes: list[tuple[Delivery, _Failure | None]], ctx: Context) -> int:
+        for url, worked in self._tried.items():
+            ctx.outbox.tried(url, worked=worked)
+        self._tried.clear()
+        for delivery, failure in outcomes:
+            if not failure:
+                ctx.outbox.relayed(delivery)
+            elif failure.permanent:
+                ctx.outbox.refuse(delivery.letter, delivery.party, delivery.device, failure.reason)
+        for device, failure in self._stalled.items():
+            ctx.outbox.postpone(self._party, device, failure.reason, failure.wait)
+        return sum(failure is None for _, failure in outcomes)
+
+
+def _address(ctx: Context, message: Message, party: Party, device: bytes) -> str:
+    """Fill in a letter's headers as they stand now, and say where it goes."""
+    me = ctx.me
+    address = party.card.addresses[device].did if party.card else party.did
+    message.sender, message.to = me.address, [address]
+    message.created_time = message.created_time or int(ctx.now)
+    message.pthid = message.pthid or party.invitation
+    message.passepartout = {**(message.passepartout or {}), "card": to_base64url(me.card.encode(me.address))}
+    if not party.card and party.knows_me_as not in (None, me.address):
+        message.from_prior = me.packer().from_prior(party.knows_me_as or "", me.address, ctx.now)
+    return address

@@ -1,0 +1,57 @@
+"""Talking to one of our own relays, and making sure first that it knows us."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from node.context import Context, Task
+from node.errors import Denied, NotFound, Unreachable
+from node.lookup import resolving
+from node.state.relays import Relay
+from node.units import HOUR
+from relay import client
+from relay.client import Mediator
+
+R = TypeVar("R")
+
+REGISTER_EVERY = HOUR  # a relay that was restored from a backup may have forgotten an address
+
+# All the ways in which a visit fails through no fault of ours.
+FAILURES = (client.Unreachable, client.Refused, Denied, Unreachable)
+
+
+async def mediator(task: Task, did: str, endpoint: str) -> Mediator:
+    packer, account = await task.transact(lambda ctx: (ctx.me.packer(), ctx.me.account))
+    await resolving(task, lambda: packer.resolver.resolve(did))
+    return Mediator(task.network, packer, account, did, endpoint)
+
+
+async def visit(
+    task: Task, url: str, work: Callable[[Mediator], Awaitable[R]], *, register: bool = False
+) -> R:
+    relay, address, addresses = await task.transact(
+        lambda ctx: (_relay(ctx, url), ctx.me.address, ctx.me.addresses())
+    )
+    host, now = await mediator(task, relay.did, relay.endpoint), task.node.world.clock()
+
+    async def sign_in() -> None:
+        await host.register(*addresses)
+        await task.transact(
+            lambda ctx: ctx.relays.save(_relay(ctx, url)._replace(registered=address, registered_at=now))
+        )
+
+    try:
+        if register or relay.registered != address or not 0 <= now - relay.registered_at < REGISTER_EVERY:
+            await sign_in()
+        return await work(host)
+    except client.Refused as refusal:
+        if refusal.code != client.NOT_ENROLLED:
+            raise
+    await host.enrol(relay.token)
+    await sign_in()
+    return await work(host)
+
+
+def _relay(ctx: Context, url: str) -> Relay:
+    if relay := ctx.relays.get(url):
+        return relay
+    raise NotFound(f"{url} is not one of your relays.", "`passepartout relays` lists them.")

@@ -1,0 +1,28 @@
+"""`serve`: one process that keeps a home online and takes its owner's commands."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from node import control
+from node.context import OWNER
+from node.errors import HomeTrouble
+from node.home import Home
+from node.online import online
+from node.runtime import Node
+from node.services.home import Identify, Identity
+
+
+@contextlib.asynccontextmanager
+async def serving(home: Home) -> AsyncIterator[Identity]:
+    home.require()
+    with home.try_lock("serve") as alone:
+        if not alone:
+            hint = "Commands already go to it. Stop it before you start another."
+            raise HomeTrouble(f"Another `serve` is running for {home.folder}.", hint, code="already_serving")
+        async with Node.open(home) as node:
+            identity = await node.dispatch(OWNER, Identify())
+            async with (
+                online(node),
+                control.listening(home, lambda *asked: node.dispatch(OWNER, node.registry.decode(*asked))),
+            ):
+                yield identity

@@ -1,0 +1,44 @@
+"""The tables that all services share. Each module wraps some of them for the length of one transaction.
+
+Handlers reach them through their `Context`. Nothing here asks the gate or touches the network.
+"""
+
+SCHEMA = (
+    """
+    CREATE TABLE me (one INTEGER PRIMARY KEY CHECK (one = 1), name TEXT NOT NULL, device BLOB NOT NULL,
+        card BLOB NOT NULL, sheet TEXT NOT NULL);
+    CREATE TABLE my_addresses (address TEXT PRIMARY KEY, device BLOB NOT NULL);
+    CREATE TABLE relays (url TEXT PRIMARY KEY, did TEXT NOT NULL, endpoint TEXT NOT NULL,
+        routing_did TEXT NOT NULL, notary_key TEXT, max_message INTEGER, token TEXT,
+        registered TEXT, registered_at REAL NOT NULL, retires REAL);
+    CREATE TABLE vouched (host TEXT NOT NULL, port INTEGER NOT NULL, why TEXT NOT NULL,
+        PRIMARY KEY (host, port, why));
+
+    CREATE TABLE parties (id INTEGER PRIMARY KEY AUTOINCREMENT, did TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
+        state TEXT NOT NULL, since REAL NOT NULL, card BLOB, invitation TEXT, knows_me_as TEXT,
+        folded TEXT NOT NULL UNIQUE, settled INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE former_dids (did TEXT PRIMARY KEY, party INTEGER NOT NULL REFERENCES parties ON DELETE CASCADE);
+    CREATE TABLE roles (party INTEGER NOT NULL REFERENCES parties, role TEXT NOT NULL, why TEXT NOT NULL,
+        PRIMARY KEY (party, role, why));
+    CREATE TABLE held (id INTEGER PRIMARY KEY AUTOINCREMENT, party INTEGER REFERENCES parties ON DELETE CASCADE,
+        name TEXT NOT NULL, arrived REAL NOT NULL, size INTEGER NOT NULL, envelope BLOB NOT NULL,
+        UNIQUE (party, name));
+    CREATE TABLE rejections (id INTEGER PRIMARY KEY, time REAL NOT NULL, sender TEXT, reason TEXT NOT NULL);
+
+    CREATE TABLE letters (id TEXT PRIMARY KEY, message BLOB NOT NULL);
+    CREATE TABLE deliveries (id INTEGER PRIMARY KEY AUTOINCREMENT, letter TEXT NOT NULL,
+        party INTEGER NOT NULL REFERENCES parties, device BLOB NOT NULL, until TEXT NOT NULL,
+        status TEXT NOT NULL, reason TEXT, created REAL NOT NULL, expires REAL NOT NULL, due REAL,
+        failures INTEGER NOT NULL DEFAULT 0, relayed INTEGER NOT NULL DEFAULT 0, UNIQUE (letter, party, device));
+    CREATE INDEX deliveries_due ON deliveries (party, due) WHERE due IS NOT NULL;
+    CREATE TABLE failing_urls (url TEXT PRIMARY KEY, failures INTEGER NOT NULL, until REAL NOT NULL);
+
+    CREATE TABLE timers (action TEXT NOT NULL, arguments BLOB NOT NULL, due REAL NOT NULL,
+        attempts INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (action, arguments));
+    CREATE INDEX timers_due ON timers (due);
+    CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+    CREATE TABLE policies (id INTEGER PRIMARY KEY, adopted REAL NOT NULL, text BLOB NOT NULL);
+    CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, entry BLOB NOT NULL, hash BLOB NOT NULL);
+    """,
+)

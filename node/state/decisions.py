@@ -1,0 +1,86 @@
+"""The policy in force, and the hash-chained log of what it decided.
+
+Each entry is JSON, and its hash is SHA-256 over the hash before it and those bytes. Changing, dropping or
+reordering an entry breaks the chain. Whoever can write the home can also forge a whole new chain, so a head
+hash is evidence only once it has been noted somewhere else.
+"""
+
+import functools
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from node.gate import Decision, Policy, Request, default_policy_text
+
+_START = hashlib.sha256(b"passepartout/1/decisions").digest()
+
+
+class InForce(NamedTuple):
+    policy: Policy
+    digest: str
+
+
+class Entry(msgspec.Struct):
+    v: Literal[1]
+    time: float
+    principal: str
+    action: str
+    facts: dict[str, str | int | bool]
+    permit: bool
+    layer: str
+    domain: str | None
+    rule: str | None
+    reason: str | None  # for a denial
+    policy: str
+
+
+def entry(time: float, request: Request, decision: Decision, policy: str) -> Entry:
+    asked = (request.principal, request.action, dict(request.facts))
+    reason = None if decision.permit else decision.reason
+    return Entry(
+        1, time, *asked, decision.permit, decision.layer, decision.domain, decision.rule, reason, policy
+    )
+
+
+@functools.lru_cache(maxsize=4)
+def compiled(text: bytes | None) -> InForce:
+    text = default_policy_text().encode() if text is None else text
+    return InForce(Policy.parse(text), hashlib.sha256(text).hexdigest()[:16])
+
+
+class Decisions:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def in_force(self) -> InForce:
+        """The snapshot that the owner last adopted, or else the shipped policy. Never the editable file."""
+        row = self._db.execute("SELECT text FROM policies ORDER BY id DESC LIMIT 1").fetchone()
+        return compiled(row[0] if row else None)
+
+    def adopt(self, text: bytes, now: float) -> None:
+        self._db.execute("INSERT INTO policies VALUES (NULL, ?, ?)", (now, text))
+
+    def append(self, entries: list[Entry]) -> None:
+        (link,) = self._db.execute("SELECT hash FROM decisions ORDER BY seq DESC LIMIT 1").fetchone() or (
+            _START,
+        )
+        for data in map(msgspec.json.encode, entries):
+            link = hashlib.sha256(link + data).digest()
+            self._db.execute("INSERT INTO decisions VALUES (NULL, ?, ?)", (data, link))
+
+    def newest_first(self) -> Iterator[tuple[int, Entry, bytes]]:
+        for seq, data, link in self._db.execute("SELECT seq, entry, hash FROM decisions ORDER BY seq DESC"):
+            yield seq, msgspec.json.decode(data, type=Entry), link
+
+    def check(self) -> tuple[int, bytes, bool]:
+        """How many entries hold, the hash of the last of those, and whether that is all of them."""
+        count, link = 0, _START
+        rows = self._db.execute("SELECT seq, CAST(entry AS BLOB), hash FROM decisions ORDER BY seq")
+        for seq, data, stored in rows:
+            if (seq, stored) != (count + 1, hashlib.sha256(link + data).digest()):
+                return count, link, False
+            count, link = seq, stored
+        return count, link, True

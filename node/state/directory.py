@@ -1,0 +1,168 @@
+"""Everyone that this node knows of, by DID and by the name that its owner uses."""
+
+import sqlite3
+from collections.abc import Iterator
+from itertools import count
+from typing import Literal, NamedTuple
+
+from identity.card import Card
+from node import names
+from node.errors import BadInput, NotFound
+from node.state.me import load_card
+
+# "known" is anyone else whose card or history we keep: a removed contact, a member of a group.
+State = Literal["contact", "request", "blocked", "known", "group"]
+
+_COLUMNS = "id, did, name, state, since, card, invitation, knows_me_as"
+
+
+class Party(NamedTuple):
+    """A person with a node, a stock DIDComm agent (which has no card), or a group (whose DID is its topic)."""
+
+    id: int
+    did: str
+    name: str
+    state: State
+    since: float
+    stored_card: bytes | None
+    invitation: str | None  # theirs, which our messages cite until they answer
+    knows_me_as: str | None  # for a stock agent: the address of ours that it uses
+
+    @property
+    def card(self) -> Card | None:
+        return load_card(self.stored_card) if self.stored_card else None
+
+
+class Directory:
+    def __init__(self, db: sqlite3.Connection, now: float) -> None:
+        self._db = db
+        self._now = now
+
+    def _select(self, condition: str, *values: object) -> Iterator[Party]:
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM parties WHERE {condition}", values).fetchall()
+        return map(Party._make, rows)
+
+    def __getitem__(self, party: int) -> Party:
+        return next(self._select("id = ?", party))
+
+    def get(self, did: str) -> Party | None:
+        """By a DID, the short form of a did:peer:4, or a DID from which they have moved."""
+        found = next(self._select("did = ?", did), None)
+        if not found and did.startswith("did:peer:4"):
+            found = next(self._select("did > ? AND did < ?", did + ":", did + ";"), None)
+        return found or next(self._select("id = (SELECT party FROM former_dids WHERE did = ?)", did), None)
+
+    def named(self, name: str) -> Party | None:
+        return next(self._select("folded = ?", names.fold(name)), None)
+
+    def all(self, *states: State) -> list[Party]:
+        return list(self._select(f"state IN ({', '.join('?' * len(states))}) ORDER BY folded", *states))
+
+    def correspondents(self) -> list[Party]:
+        """Everyone who may write to us, and so needs our address."""
+        return list(
+            self._select("state = 'contact' OR (state != 'blocked' AND id IN (SELECT party FROM roles))")
+        )
+
+    def find(self, who: str) -> Party | None:
+        """By whatever the owner may type: a name, a DID, a device's address, or a group's id."""
+        who = who.strip()
+        found = self.get(who) or self.named(who)
+        if not found and who.startswith("did:peer:2"):
+            return next(
+                (p for p in self._select("card IS NOT NULL") if p.card and p.card.device_at(who)), None
+            )
+        return found
+
+    def require(self, who: str) -> Party:
+        if party := self.find(who):
+            return party
+        from difflib import get_close_matches
+
+        known = {names.fold(party.name): party.name for party in self.all("contact", "group")}
+        guess = "".join(f"Did you mean {known[n]}? " for n in get_close_matches(names.fold(who), known, 1))
+        hint = f"{guess}`passepartout contacts` lists them, and `invite` or `join` makes a new one."
+        raise NotFound(f"You have no contact {who[:100]!r}.", hint, code="unknown_contact")
+
+    def add(self, did: str, claimed_name: str, state: State, card: Card | None = None) -> Party:
+        row = (did, did, state, self._now, card and card.encode(), did)
+        query = "INSERT INTO parties (did, name, state, since, card, folded) VALUES (?, ?, ?, ?, ?, ?)"
+        party = self[self._db.execute(query, row).lastrowid or 0]
+        return self.set_state(self.suggest_name(party, claimed_name), state)
+
+    def set_state(self, party: Party, state: State) -> Party:
+        if state != party.state:
+            self._db.execute(
+                "UPDATE parties SET state = ?, since = ? WHERE id = ?", (state, self._now, party.id)
+            )
+        if state not in ("request", "known"):
+            self.settle(party)
+        return self[party.id]
+
+    def settle(self, party: Party) -> None:
+        """The owner has had to do with this party, so it is kept for good."""
+        self._db.execute("UPDATE parties SET settled = 1 WHERE id = ?", (party.id,))
+
+    def crowd_out(self, keep: int) -> None:
+        """Forget the oldest of those who only ever knocked, with what they sent."""
+        newest = "SELECT id FROM parties WHERE NOT settled ORDER BY state = 'request' DESC, id DESC LIMIT ?"
+        self._db.execute(f"DELETE FROM parties WHERE NOT settled AND id NOT IN ({newest})", (keep,))
+
+    def update(self, party: Party) -> Party:
+        """Store a party's DID, card, invitation and what it knows us as."""
+        if (former := self[party.id].did) != party.did:
+            self._db.execute("INSERT OR REPLACE INTO former_dids VALUES (?, ?)", (former, party.id))
+        self._db.execute(
+            "UPDATE parties SET did = ?, card = ?, invitation = ?, knows_me_as = ? WHERE id = ?",
+            (party.did, party.stored_card, party.invitation, party.knows_me_as, party.id),
+        )
+        return party
+
+    def learn(self, card: Card) -> Party:
+        """Merge a checked card into what we hold of its person, who need not have been known."""
+        party = self.get(card.did)
+        if not party:
+            return self.add(card.did, card.name, "known", card)
+        return self.update(party._replace(stored_card=(party.card or card).merge(card).encode()))
+
+    def rename(self, party: Party, name: str) -> Party:
+        """Give the name that the owner chose. Whoever else has it steps aside, unless they are in use."""
+        name, holder = names.checked(name), self.named(name)
+        if holder and holder.id != party.id:
+            if holder.state in ("contact", "group"):
+                hint = f"Choose another, or free it with `passepartout contacts rename {holder.name} NEW`."
+                raise BadInput(f"The name {holder.name} is taken.", hint, code="name_taken")
+            self._set_name(holder, self._numbered(holder.name))
+        return self._set_name(party, name)
+
+    def suggest_name(self, party: Party, claimed: str) -> Party:
+        """Give the name that someone claims, numbered if it is taken. Strangers cannot keep it from a contact."""
+        name = names.tidy(claimed)
+        holder = self.named(name)
+        in_use = ("contact", "group")
+        if not holder or holder.id == party.id or (party.state in in_use and holder.state not in in_use):
+            return self.rename(party, name)
+        return self._set_name(party, self._numbered(name))
+
+    def _numbered(self, name: str) -> str:
+        return next(free for n in count(2) if not self.named(free := f"{name[: names.MAX_NAME - 6]}-{n}"))
+
+    def _set_name(self, party: Party, name: str) -> Party:
+        self._db.execute(
+            "UPDATE parties SET name = ?, folded = ? WHERE id = ?", (name, names.fold(name), party.id)
+        )
+        return party._replace(name=name)
+
+    def roles(self, party: Party) -> frozenset[str]:
+        """What the gate is told of a party. Someone with no role is a stranger."""
+        granted = {
+            role for (role,) in self._db.execute("SELECT role FROM roles WHERE party = ?", (party.id,))
+        }
+        return frozenset(granted | {party.state} & {"contact", "blocked"})
+
+    def set_role(self, role: str, why: str, parties: list[Party]) -> None:
+        """Give a role to exactly these parties, for one reason."""
+        self._db.execute("DELETE FROM roles WHERE role = ? AND why = ?", (role, why))
+        for party in parties:
+            self.settle(party)
+            self._db.execute("INSERT OR IGNORE INTO roles VALUES (?, ?, ?)", (party.id, role, why))

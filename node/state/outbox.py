@@ -1,0 +1,210 @@
+"""What waits to be sent. A letter is stored once, with a delivery for each device that should get it.
+
+    queued --a relay takes it--> relayed --the answer comes--> delivered
+       '---------------------------'--> refused, expired or cancelled
+
+A queued delivery is retried soon. A relayed one is sent again, ever more rarely, until it is answered,
+because a relay may lose it. A stock agent answers nothing, so for it `relayed` is the end. A letter is
+packed anew for each try, and so follows its recipient to a new address.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from identity.didcomm import Message
+from node.state.directory import Party
+from node.state.settings import Settings
+from node.units import DAY, MINUTE
+
+Status = Literal["queued", "relayed", "delivered", "refused", "expired", "cancelled"]
+# What ends the retries. Only those that wait for a receipt are remembered once they end.
+Until = Literal["relayed", "answer", "receipt"]
+
+MAX_RETRY = 10 * MINUTE
+MAX_RESEND = 7 * DAY
+
+_BEST_FIRST: tuple[Status, ...] = ("delivered", "relayed", "queued", "cancelled", "expired", "refused")
+_COLUMNS = "id, letter, party, device, status, reason, created, due, relayed"
+
+
+class Delivery(NamedTuple):
+    id: int
+    letter: str
+    party: int
+    device: bytes  # empty for a stock agent
+    status: Status
+    reason: str | None
+    created: float
+    due: float | None  # None once it has ended
+    relayed: int  # how many times a relay has taken it
+
+
+class Outbox:
+    def __init__(self, db: sqlite3.Connection, now: float, settings: Settings) -> None:
+        self._db = db
+        self._now = now
+        self._settings = settings
+
+    def put(self, message: Message, to: Iterable[Party], until: Until, device: bytes | None = None) -> None:
+        """Queue a message for every live device of each party, or for one device."""
+        expires = self._now + self._settings.seconds("outbox.expiry")
+        rows = [
+            (message.id, party.id, key, until, self._now, expires, self._now)
+            for party in to
+            for key in (party.card.addresses if party.card else [b""])
+            if device in (None, key)
+        ]
+        if rows:
+            self._db.execute("INSERT OR IGNORE INTO letters VALUES (?, ?)", (message.id, message.encode()))
+        self._db.executemany(
+            """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
+               VALUES (?, ?, ?, ?, 'queued', ?, ?, ?)""",
+            rows,
+        )
+
+    def follow(self, party: Party) -> None:
+        """After a change to a party's devices: what is undelivered goes to the new ones, and not to the revoked."""
+        devices = list(party.card.addresses) if party.card else [b""]
+        pending = list(self._select("party = ? AND due IS NOT NULL", party.id))
+        for delivery in (d for d in pending if d.device not in devices):
+            self._db.executemany(
+                """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
+                   SELECT letter, party, ?, until, 'queued', created, expires, ? FROM deliveries WHERE id = ?""",
+                [(device, self._now, delivery.id) for device in devices],
+            )
+            self._end("cancelled", "That device was revoked.", "id = ?", delivery.id)
+        self.hurry(party.id, relayed_too=True)
+
+    def _select(self, condition: str, *values: object) -> Iterator[Delivery]:
+        return map(
+            Delivery._make, self._db.execute(f"SELECT {_COLUMNS} FROM deliveries WHERE {condition}", values)
+        )
+
+    def message(self, letter: str) -> Message:
+        return Message.decode(
+            self._db.execute("SELECT message FROM letters WHERE id = ?", (letter,)).fetchone()[0]
+        )
+
+    def of(self, letter: str) -> list[Delivery]:
+        return list(self._select("letter = ? ORDER BY id", letter))
+
+    def verdict(self, letter: str) -> Delivery | None:
+        """The delivery that stands for the letter: each party's best device, and of those the worst."""
+        best: dict[int, Delivery] = {}
+        for delivery in sorted(self.of(letter), key=_rank):
+            best.setdefault(delivery.party, delivery)
+        return max(best.values(), key=_rank, default=None)
+
+    def unreceipted(self) -> list[Delivery]:
+        """Of those that wait for a receipt, each party's that is under way or has failed, oldest first."""
+        found = self._select(
+            """until = 'receipt' AND (due IS NOT NULL OR status IN ('refused', 'expired')) AND NOT EXISTS (
+                   SELECT 1 FROM deliveries AS other WHERE status = 'delivered'
+                   AND (letter, party) = (deliveries.letter, deliveries.party))
+               ORDER BY id"""
+        )
+        return list({(delivery.letter, delivery.party): delivery for delivery in found}.values())
+
+    def pending(self) -> list[Delivery]:
+        return list(self._select("due IS NOT NULL"))
+
+    def due(self, party: int, limit: int) -> list[Delivery]:
+        self._end("expired", "Nobody took it in time.", "party = ? AND expires <= ?", party, self._now)
+        return list(self._select("party = ? AND due <= ? ORDER BY id LIMIT ?", party, self._now, limit))
+
+    def schedule(self) -> dict[int, float]:
+        """For each party with mail under way, when it is next due."""
+        return dict(
+            self._db.execute("SELECT party, min(due) FROM deliveries WHERE due IS NOT NULL GROUP BY party")
+        )
+
+    def hurry(self, party: int | None = None, *, relayed_too: bool = False) -> None:
+        """Make what is queued due now."""
+        self._db.execute(
+            """UPDATE deliveries SET due = ?1
+               WHERE due > ?1 AND party = coalesce(?2, party) AND (status = 'queued' OR ?3)""",
+            (self._now, party, relayed_too),
+        )
+
+    def relayed(self, delivery: Delivery) -> None:
+        wait = min(self._settings.seconds("outbox.resend") * 4 ** min(delivery.relayed, 16), MAX_RESEND)
+        self._db.execute(
+            """UPDATE deliveries SET status = 'relayed', reason = NULL, failures = 0, relayed = relayed + 1,
+               due = min(?, expires) WHERE id = ? AND due IS NOT NULL""",
+            (self._now + wait, delivery.id),
+        )
+        self._end("relayed", None, "id = ? AND (until = 'relayed' OR device = x'')", delivery.id)
+
+    def postpone(self, party: int, device: bytes, reason: str, wait: float = 0) -> None:
+        """Try later all that is due for a device, together, so that its order is kept."""
+        where = (
+            "party = :party AND device = :device AND due IS NOT NULL AND (status = 'queued' OR due <= :now)"
+        )
+        values = {"party": party, "device": device, "now": self._now}
+        (failures,) = self._db.execute(
+            f"SELECT max(failures) FROM deliveries WHERE {where}", values
+        ).fetchone()
+        due = self._now + min(MAX_RETRY, max(wait, 2 ** min(failures or 0, 16)))
+        self._db.execute(
+            f"UPDATE deliveries SET reason = :why, failures = failures + 1, due = min(expires, :due) WHERE {where}",
+            {**values, "why": reason, "due": due},
+        )
+
+    def refuse(self, letter: str, party: int, device: bytes, reason: str) -> None:
+        self._end("refused", reason, "letter = ? AND party = ? AND device = ?", letter, party, device)
+
+    def answered(self, letter: str, party: int, device: bytes, until: Until) -> None:
+        """What a delivery waited for has come. That settles it, even if we had given up."""
+        where, values = (
+            "letter = ? AND party = ? AND device = ? AND until = ?",
+            (letter, party, device, until),
+        )
+        self._end("delivered", None, where, *values)
+        self._db.execute(f"UPDATE deliveries SET status = 'delivered', reason = NULL WHERE {where}", values)
+
+    def cancel(self, letter: str) -> bool:
+        """Stop sending a letter, or dismiss its failure. Whether there was anything to stop or dismiss."""
+        failed = (
+            "UPDATE deliveries SET status = 'cancelled' WHERE letter = ? AND status IN ('refused', 'expired')"
+        )
+        return bool(self._db.execute(failed, (letter,)).rowcount) | self._end(
+            "cancelled", None, "letter = ?", letter
+        )
+
+    def cancel_to(self, party: int) -> None:
+        self._end("cancelled", None, "party = ?", party)
+
+    def _end(self, status: Status, reason: str | None, condition: str, *values: object) -> bool:
+        ended = self._db.execute(
+            f"""UPDATE deliveries SET status = ?, reason = ?, due = NULL WHERE due IS NOT NULL AND {condition}
+                RETURNING letter""",
+            (status, reason, *values),
+        ).fetchall()
+        self._db.executemany(
+            "DELETE FROM deliveries WHERE letter = ? AND due IS NULL AND until != 'receipt'", ended
+        )
+        under_way = "SELECT 1 FROM deliveries WHERE letter = ?1 AND due IS NOT NULL"
+        self._db.executemany(f"DELETE FROM letters WHERE id = ?1 AND NOT EXISTS ({under_way})", ended)
+        return bool(ended)
+
+    def failing(self) -> set[str]:
+        """URLs that failed lately, and so are tried last."""
+        return {
+            url for (url,) in self._db.execute("SELECT url FROM failing_urls WHERE until > ?", (self._now,))
+        }
+
+    def tried(self, url: str, *, worked: bool) -> None:
+        if worked:
+            self._db.execute("DELETE FROM failing_urls WHERE url = ?", (url,))
+            return
+        self._db.execute("DELETE FROM failing_urls WHERE until < ?", (self._now - DAY,))
+        self._db.execute(
+            """INSERT INTO failing_urls VALUES (?1, 1, ?2 + 15) ON CONFLICT DO UPDATE
+               SET failures = failures + 1, until = ?2 + min(?3, 15 << min(failures, 16))""",
+            (url, self._now, MAX_RETRY),
+        )
+
+
+def _rank(delivery: Delivery) -> int:
+    return _BEST_FIRST.index(delivery.status)
