@@ -1,6 +1,6 @@
 """Moving bytes to and from clients who may be slow, silent or gone.
 
-A client is given up on when nothing moves for `patience` seconds, or the average falls below `MIN_RATE`.
+A client is given up on when nothing moves for `patience` seconds, or the pace falls below `MIN_RATE`.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from aiohttp.http import HttpProcessingError
 
 from relay.limits import SMALL
-from relay.transport import MIN_RATE
+from relay.transport import MIN_RATE, extended
 from relay.wire import ENVELOPE, MALFORMED, TOO_LARGE, TOO_SLOW, Refused
 
 MAX_FRAME = 256 << 10  # bytes in a WebSocket message from a client; larger forwards go by POST
@@ -20,18 +20,18 @@ HEADERS = {"Access-Control-Allow-Origin": "*", "X-Content-Type-Options": "nosnif
 
 async def chunks(request: web.BaseRequest, limit: int, patience: float) -> AsyncIterator[bytes]:
     """A request's body, as it comes."""
-    started, size = time.monotonic(), 0
+    due, size = time.monotonic() + patience, 0
     while not request.content.at_eof() and max(size, request.content_length or 0) <= limit:
         try:
             if not (chunk := request.content.read_nowait()):
-                earned = started + patience + size / MIN_RATE - time.monotonic()
-                async with asyncio.timeout(min(patience, earned)):
+                async with asyncio.timeout(due - time.monotonic()):
                     chunk = await request.content.readany()
         except TimeoutError:
             raise Refused(TOO_SLOW, "the request came too slowly") from None
         except (web.RequestPayloadError, HttpProcessingError):
             raise Refused(MALFORMED, "the request's body is not well-formed HTTP") from None
         size += len(chunk)
+        due = extended(due, len(chunk), time.monotonic(), patience)
         if size <= limit:
             yield chunk
     if max(size, request.content_length or 0) > limit:

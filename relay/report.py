@@ -64,6 +64,7 @@ class Report:
         return generate_latest(self._registry)
 
     def refused(self, refusal: Refused) -> None:
+        _release(refusal)
         self._refusals.labels(refusal.code).inc()
         if isinstance(refusal, Unavailable):
             self._sparingly(logging.ERROR, "database", reason=refusal.cause)
@@ -76,6 +77,7 @@ class Report:
         self.faults.inc()
         frames = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
         self._sparingly(logging.ERROR, "fault", kind=type(error).__name__, frames=frames)
+        _release(error)
 
     def _sparingly(self, level: int, event: str, **fields: object) -> None:
         second = int(time.monotonic())
@@ -83,3 +85,9 @@ class Report:
         self._second = second
         if self._lines <= MAX_LINES:
             log(level, event, **fields)
+
+
+def _release(error: BaseException | None) -> None:
+    """Drop an error's tracebacks. Their frames hold the request, in cycles that are freed late."""
+    while error:
+        error.__traceback__, error = None, error.__context__

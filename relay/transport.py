@@ -26,13 +26,13 @@ import h11
 T = TypeVar("T")
 
 TIMEOUT = 20.0  # seconds without progress
-MIN_RATE = 2048  # bytes a second, on average, after the first `timeout` seconds
+MIN_RATE = 2048  # bytes a second
 MAX_RESPONSE = 1 << 20  # bytes, unless the caller expects more
 MAX_DELIVERY = 128 << 20  # bytes in an answer that carries mail
 MAX_REDIRECTS = 3
 MAX_ADDRESSES = 8  # tried for one name
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 14  # bytes; small, so that progress shows on a slow link
 _NEXT_ADDRESS = 4.0  # seconds to wait for one address when there is another to try
 _PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
@@ -232,6 +232,11 @@ class Network:
         return (self._tls or _system_tls()) if target.secure else None
 
 
+def extended(deadline: float, moved: int, now: float, timeout: float) -> float:
+    """Bytes that move buy time, but none can be saved up: a fast start does not pay for a slow drip."""
+    return min(deadline + moved / MIN_RATE, now + timeout)
+
+
 @functools.cache
 def _system_tls() -> ssl.SSLContext:
     return ssl.create_default_context()
@@ -251,8 +256,8 @@ class _Exchange:
         self._target, self._reader, self._writer, self._timeout = target, reader, writer, timeout
         self._http = h11.Connection(h11.CLIENT)
         self._now = asyncio.get_running_loop().time
-        self._earned = self._now() + timeout  # the deadline that the bytes moved so far have paid for
-        self._deadline = asyncio.timeout_at(self._earned)
+        self._due = self._now() + timeout
+        self._deadline = asyncio.timeout_at(self._due)
 
     async def run(self, method: str, body: bytes, content_type: str | None, limit: int) -> Response:
         headers = [("Host", self._target.authority), ("Connection", "close")]
@@ -292,7 +297,7 @@ class _Exchange:
         while True:
             match self._http.next_event():
                 case h11.NEED_DATA:
-                    data = await self._reader.read(_CHUNK)
+                    data = await self._reader.read(MAX_RESPONSE)
                     self._http.receive_data(data)
                     self._moved(len(data) if status else 0)
                 case h11.Response() as head:
@@ -309,5 +314,5 @@ class _Exchange:
 
     def _moved(self, count: int) -> None:
         if count and not self._deadline.expired():
-            self._earned += count / MIN_RATE
-            self._deadline.reschedule(min(self._earned, self._now() + self._timeout))
+            self._due = extended(self._due, count, self._now(), self._timeout)
+            self._deadline.reschedule(self._due)

@@ -98,7 +98,8 @@ class Site:
 
     def _refusal(self, error: Exception) -> Refused:
         if isinstance(error, Invalid):
-            error = Refused(wire.MALFORMED, str(error))
+            error, cause = Refused(wire.MALFORMED, str(error)), error
+            error.__context__ = cause
         if isinstance(error, Refused):
             self._core.report.refused(error)
             return error
