@@ -110,6 +110,10 @@ class Context(Transaction):
         """Do another action in this transaction, as the same principal. The gate judges it too."""
         return self.node.dispatch_within(self, self.principal, action)
 
+    def permits(self, action: Action[Any]) -> bool:
+        """Ask the gate without running the handler, when this action would do the same by another way."""
+        return self.node.permits(self, self.principal, action)
+
     def post(
         self, to: Party, action: Inbound, *, until: Until = "relayed", device: bytes | None = None
     ) -> Message:

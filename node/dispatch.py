@@ -27,7 +27,7 @@ async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
     """Do an action from the outside. A plain handler shares the decision's commit; an async one follows it."""
 
     def enter(transaction: Transaction) -> Any:
-        context = _admit(transaction, principal, action)
+        context = admit(transaction, principal, action)
         handler = action.declared.load()
         return _Later(handler) if inspect.iscoroutinefunction(handler) else handler(context, action)
 
@@ -39,7 +39,7 @@ async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
 
 def dispatch_within(transaction: Transaction, principal: Principal, action: Action[R]) -> R:
     """Do an action inside a transaction that is already open. If it fails, only its own work is undone."""
-    context = _admit(transaction, principal, action)
+    context = admit(transaction, principal, action)
     handler = action.declared.load()
     if inspect.iscoroutinefunction(handler):
         raise TypeError(f"{action.declared.name} may wait, so it cannot run inside a transaction")
@@ -52,7 +52,8 @@ class _Later:
         self.handler = handler
 
 
-def _admit(transaction: Transaction, principal: Principal, action: Action[Any]) -> Context:
+def admit(transaction: Transaction, principal: Principal, action: Action[Any]) -> Context:
+    """Judge and log an action, and give the context in which it may run; or raise `Denied`."""
     context = Context(transaction, principal)
     request = principal.request(action, dict(action.facts(context)))
     policy, digest = transaction.decisions.in_force()

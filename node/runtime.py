@@ -13,7 +13,7 @@ from dag.database import Database, TooNew, connect, migrate, savepoint
 from node import dispatch, state
 from node.actions import Action
 from node.context import Principal, Transaction
-from node.errors import HomeTrouble
+from node.errors import Denied, HomeTrouble
 from node.home import Home
 from node.keys import Keys
 from node.registry import Registry
@@ -69,6 +69,13 @@ class Node:
 
     def dispatch_within(self, transaction: Transaction, principal: Principal, action: Action[R]) -> R:
         return dispatch.dispatch_within(transaction, principal, action)
+
+    def permits(self, transaction: Transaction, principal: Principal, action: Action[R]) -> bool:
+        try:
+            dispatch.admit(transaction, principal, action)
+        except Denied:
+            return False
+        return True
 
     async def transaction(self, work: Callable[[Transaction], R]) -> R:
         """Run `work` atomically, and return once it is on disk. If it raises, only its decisions are kept."""

@@ -139,8 +139,8 @@ def _parse(document: dict[str, Any]) -> file.Proof:
             _CLAIM_OF_PART.get(part[1] if part else "", "format"), f"it is malformed: {error}"
         ) from None
     if proof.shows != proof.parts():
-        lost = next((part.partition(" ")[0] for part in proof.shows if part not in proof.parts()), "")
-        raise _Failed(_CLAIM_OF_PART.get(lost, "format"), "its parts are not those that `shows` lists")
+        odd = min(set(proof.shows) ^ set(proof.parts()), default="").partition(" ")[0]
+        raise _Failed(_CLAIM_OF_PART.get(odd, "format"), "its parts are not those that `shows` lists")
     return proof
 
 

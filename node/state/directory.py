@@ -132,7 +132,7 @@ class Directory:
             if holder.state in ("contact", "group"):
                 hint = f"Choose another, or free it with `passepartout contacts rename {holder.name} NEW`."
                 raise BadInput(f"The name {holder.name} is taken.", hint, code="name_taken")
-            self._set_name(holder, self._numbered(holder.name))
+            self._set_name(holder, self._numbered(holder.name, holder))
         return self._set_name(party, name)
 
     def suggest_name(self, party: Party, claimed: str) -> Party:
@@ -142,10 +142,11 @@ class Directory:
         in_use = ("contact", "group")
         if not holder or holder.id == party.id or (party.state in in_use and holder.state not in in_use):
             return self.rename(party, name)
-        return self._set_name(party, self._numbered(name))
+        return self._set_name(party, self._numbered(name, party))
 
-    def _numbered(self, name: str) -> str:
-        return next(free for n in count(2) if not self.named(free := f"{name[: names.MAX_NAME - 6]}-{n}"))
+    def _numbered(self, name: str, party: Party) -> str:
+        candidates = (f"{name[: names.MAX_NAME - 6]}-{number}" for number in count(2))
+        return next(each for each in candidates if (self.named(each) or party).id == party.id)
 
     def _set_name(self, party: Party, name: str) -> Party:
         self._db.execute(

@@ -100,6 +100,10 @@ class Forgotten(Struct):
     cancelled: bool  # it had not been delivered, and now will not be
 
 
+def _size(text: str, files: list[File]) -> Facts:
+    return {"size": len(text.encode()) + sum(len(file.data) for file in files)}
+
+
 @service.action("message.send", "write", "sending:send")
 class Send(Action[Sent]):
     """Queue a message durably, and try to send it. With `wait`, wait for its receipt."""
@@ -114,7 +118,7 @@ class Send(Action[Sent]):
     timeout: Seconds | None = None
 
     def facts(self, ctx: "Context") -> Facts:
-        return {"size": len(self.text.encode()) + sum(len(file.data) for file in self.files)}
+        return _size(self.text, self.files)
 
 
 @service.action("message.outbox", "read", "sending:list_outbox")
@@ -222,7 +226,7 @@ class Receive(Inbound):
         return True
 
     def facts(self, ctx: "Context") -> Facts:
-        return {"size": len(ctx.letter.envelope)}
+        return _size(self.text, self.files)
 
 
 @service.action("message.receipt", "inbound", "receiving:take_receipts")

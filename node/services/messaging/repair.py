@@ -15,7 +15,7 @@ from dag.event import Event
 from node.content import MAX_ENCODED, Opened
 from node.context import Context, Task
 from node.errors import Unreachable
-from node.services.messaging import StartRepair, SyncPage, SyncRequest, TakeReceipts
+from node.services.messaging import File, Receive, StartRepair, SyncPage, SyncRequest, TakeReceipts
 from node.services.messaging.conversation import MAX_TOPICS, Conversation
 from node.state.directory import Party
 
@@ -108,6 +108,14 @@ def take_page(ctx: Context, action: SyncPage) -> None:
         for block in bundle.topics:
             conversation.take_topic(block)
         for block, opened in zip(bundle.page.events, bundle.contents, strict=True):
-            conversation.take(signed.verify(block, Event), opened)
+            conversation.take(signed.verify(block, Event), opened if _permitted(ctx, opened) else None)
     if request := sync.follow(ctx.dag, conversation.space, bundle.page):
         _ask(conversation, peer, request, ctx.letter.device)
+
+
+def _permitted(ctx: Context, opened: Opened | None) -> bool:
+    """Content that the gate would refuse as a message does not get in as part of a page."""
+    if not opened:
+        return False
+    files = [File(file.name, data) for file, data in zip(opened.content.files, opened.data, strict=False)]
+    return ctx.permits(Receive(opened.content.text or "", files, None))

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint peers bench lock clean
+
+install: .venv/installed  ## Set up .venv from the lock file
+
+demo: install  ## Tell the story, with real processes on loopback
+	@$(BIN)/passepartout demo
+
+test: .venv/installed-dev  ## Run the tests; those that lack a peer or a server skip
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed-dev  ## Check style, types and the layering of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+peers:  ## Install other people's DIDComm libraries for the tests, under .peers (needs npm)
+	PYTHON=$(PYTHON) tests/peers/install
+
+bench: .venv/installed-dev peers  ## Measure against peers and floors
+	$(BIN)/python -m bench
+
+lock:  ## Resolve the lock files again (needs uv)
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+		-o requirements/base.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+		--all-extras --constraint requirements/base.txt -o requirements/dev.txt
+
+clean:
+	rm -rf .venv .peers build *.egg-info
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml requirements/base.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements/base.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@$(BIN)/python -m compileall -q dag identity relay node
+	@touch $@
+
+.venv/installed-dev: .venv/installed requirements/dev.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements/dev.txt
+	@touch $@

@@ -1,0 +1,232 @@
+"""No handler can be reached round the gate."""
+
+import ast
+import inspect
+import re
+import sqlite3
+import typing
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from dag.bases import to_base64url
+from identity.didcomm import Message
+from node import BadInput, Denied, control, dispatch
+from node.actions import Action, Declaration, Inbound, Service
+from node.context import OWNER, SYSTEM, Context, Principal, Task
+from node.gate import default_policy_text
+from node.online import online
+from node.registry import Registry
+from node.services.gate import ApplyPolicy, CheckGateLog, ReadGateLog
+from node.services.home import SetSetting
+from node.services.messaging import Notarize
+from node.services.post import Connect, Sync
+from tests.node.people import post, settle
+
+SOURCE = Path(dispatch.__file__).parent
+ACTIONS = Registry.installed().actions
+SAMPLES = {str: "x", bytes: b"x", int: 1, bool: False, list: []}
+
+
+def sample(declared):
+    """An action with any arguments of the right types."""
+    if declared.arguments is Connect:
+        return Connect("http://127.0.0.1:9", "127.0.0.1")
+    hints = typing.get_type_hints(declared.arguments, localns={"Declaration": Declaration})
+    fields = [field.name for field in msgspec.structs.fields(declared.arguments) if field.required]
+    return declared.arguments(*(SAMPLES.get(typing.get_origin(hints[n]) or hints[n]) for n in fields))
+
+
+def policy_with(rule):
+    return (default_policy_text() + f"\n#+begin_src lisp\n{rule}\n#+end_src\n").encode()
+
+
+@pytest.fixture
+def loaded(monkeypatch):
+    """The names of the actions whose handlers have been fetched, which is the only way to one."""
+    names, load = [], Declaration.load
+    monkeypatch.setattr(Declaration, "load", lambda self: names.append(self.name) or load(self))
+    return names
+
+
+async def contents(person):
+    def dump(ctx):
+        return [line for line in ctx.db.iterdump() if "decisions" not in line[:60]]
+
+    return await person.inside(dump)
+
+
+@pytest.fixture
+async def shut(alice, bob):
+    """Alice, under a policy that forbids everything, with mail at the relay and a timer due."""
+    await bob.send("alice", "hello")
+    await alice.inside(lambda ctx: ctx.timers.set(Notarize()))
+    await alice.inside(lambda ctx: ctx.decisions.adopt(policy_with('(forbid all "No." :when true)'), 0))
+    return alice
+
+
+async def test_every_action_is_stopped_on_every_surface(shut, bob, loaded):
+    before, node = await contents(shut), shut.node
+
+    async with control.listening(
+        node.home, lambda *asked: node.dispatch(OWNER, node.registry.decode(*asked))
+    ):
+        socket = await control.Remote.connect(node.home)
+        for declared in ACTIONS.values():
+            for surface in (shut.call, socket.call, Task(node, OWNER).upkeep):
+                with pytest.raises(Denied):
+                    await surface(sample(declared))
+            with pytest.raises(Denied):
+                await shut.inside(lambda ctx, declared=declared: ctx.dispatch(sample(declared)))
+        await socket.close()
+
+    logged = await shut.sql("SELECT count(*) FROM decisions")
+    async with online(node):
+        while await shut.sql("SELECT count(*) - 2 FROM decisions") < logged:  # listening, and the timer
+            pass
+    assert (loaded, await contents(shut)) == ([], before)
+
+
+async def test_every_type_of_message_is_stopped(alice, bob, loaded):
+    await alice.call(ApplyPolicy(policy_with('(forbid none "No." :when (= effect "inbound"))')))
+    packer, card = await bob.inside(lambda ctx: (ctx.me.packer(), ctx.me.card))
+    sender, address = (await bob.id()).address, (await alice.id()).address
+    kinds = alice.node.registry.inbound
+    for kind in kinds.values():
+        body = {**msgspec.to_builtins(sample(kind.declared)), "content": "x"}
+        shown = {"card": to_base64url(card.encode())}
+        message = Message(type=kind.TYPE, body=body, sender=sender, to=[address], passepartout=shown)
+        await post(packer, packer.anoncrypt(packer.sign(message), address), address)
+    loaded.clear()
+    assert [reason.partition(":")[2] for reason in await alice.rejections()] == [" No."] * len(kinds)
+    assert {ACTIONS[name].effect for name in loaded} == {"upkeep", "connect"}
+
+
+def test_only_dispatch_loads_a_handler_or_makes_its_context():
+    def users(name):
+        trees = {path: ast.parse(path.read_text()) for path in SOURCE.rglob("*.py")}
+        return {
+            str(path.relative_to(SOURCE))
+            for path, tree in trees.items()
+            for call in ast.walk(tree)
+            if isinstance(call, ast.Call) and re.search(rf"\b{name}$", ast.unparse(call.func))
+        }
+
+    assert users("declared.load") == users("Task") == {"dispatch.py"}
+    assert users("Context") == {"dispatch.py", "context.py"}  # a Task's transactions, after its decision
+
+
+def test_no_module_imports_another_services_handlers_or_calls_its_own():
+    handlers = {declared.handler for declared in ACTIONS.values()}
+    for path in SOURCE.rglob("*.py"):
+        own = path.relative_to(SOURCE).parts[:2]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("node.services."):
+                for alias in node.names:
+                    assert f"{node.module}:{alias.name}" not in handlers, path
+                    parts = [*node.module.split("."), alias.name]
+                    inner = len(parts) > 4 or (SOURCE / "services" / parts[2] / f"{alias.name}.py").exists()
+                    assert not inner or own == ("services", parts[2]), path
+
+
+@pytest.mark.parametrize("declared", ACTIONS.values(), ids=ACTIONS)
+def test_each_declaration_matches_its_handler(declared):
+    handler = declared.load()
+    given, arguments, result = typing.get_type_hints(handler).values()
+    assert given is (Task if inspect.iscoroutinefunction(handler) else Context)
+    assert (arguments, result) == (declared.arguments, declared.result)
+    assert (declared.effect == "inbound") == issubclass(arguments, Inbound)
+    assert arguments.__doc__
+
+
+# Someone else's service, with its handlers in this file.
+notes = Service("notes", __package__, ["CREATE TABLE notes (text TEXT)"])
+
+
+@notes.action("notes.add", "write", "test_one_door:add_note")
+class AddNote(Action[int]):
+    text: str
+    notarize: bool = False
+
+
+def add_note(ctx, action):
+    ctx.db.execute("INSERT INTO notes VALUES (?)", (action.text,))
+    if action.notarize:
+        ctx.dispatch(SetSetting("notarize", "on"))
+    return ctx.db.execute("SELECT count(*) FROM notes").fetchone()[0]
+
+
+async def test_a_nested_action_keeps_its_principal_and_decisions_survive_the_rollback(town, alice):
+    alice = await town.open(alice.folder, Registry([*Registry.installed().services, notes]))
+    agent = Principal("agent:scribe")
+    with pytest.raises(Denied):
+        await alice.node.dispatch(agent, AddNote("one"))
+    await alice.call(ApplyPolicy(policy_with('(permit scribe "It may." :when (is agent))')))
+    assert await alice.node.dispatch(agent, AddNote("one")) == 1
+    with pytest.raises(Denied, match="Only the owner"):
+        await alice.node.dispatch(agent, AddNote("secret", notarize=True))
+    assert await alice.sql("SELECT * FROM notes") == [("one",)]
+    last = (await alice.call(ReadGateLog(limit=2))).items
+    assert [(d.principal, d.action, d.decision) for d in last] == [
+        ("agent:scribe", "notes.add", "permit"),
+        ("agent:scribe", "config.set", "deny"),
+    ]
+    assert await alice.call(AddNote("two", notarize=True)) == 2
+    with pytest.raises(Denied):
+        await alice.node.dispatch(SYSTEM, AddNote("three"))
+
+
+async def test_a_peer_is_told_when_our_gate_denies_them(alice, bob):
+    rule = '(forbid long "Keep it short." :when (and (= action "message.receive") (> size 9000)))'
+    await alice.call(ApplyPolicy(policy_with(rule)))
+    sent = await bob.send("alice", "x" * 9_001)
+    await settle(alice, bob)
+    refused = await bob.show(sent.id)
+    assert (refused.status, refused.reason) == (
+        "refused",
+        "They said: The gate denied message.receive: Keep it short.",
+    )
+    await bob.send("alice", "short")
+    assert await alice.texts() == ["short"]
+
+
+async def test_what_the_gate_denies_as_a_message_does_not_come_in_by_sync(alice, bob):
+    rule = '(forbid long "Keep it short." :when (and (= action "message.receive") (> size 9000)))'
+    await alice.call(ApplyPolicy(policy_with(rule)))
+    await bob.send("alice", "x" * 9_001)
+    await bob.send("alice", "lost")
+    await alice.lose_mail()
+    await bob.send("alice", "short")
+    await settle(alice, bob)
+    assert await alice.texts() == ["lost", "short"]
+
+
+async def test_the_snapshot_is_enforced_and_a_bad_policy_is_never_adopted(alice):
+    alice.node.home.policy.write_bytes(policy_with('(forbid all "No." :when true)'))
+    await alice.call(Sync())
+    with pytest.raises(BadInput, match="could never apply another"):
+        await alice.call(ApplyPolicy(alice.node.home.policy.read_bytes()))
+    with pytest.raises(BadInput, match=r"line \d+"):
+        await alice.call(ApplyPolicy(policy_with("(forbid")))
+    assert await alice.sql("SELECT * FROM policies") == []
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE decisions SET entry = replace(entry, 'owner', 'other') WHERE seq = 1",
+        "DELETE FROM decisions WHERE seq = 2",
+        "UPDATE decisions SET hash = zeroblob(32) WHERE seq = 3",
+        "DELETE FROM decisions WHERE seq = (SELECT max(seq) FROM decisions)",
+    ],
+)
+async def test_the_log_is_a_chain_without_content(alice, bob, edit):
+    await alice.send("bob", "ozymandias")
+    assert not await alice.sql("SELECT * FROM decisions WHERE entry LIKE '%ozymandias%'")
+    assert (await alice.call(CheckGateLog())).valid
+    with sqlite3.connect(alice.node.home.database) as db:
+        db.execute(edit)
+    db.close()
+    await alice.id()
+    assert not (await alice.call(CheckGateLog())).valid
