@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
+LINGER = 0.005  # seconds for a batch to fill, when work is coming faster than it is done
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -31,7 +33,11 @@ class Batcher(Generic[Item, Result]):
             await asyncio.wait([self._worker])
 
     async def _drain(self) -> None:
+        busy = False
         while self._waiting:
+            if busy and len(self._waiting) < self._limit:
+                await asyncio.sleep(LINGER)
+            busy = True
             items, futures, total = [], [], 0
             while self._waiting and total < self._limit:
                 item, weight, future = self._waiting.popleft()

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ipaddress
 import logging
 import socket
 from collections.abc import AsyncIterator
@@ -42,10 +41,10 @@ class Relay(NamedTuple):
 async def running(settings: Settings) -> AsyncIterator[Relay]:
     """Serve for as long as the block lasts, then finish the requests in hand and close everything."""
     async with contextlib.AsyncExitStack() as stack:
-        listener = stack.enter_context(_bind(settings.listen))
-        if not settings.url and ipaddress.ip_address(listener.getsockname()[0]).is_unspecified:
+        if not settings.url and settings.listen[0] in ("0.0.0.0", "::"):
             hint = "Give --url, such as https://relay.example. It becomes part of the relay's DID."
             raise BadSetting("A relay that listens on every address must be told how others reach it.", hint)
+        listener = stack.enter_context(_bind(settings.listen))
         url = (settings.url or _url_of(listener)).rstrip("/")
 
         stack.enter_context(state.alone(settings))

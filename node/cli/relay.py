@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ctypes
+import gc
 import ipaddress
 import logging
 import math
@@ -178,7 +179,7 @@ def relay(
         raise BadInput("There are too many cosigners.", f"Give at most {MAX_COSIGNERS - 1}.")
     chosen = {name: value for name, value in given.items() if value is not None}
     _open_more_files()
-    _give_memory_back()
+    _tune_memory()
     with _logging(log_level):
         _run(_serve(Settings(**chosen, **_located(data, db))))
 
@@ -205,8 +206,10 @@ def _logging(level: str) -> Iterator[None]:
         logging.getLogger().removeHandler(handler)
 
 
-def _give_memory_back() -> None:
-    """Left to itself, glibc keeps the buffers of the largest message it has seen, once for each thread."""
+def _tune_memory() -> None:
+    gc.freeze()  # what was imported never becomes garbage, and the collector need not look at it again
+    gc.set_threshold(10_000)  # more than the requests in hand hold, so that most die unexamined
+    # Left to itself, glibc keeps the buffers of the largest message it has seen, once for each thread.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         trim_threshold, mmap_threshold = -1, -3
         mallopt(mmap_threshold, 1 << 20)

@@ -4,11 +4,12 @@ An address belongs to the first account that asks for it, until another proves t
 address's key. Rows are locked addresses first, then accounts in the order of their ids, then mail.
 """
 
+import re
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from dag.bases import to_base64url
+from dag.bases import from_base58, to_base64url
 from identity.did import did_of, short_form
 from relay.storage import Transaction
 from relay.wire import BANNED, NOT_ENROLLED, Refused
@@ -18,11 +19,19 @@ MAX_ADDRESSES = 4096  # of one account
 SUCCESS, NO_CHANGE, CLIENT_ERROR = "success", "no_change", "client_error"  # of an update
 NEW, KNOWN, UNKNOWN, BARRED = "new", "known", "unknown", "barred"  # an account's standing
 
+_PEER3 = re.compile("did:peer:3z(Qm[1-9A-HJ-NP-Za-km-z]{44})")
+
 
 def id_of(did: str) -> str:
     """The short name under which a DID is stored. Its kids and its long and short forms all share it."""
     did = did_of(did)
-    return to_base64url(sha256((short_form(did) or did).encode()).digest()[:16])
+    if did.startswith("did:peer:2"):  # its short form holds this hash, in base58, which is slow to write
+        digest = sha256(did.removeprefix("did:peer:2").encode()).digest()
+    elif match := _PEER3.fullmatch(did):
+        digest = from_base58(match[1])[2:]
+    else:
+        digest = sha256((short_form(did) or did).encode()).digest()
+    return to_base64url(digest[:16])
 
 
 class Mailbox(NamedTuple):

@@ -96,6 +96,7 @@ def test_trouble_at_the_start_has_a_message_and_a_status(tmp_path):
         dead = f"postgresql://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/relay"
         for flags, status, words in [
             (["--data", tmp_path / "other", "--listen", relay.port], 2, "Cannot listen"),
+            (["--data", relay.data, "--listen", "0.0.0.0:0"], 2, "Give --url"),
             (["--data", relay.data], 5, "already running"),
             (["--data", tmp_path / "file"], 5, "Cannot use"),
             (["--data", tmp_path, "--registration", "token"], 2, "needs a token"),
