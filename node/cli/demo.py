@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import os
 import shlex
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,9 +13,9 @@ import click
 
 from node.cli import shell
 from node.errors import NodeError
+from node.testnet.processes import PROGRAM, Process, environment, stop
 
 TEXT = "The key is under the blue flowerpot."
-PROGRAM = (sys.executable, "-m", "node")
 
 
 @click.command(cls=shell.Command)
@@ -77,7 +75,7 @@ class _Story:
         done = subprocess.run(
             [*PROGRAM, *arguments],
             cwd=self.folder,
-            env=_environment() | {"PASSEPARTOUT_HOME": str(self.folder / who)},
+            env=environment() | {"PASSEPARTOUT_HOME": str(self.folder / who)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -98,24 +96,12 @@ class _Story:
 @contextlib.contextmanager
 def _relay(folder: Path) -> Iterator[dict[str, str]]:
     command = [*PROGRAM, "relay", "--json", "--listen", "127.0.0.1:0", "--data", str(folder / "relay")]
-    with subprocess.Popen(
-        command, env=_environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as relay:
-        try:
-            assert relay.stdout
-            ready = json.loads(relay.stdout.readline() or "{}")
-            if "url" not in ready:
-                raise NodeError(
-                    "The demo's relay did not start.", "`passepartout relay` will say why.", code="demo"
-                )
-            yield ready
-        finally:
-            relay.terminate()
-
-
-def _environment() -> dict[str, str]:
-    """Ours, less any setting that would point the demo at the user's own home or relay."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("PASSEPARTOUT_")}
+    relay = Process(folder, "relay", command)
+    try:
+        relay.start()
+        yield relay.ready()
+    finally:
+        stop([relay])
 
 
 def _brief(word: str) -> str:
