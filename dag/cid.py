@@ -1,6 +1,7 @@
 """Content identifiers."""
 
 import base64
+import contextlib
 import hashlib
 from typing import NamedTuple, Self
 
@@ -35,22 +36,19 @@ class CID:
 
     @classmethod
     def of(cls, block: bytes, codec: int = DAG_CBOR) -> Self:
-        return cls(bytes([1, codec]) + _SHA2_256_PREFIX + hashlib.sha256(block).digest())
+        return cls(bytes((1, codec, SHA2_256, 32)) + hashlib.sha256(block).digest())
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read the usual text forms: base32, base58, or the bare base58 of version 0."""
-        if text.startswith("Qm"):
-            return cls(from_base58(text))
-        if text.startswith("z"):
-            return cls(from_base58(text[1:]))
-        if text.startswith(("b", "B")):
-            try:
+        with contextlib.suppress(ValueError):
+            if text.startswith(("b", "B")) and len(text) <= 2 * MAX_SIZE:
                 cid = cls(base64.b32decode(text[1:].upper() + "=" * (-(len(text) - 1) % 8)))
-            except ValueError:
-                pass
-            else:
                 if str(cid) == text.lower():
+                    return cid
+            elif text.startswith(("z", "Qm")) and len(text) <= 2 * MAX_SIZE:
+                cid = cls(from_base58(text.removeprefix("z")))
+                if (cid.raw[0] == SHA2_256) == text.startswith("Qm"):
                     return cid
         raise Invalid("not a CID")
 

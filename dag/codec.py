@@ -17,21 +17,34 @@ T = TypeVar("T")
 
 MAX_DEPTH = 64
 MAX_SIZE = 1 << 20  # bytes, unless the caller allows more
+MAX_ITEMS = 1 << 18  # however many bytes are allowed: one byte can stand for sixty of memory
 
 _LINK = 42
+_STRINGS = (2, 3)  # CBOR's major types for bytes and text
 _AS_IS = frozenset({str, bytes, bool, type(None)})
 
 
 def encode(value: object) -> bytes:
     """Encode plain data, CIDs and msgspec structs (as maps)."""
-    return cbor2.dumps(_prepare(value, MAX_DEPTH))
+    try:
+        return cbor2.dumps(_prepare(value, MAX_DEPTH))
+    except UnicodeEncodeError:
+        raise Invalid("text holds something that is not a Unicode character") from None
 
 
 def decode(data: bytes, *, limit: int = MAX_SIZE) -> Any:
     if len(data) > limit:
         raise Invalid(f"a block is larger than {limit} bytes")
+    if len(data) > MAX_ITEMS:
+        _count_items(data)
     try:
-        value = cbor2.loads(data, semantic_decoders=_TAGS, max_depth=MAX_DEPTH + 1, allow_indefinite=False)
+        value = cbor2.loads(
+            data,
+            semantic_decoders=_TAGS,
+            max_depth=MAX_DEPTH + 1,  # a link's tag counts as a level
+            allow_indefinite=False,
+            strict_hashable_types=True,  # or keys could be chosen to collide
+        )
     except cbor2.CBORDecodeError as error:
         raise Invalid(f"not DAG-CBOR: {error.__cause__ or error}") from None
     if encode(value) != data:
@@ -48,7 +61,21 @@ def convert(value: object, shape: type[T]) -> T:
     try:
         return msgspec.convert(value, shape, builtin_types=(bytes,))
     except msgspec.ValidationError as error:
-        raise Invalid(f"malformed {shape.__name__.strip('_').lower()}: {error}") from None
+        problem = repr(str(error)[:200])[1:-1]  # it may name a field that the sender made up
+        raise Invalid(f"malformed {shape.__name__.strip('_').lower()}: {problem}") from None
+
+
+def _count_items(data: bytes) -> None:
+    """Hop from header to header, building nothing. Whether they make sense is for the decoder to say."""
+    at = 0
+    for _ in range(MAX_ITEMS):
+        major, short = divmod(data[at], 32)
+        end = at + 1 + (1 << short - 24 if 24 <= short < 28 else 0)
+        length = int.from_bytes(data[at + 1 : end]) if short >= 24 else short
+        at = end + length if major in _STRINGS else end
+        if at >= len(data):
+            return
+    raise Invalid(f"a block holds more than {MAX_ITEMS} items")
 
 
 def _prepare(value: Any, room: int) -> object:
@@ -63,9 +90,13 @@ def _prepare(value: Any, room: int) -> object:
     if not room:
         raise Invalid(f"data is nested more than {MAX_DEPTH} deep")
     if kind is list or kind is tuple:
-        return [_prepare(item, room - 1) for item in value]
+        return [item if type(item) in _AS_IS else _prepare(item, room - 1) for item in value]
     if kind is dict:
-        return {key: _prepare(value[key], room - 1) for key in _in_order(value)}
+        ordered = {}
+        for key in _in_order(value):
+            item = value[key]
+            ordered[key] = item if type(item) in _AS_IS else _prepare(item, room - 1)
+        return ordered
     if isinstance(value, msgspec.Struct):
         return _prepare(msgspec.structs.asdict(value), room)
     raise Invalid(f"DAG-CBOR cannot hold this {kind.__name__}")
@@ -77,7 +108,9 @@ def _in_order(keys: dict[str, object]) -> list[str]:
         ascii_only = "".join(keys).isascii()
     except TypeError:
         raise Invalid("a map has a key that is not text") from None
-    return sorted(sorted(keys), key=len if ascii_only else lambda key: len(key.encode()))
+    ordered = sorted(keys)
+    ordered.sort(key=len if ascii_only else lambda key: len(key.encode()))
+    return ordered
 
 
 def _read_link(value: object, immutable: bool) -> CID:

@@ -7,6 +7,7 @@ transaction, each under its own savepoint, and commits once. So:
 - nobody learns a result before it is on disk;
 - a job cannot await, so no transaction ever spans a wait for the network.
 
+A full disk can end the whole transaction. Then every job in it fails, and none has any effect.
 Several processes may open one file: each batch takes the write lock first.
 """
 
@@ -84,6 +85,7 @@ def _statements(script: str) -> Iterator[str]:
         if sqlite3.complete_statement(statement):
             yield statement
             statement = ""
+    yield statement  # an unfinished one must fail, not vanish
 
 
 @contextlib.contextmanager
@@ -106,7 +108,7 @@ class _Job(NamedTuple):
     future: asyncio.Future[Any]
 
 
-_Outcome = tuple[Any, Exception | None]
+_Outcome = tuple[Any, BaseException | None]
 
 
 class Database:
@@ -141,18 +143,22 @@ class Database:
             while len(waiting) < MAX_BATCH and not self._jobs.empty():
                 waiting.append(self._jobs.get())
             if batch := [job for job in waiting if job]:
-                self._loop.call_soon_threadsafe(_resolve, batch, self._commit(batch))
+                self._tell(_resolve, batch, self._commit(batch))
             if waiting[-1] is None:
                 self._db.close()
-                self._loop.call_soon_threadsafe(self._closed.set_result, None)
+                self._tell(self._closed.set_result, None)
                 return
+
+    def _tell(self, callback: Callable[..., None], *arguments: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+            self._loop.call_soon_threadsafe(callback, *arguments)
 
     def _commit(self, batch: list[_Job]) -> list[_Outcome]:
         try:
             self._db.execute("BEGIN IMMEDIATE")
             outcomes = [self._attempt(job) for job in batch]
             self._db.execute("COMMIT")
-        except Exception as error:
+        except BaseException as error:
             with contextlib.suppress(sqlite3.Error):
                 self._db.rollback()
             return [(None, error)] * len(batch)
@@ -162,7 +168,7 @@ class Database:
         try:
             with savepoint(self._db):
                 return job.work(self._db), None
-        except Exception as error:
+        except BaseException as error:  # whatever a job raises is its caller's, and must not end this thread
             if not self._db.in_transaction:
                 raise
             return None, error
@@ -174,5 +180,9 @@ def _resolve(batch: list[_Job], outcomes: list[_Outcome]) -> None:
             continue
         if error is None:
             job.future.set_result(result)
+        elif isinstance(error, StopIteration):  # a future refuses to hold one
+            failure = RuntimeError("a job raised StopIteration")
+            failure.__cause__ = error
+            job.future.set_exception(failure)
         else:
             job.future.set_exception(error)

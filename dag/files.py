@@ -1,5 +1,7 @@
 """Writing a file so that a crash or a full disk leaves it whole or absent."""
 
+import contextlib
+import errno
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,12 +13,15 @@ def create_secret(path: Path, data: bytes) -> None:
 
 
 def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Write a file, taking the place of any that is there."""
-    _write(path, data, mode, Path.replace)
+    """Write a file, taking the place of any that is there. A device or a pipe is written to instead."""
+    if path.is_char_device() or path.is_fifo():
+        path.write_bytes(data)
+    else:
+        _write(path, data, mode, Path.replace)
 
 
 def _write(path: Path, data: bytes, mode: int, place: Callable[[Path, Path], object]) -> None:
-    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    draft = path.parent / f".{os.urandom(8).hex()}.tmp"
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
@@ -26,7 +31,8 @@ def _write(path: Path, data: bytes, mode: int, place: Callable[[Path, Path], obj
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None  # name the file, not its draft
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
     sync_folder(path.parent)
 
 
@@ -37,13 +43,20 @@ def _place_new(draft: Path, path: Path) -> None:
         raise
     except OSError:  # no hard links here, as on a USB stick: claim the name, then fill it
         path.touch(0o600, exist_ok=False)
-        draft.replace(path)
+        try:
+            draft.replace(path)
+        except OSError:
+            path.unlink()
+            raise
 
 
 def sync_folder(folder: Path) -> None:
-    """Make the names in a folder durable."""
+    """Make the names in a folder durable, where its file system has a way to."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
     finally:
         os.close(descriptor)

@@ -39,6 +39,8 @@ class Pool:
         return [(signed.load(block, Event), extra) for block, extra in rows]
 
     def missing(self, space: str) -> list[CID]:
-        """The events that are waited for and are not themselves waiting."""
-        query = "SELECT DISTINCT needs FROM pool WHERE space = ? AND needs NOT IN (SELECT cid FROM pool)"
+        """The events that are waited for and are not themselves waiting, the latest need first."""
+        query = """SELECT needs FROM pool p WHERE space = ?
+                   AND NOT EXISTS (SELECT 1 FROM pool WHERE cid = p.needs AND space = p.space)
+                   GROUP BY needs ORDER BY max(id) DESC"""
         return [CID(cid) for (cid,) in self._db.execute(query, (space,))]

@@ -6,16 +6,21 @@
 - An event's **height** is one more than its highest parent's. Sorting by height, then by CID, gives a
   causal order, and the same one on every node.
 - A **chain** is one device's events in one topic. Its **tip** is an event that none follows. A chain with
-  two tips has **forked**: both branches are kept, and two events with one number are the proof.
+  two tips has **forked**: both sides are kept, and two events with one number are the proof.
+- A **branch** is a straight run of a chain that ends in a tip. An event extends its predecessor's branch
+  if it can, and otherwise starts one, with that predecessor as its **base**. Branches depend on the order
+  of arrival and never leave the node; they let sync skip a run of any length at once.
 """
 
+import contextlib
 import sqlite3
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from dag import signed
 from dag.cid import CID
+from dag.database import savepoint
 from dag.errors import Invalid
 from dag.event import MAX_HEADS, Event, Genesis
 from dag.pool import Pool
@@ -29,15 +34,14 @@ SCHEMA = (
         id INTEGER PRIMARY KEY, space TEXT NOT NULL, topic BLOB NOT NULL REFERENCES topics,
         device BLOB NOT NULL, author TEXT NOT NULL, UNIQUE (topic, device));
     CREATE INDEX chains_by_space ON chains (space);
+    CREATE TABLE branches (
+        id INTEGER PRIMARY KEY, chain INTEGER NOT NULL, base BLOB, tip BLOB NOT NULL, is_head INTEGER NOT NULL);
+    CREATE INDEX branches_by_chain ON branches (chain);
     CREATE TABLE events (
-        cid BLOB NOT NULL UNIQUE, chain INTEGER NOT NULL, seq INTEGER NOT NULL, prev BLOB,
-        height INTEGER NOT NULL, block BLOB NOT NULL);
-    CREATE INDEX events_by_chain ON events (chain, height);
-    CREATE TABLE tips (
-        chain INTEGER NOT NULL, cid BLOB NOT NULL, is_head INTEGER NOT NULL, PRIMARY KEY (chain, cid)
-    ) WITHOUT ROWID;
-    CREATE TABLE forks (
-        chain INTEGER NOT NULL, one BLOB NOT NULL, other BLOB NOT NULL, PRIMARY KEY (chain, other));
+        cid BLOB NOT NULL UNIQUE, chain INTEGER NOT NULL, branch INTEGER NOT NULL, seq INTEGER NOT NULL,
+        prev BLOB, height INTEGER NOT NULL, block BLOB NOT NULL);
+    CREATE UNIQUE INDEX events_by_branch ON events (branch, height);
+    CREATE TABLE forks (chain INTEGER NOT NULL, one BLOB NOT NULL, other BLOB NOT NULL);
     CREATE TABLE pool (
         id INTEGER PRIMARY KEY, cid BLOB NOT NULL UNIQUE, space TEXT NOT NULL, needs BLOB NOT NULL,
         size INTEGER NOT NULL, block BLOB NOT NULL, extra BLOB);
@@ -60,6 +64,7 @@ class Place(NamedTuple):
     chain: int
     seq: int
     height: int
+    branch: int
 
 
 class Tip(NamedTuple):
@@ -89,25 +94,28 @@ class Rules(Protocol):
 
 
 class Store:
-    """Make one for each transaction: it remembers topics and chains, which a rollback would undo."""
+    """Make one for each transaction: it remembers topics, which a rollback would undo."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.pool = Pool(db)
         self._topics: dict[CID, Topic] = {}
-        self._chains: dict[tuple[CID, bytes], int] = {}
 
     def add_topic(self, genesis: Signed[Genesis], space: str) -> Topic:
         self.db.execute("INSERT OR IGNORE INTO topics VALUES (?, ?, ?)", (genesis.cid, space, genesis.block))
+        if not self.db.execute(
+            "SELECT 1 FROM topics WHERE cid = ? AND space = ?", (genesis.cid, space)
+        ).fetchone():
+            raise Invalid("the topic belongs elsewhere")
         return Topic(genesis.cid, space, genesis)
 
     def topic(self, cid: CID) -> Topic | None:
-        if cid not in self._topics:
+        if not (topic := self._topics.get(cid)):
             row = self.db.execute("SELECT space, block FROM topics WHERE cid = ?", (cid,)).fetchone()
             if not row:
                 return None
-            self._topics[cid] = Topic(cid, row[0], signed.load(row[1], Genesis))
-        return self._topics[cid]
+            topic = self._topics[cid] = Topic(cid, row[0], signed.load(row[1], Genesis))
+        return topic
 
     def topics(self, space: str) -> list[Topic]:
         """In the order of their CIDs."""
@@ -124,19 +132,20 @@ class Store:
         raise KeyError(cid)
 
     def place(self, cid: CID) -> Place | None:
-        query = "SELECT space, chain, seq, height FROM events JOIN chains ON id = chain WHERE cid = ?"
+        query = "SELECT space, chain, seq, height, branch FROM events JOIN chains ON id = chain WHERE cid = ?"
         row = self.db.execute(query, (cid.raw,)).fetchone()
         return Place(*row) if row else None
 
     def order(self, space: str) -> list[CID]:
         """Every event of a space, in the order that all nodes agree on."""
-        query = "SELECT cid FROM chains JOIN events ON chain = id WHERE space = ? ORDER BY height, cid"
+        query = """SELECT cid FROM chains c JOIN branches b ON b.chain = c.id JOIN events ON branch = b.id
+                   WHERE space = ? ORDER BY height, cid"""
         return [CID(cid) for (cid,) in self.db.execute(query, (space,))]
 
     def tips(self, space: str, *, heads_only: bool = False) -> list[Tip]:
         """Highest first. A head is a tip that no event of any chain has seen."""
         rows = self.db.execute(
-            """SELECT topic, device, seq, cid FROM chains JOIN tips ON tips.chain = id JOIN events USING (cid)
+            """SELECT topic, device, seq, cid FROM chains c JOIN branches b ON b.chain = c.id JOIN events ON cid = tip
                WHERE space = ? AND is_head >= ? ORDER BY height DESC, cid DESC""",
             (space, heads_only),
         )
@@ -165,11 +174,10 @@ class Store:
         ready = deque(self.pool.release(event.cid))
         while ready:
             waiter, extra = ready.popleft()
-            try:
+            # A bad one is dropped: its sender is no longer here to be told, and `event` is not to blame.
+            with contextlib.suppress(Invalid), savepoint(self.db):
                 if self._link(waiter, rules, extra):
                     ready += self.pool.release(waiter.cid)
-            except Invalid:
-                continue  # its sender is no longer here to be told, and `event` is not to blame
         return True
 
     def _link(self, event: Signed[Event], rules: Rules, extra: bytes | None) -> bool:
@@ -186,60 +194,69 @@ class Store:
                 self.pool.hold(topic.space, event, cid, extra)
                 return False
             parents.append(parent)
-        self._check_parents(topic, event, parents)
+        query = "SELECT id FROM chains WHERE topic = ? AND device = ?"
+        (chain,) = self.db.execute(query, (topic.cid.raw, event.key)).fetchone() or (None,)
+        if any(parent.space != topic.space for parent in parents):
+            raise Invalid("the event names a parent from elsewhere")
+        if event.body.prev and (parents[0].chain, parents[0].seq) != (chain, event.body.seq - 1):
+            raise Invalid("the event does not follow its device's previous one")
         rules.admit(topic, event)
-        fork = self._insert(topic, event, parents)
+        fork = self._insert(topic, event, chain, parents)
         rules.apply(topic, event, extra)
         if fork:
             rules.forked(topic, fork)
         return True
 
-    def _check_parents(self, topic: Topic, event: Signed[Event], parents: list[Place]) -> None:
-        if any(parent.space != topic.space for parent in parents):
-            raise Invalid("the event names a parent from elsewhere")
-        if event.body.prev and parents[0][1:3] != (self._chain(topic, event), event.body.seq - 1):
-            raise Invalid("the event does not follow its device's previous one")
-
-    def _chain(self, topic: Topic, event: Signed[Event]) -> int | None:
-        name = (topic.cid, event.key)
-        if name not in self._chains:
-            row = self.db.execute("SELECT id FROM chains WHERE topic = ? AND device = ?", name).fetchone()
-            if not row:
-                return None
-            self._chains[name] = row[0]
-        return self._chains[name]
-
-    def _insert(self, topic: Topic, event: Signed[Event], parents: list[Place]) -> Fork | None:
+    def _insert(
+        self, topic: Topic, event: Signed[Event], chain: int | None, parents: list[Place]
+    ) -> Fork | None:
         execute, body, cid = self.db.execute, event.body, event.cid.raw
-        prev = body.prev.raw if body.prev else None
-        chain, fork = self._chain(topic, event), None
-        if chain is None:
-            row = (topic.space, topic.cid, event.key, body.author)
-            chain = execute("INSERT INTO chains VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
-        elif not execute("DELETE FROM tips WHERE chain = ? AND cid = ?", (chain, prev)).rowcount:
-            (rival,) = execute(
-                "SELECT cid FROM events WHERE chain = ? AND prev IS ?", (chain, prev)
-            ).fetchone()
-            execute("INSERT INTO forks VALUES (?, ?, ?)", (chain, rival, cid))
-            fork = Fork(self[CID(rival)], event)
-        height = 1 + max((parent.height for parent in parents), default=0)
-        execute(
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", (cid, chain, body.seq, prev, height, event.block)
-        )
-        execute("INSERT INTO tips VALUES (?, ?, 1)", (chain, cid))
-        for head, place in zip(body.heads, parents[len(parents) - len(body.heads) :], strict=True):
-            execute("UPDATE tips SET is_head = 0 WHERE chain = ? AND cid = ?", (place.chain, head.raw))
+        prev, before = (body.prev.raw, parents[0]) if body.prev else (None, None)
+        extend = "UPDATE branches SET tip = ?, is_head = 1 WHERE id = ? AND tip = ?"
+        fork, branch = None, before.branch if before else None
+        if not (branch and execute(extend, (cid, branch, prev)).rowcount):
+            if chain:
+                fork = self._fork(event, chain, before)
+            else:
+                names = (topic.space, topic.cid, event.key, body.author)
+                chain = execute("INSERT INTO chains VALUES (NULL, ?, ?, ?, ?)", names).lastrowid
+            branch = execute("INSERT INTO branches VALUES (NULL, ?, ?, ?, 1)", (chain, prev, cid)).lastrowid
+        height = 1 + max([parent.height for parent in parents], default=0)
+        row = (cid, chain, branch, body.seq, prev, height, event.block)
+        execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        for head, place in zip(body.heads, parents[1:] if before else parents, strict=True):
+            execute("UPDATE branches SET is_head = 0 WHERE id = ? AND tip = ?", (place.branch, head.raw))
         return fork
+
+    def _fork(self, event: Signed[Event], chain: int, before: Place | None) -> Fork:
+        """Record an event beside its rival, the one that already follows `before` or starts the chain."""
+        first = "SELECT min(id), 0 FROM branches WHERE chain = ?"
+        after = (before.branch, before.height) if before else self.db.execute(first, (chain,)).fetchone()
+        query = "SELECT cid FROM events WHERE branch = ? AND height > ? ORDER BY height LIMIT 1"
+        (rival,) = self.db.execute(query, after).fetchone()
+        self.db.execute("INSERT INTO forks VALUES (?, ?, ?)", (chain, rival, event.cid))
+        return Fork(self[CID(rival)], event)
+
+    def reach(self, ends: Iterable[Place]) -> dict[int, int]:
+        """For each branch, the height up to which it lies on the way to one of these events."""
+        query = "SELECT branch, height FROM branches JOIN events ON cid = base WHERE id = ?"
+        reached: dict[int, int] = {}
+        steps = [(end.branch, end.height) for end in ends]
+        while steps:
+            branch, height = steps.pop()
+            if branch not in reached:
+                steps += self.db.execute(query, (branch,))
+            reached[branch] = max(height, reached.get(branch, 0))
+        return reached
+
+    def run(self, branch: int, above: int) -> Iterator[tuple[int, bytes, bytes]]:
+        """The height, raw CID and block of a branch's events above a height, read only as they are taken."""
+        query = "SELECT height, cid, block FROM events WHERE branch = ? AND height > ? ORDER BY height"
+        with contextlib.closing(self.db.execute(query, (branch, above))) as rows:
+            yield from rows
 
     def lineage(self, ends: Iterable[CID]) -> set[bytes]:
         """The raw CIDs of these events and of all before them on their own chains."""
-        found: set[bytes] = set()
-        for end in ends:
-            cid: bytes | None = end.raw
-            while cid and cid not in found:
-                row = self.db.execute("SELECT prev FROM events WHERE cid = ?", (cid,)).fetchone()
-                if not row:
-                    break
-                found.add(cid)
-                (cid,) = row
-        return found
+        query = "SELECT cid FROM events WHERE branch = ? AND height <= ?"
+        reached = self.reach(filter(None, map(self.place, ends)))
+        return {cid for limit in reached.items() for (cid,) in self.db.execute(query, limit)}

@@ -9,9 +9,9 @@
 A request lists our tips. The answer holds what lies past them, parents first, a page at a time. Equal
 replicas are done after one empty page.
 
-A tip of ours that the other side has never seen is ambiguous: we may be ahead of them, or on another
-branch of a fork. If it is ahead of theirs, they take the first reading and send nothing. Every page
-lists their tips, so if that was wrong we see one that we lack, and `want` it by CID. Once both branches
+A tip of ours that the other side has never seen is ambiguous: we may be ahead of them, or on the other
+side of a fork. If it is ahead of theirs, they take the first reading and send nothing. Every page
+lists their tips, so if that was wrong we see one that we lack, and `want` it by CID. Once both sides
 are held, both are tips, and neither is fetched again.
 """
 
@@ -25,7 +25,7 @@ from msgspec import Meta
 
 from dag.cid import CID
 from dag.signed import Bytes32, Count
-from dag.store import Store, Tip
+from dag.store import Place, Store
 
 MAX_TIPS = 4_096
 MAX_WANT = 256
@@ -60,13 +60,13 @@ class Page(msgspec.Struct):
 
 
 def ask(store: Store, space: str, want: Iterable[CID] = ()) -> Request:
-    wanted = sorted({*want, *store.pool.missing(space)})[:MAX_WANT]
+    wanted = list(dict.fromkeys([*want, *store.pool.missing(space)]))[:MAX_WANT]
     return Request(_tips(store, space), wanted, None)
 
 
 def follow(store: Store, space: str, page: Page) -> Request | None:
     """The next request, once a page's events are stored; None when there is nothing more to get."""
-    if page.more:
+    if page.more and page.events:
         return Request(_tips(store, space), page.want, page.more)
     request = ask(store, space, lacking(store, page.tips))
     return None if set(request.want) <= set(page.want) else request
@@ -96,42 +96,25 @@ def _tips(store: Store, space: str) -> Tips:
 def _unseen(store: Store, space: str, request: Request) -> Iterator[_Row]:
     """What the asker lacks or wants, in the agreed order."""
     after = request.after or (0, b"")
-    wanted = {cid: place for cid in request.want if (place := store.place(cid)) and place.space == space}
-    doubted = {place.chain for place in wanted.values()}
-    theirs = _by_chain(map(Tip._make, request.tips))
-    streams: list[Iterable[_Row]] = [
-        sorted((p.height, cid.raw, store[cid].block) for cid, p in wanted.items())
+    ours = [(tip, place) for tip in store.tips(space) if (place := store.place(tip.cid))]
+    wanted = [(cid, place) for cid in request.want if (place := store.place(cid)) and place.space == space]
+
+    held: list[Place] = []
+    ahead: dict[tuple[CID, bytes], int] = {}  # for each chain, their highest number that we have not seen
+    for topic, device, seq, cid in request.tips:
+        if place := store.place(cid):
+            held.append(place)
+        else:
+            ahead[topic, device] = max(seq, ahead.get((topic, device), 0))
+    doubted = {place.chain for _, place in wanted}
+    held += [
+        p for tip, p in ours if tip.seq < ahead.get((tip.topic, tip.device), 0) and p.chain not in doubted
     ]
-    for name, ours in _by_chain(store.tips(space)).items():
-        streams.append(_suffix(store, ours, theirs.get(name, []), doubted, after[0]))
-    return (row for row, _ in groupby(heapq.merge(*streams)) if row[:2] > after)
 
-
-def _by_chain(tips: Iterable[Tip]) -> dict[tuple[CID, bytes], list[Tip]]:
-    chains: dict[tuple[CID, bytes], list[Tip]] = {}
-    for tip in tips:
-        chains.setdefault((tip.topic, tip.device), []).append(tip)
-    return chains
-
-
-def _suffix(
-    store: Store, ours: list[Tip], theirs: list[Tip], doubted: set[int], floor: int
-) -> Iterator[_Row]:
-    """The events of one chain, from height `floor` up, that the asker's tips on it do not cover."""
-    here = store.place(ours[0].cid)
-    assert here
-    known = {tip.cid: p.height for tip in theirs if (p := store.place(tip.cid)) and p.chain == here.chain}
-    reach = max((tip.seq for tip in theirs if tip.cid not in known), default=0)
-    covered = {*known, *(tip.cid for tip in ours if tip.seq < reach and here.chain not in doubted)}
-    if all(tip.cid in covered for tip in ours):
-        return
-    if len(ours) == 1:  # no fork, so all that is higher than their tip comes after it
-        floor, held = max(floor, max(known.values(), default=0) + 1), set()
-    else:
-        held = store.lineage(covered)
-    query = "SELECT height, cid, block FROM events WHERE chain = ? AND height >= ? ORDER BY height, cid"
-    cursor = store.db.execute(query, (here.chain, floor))
-    try:
-        yield from (row for row in cursor if row[1] not in held)
-    finally:
-        cursor.close()
+    reached = store.reach(held)
+    floors = [(place, max(reached.get(place.branch, 0), after[0] - 1)) for _, place in ours]
+    runs = [store.run(place.branch, floor) for place, floor in floors if floor < place.height]
+    singles = (
+        next(store.run(p.branch, p.height - 1)) for _, p in sorted(wanted, key=lambda w: (w[1].height, w[0]))
+    )
+    return (row for row, _ in groupby(heapq.merge(singles, *runs)) if row[:2] > after)

@@ -101,6 +101,8 @@ class Card:
     def moved(self, device: SecretKey, name: str, relays: Sequence[str]) -> "Card":
         """This card with a new address for one of its devices. `relays` are their routing DIDs."""
         key = device.public.raw
+        if not self.log.is_live(key):
+            raise Invalid("only a live device of the key log can have an address")
         number = self.addresses[key].record.body.number + 1 if key in self.addresses else 1
         address = address_of(self.log.devices[key].keys, relays)
         record = signed.sign(AddressRecord(self.did, number, name, _digest(address)), device)

@@ -1,7 +1,9 @@
 """Out-of-band 2.0 invitations as links, and getting one back out of whatever mail or chat made of it."""
 
+import html
 import json
 import re
+from itertools import islice
 from urllib.parse import unquote
 
 from dag.bases import from_base64, to_base64url
@@ -10,6 +12,7 @@ from identity.did import Resolver, Unresolved
 from identity.didcomm import Message, protocols, routes
 
 MAX_TEXT = 512 << 10  # characters
+MAX_COPIES = 8  # of a link in one text that are tried; a mail may show it shortened before it gives it whole
 
 
 def to_url(invitation: Message, base: str) -> str:
@@ -24,20 +27,33 @@ def from_text(text: str) -> tuple[Message, str]:
     """
     if len(text) > MAX_TEXT:
         raise Invalid("it is too long")
-    digits = re.sub(r"[^A-Za-z0-9_+/-]", "", re.sub(r"&gt;|<w?br ?/?>", "", unquote(text)))
-    found = re.search(r"_oob(?:3D)?(e[wy].*)", digits)  # "3D" is quoted-printable's "="
-    if not found:
+    digits = _digits(text)
+    if "_oob" not in digits:
         raise Invalid("it has no `?_oob=` part")
-    payload = found[1][:-1] if len(found[1]) % 4 == 1 else found[1]
-    written = from_base64(payload).decode(errors="replace")
-    try:
-        _, end = json.JSONDecoder().raw_decode(written)
-    except (ValueError, RecursionError):
-        raise Invalid("it is cut short or damaged") from None
-    message = Message.decode(written[:end].encode())
+    starts = islice(re.finditer(r"_oob(?:3D)?(?=e[wy])", digits), MAX_COPIES)  # "3D": quoted-printable's "="
+    written = next(filter(None, (_json_at(digits[start.end() :]) for start in starts)), None)
+    if not written:
+        raise Invalid("it is cut short or damaged")
+    message = Message.decode(written)
     if message.type != protocols.INVITATION or not message.sender:
         raise Invalid("it is not a DIDComm v2 invitation")
     return message, message.sender
+
+
+def _digits(text: str) -> str:
+    """Undo what may have been done to a link, and keep only what could be base64."""
+    text = re.sub(r"[\s>]", "", re.sub(r"(?i)<w?br ?/?>|=20(?=\s)", "", text))
+    text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), unquote(unquote(text)))
+    return re.sub(r"[^A-Za-z0-9_+/-]", "", text)
+
+
+def _json_at(digits: str) -> bytes | None:
+    """The JSON value with which these digits start, if it is whole."""
+    written = from_base64(digits[:-1] if len(digits) % 4 == 1 else digits).decode(errors="surrogateescape")
+    try:
+        return written[: json.JSONDecoder().raw_decode(written)[1]].encode()
+    except (ValueError, RecursionError):
+        return None
 
 
 def relay_of(text: str) -> str | None:

@@ -9,6 +9,8 @@ function of the set alone:
 3. A device that a standing entry revokes is revoked, whatever adds it before or after.
 4. Two hand-overs by one root, neither before the other, are rivals. A log that has followed one keeps
    to it when it merges. One that meets both at once is `contested`, and only what both agree on stands.
+5. Of the entries that do not stand only the first few are kept, so a thief with an old root can neither
+   fill a log nor swell it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -26,7 +28,11 @@ from identity.did import did_key, key_of
 from identity.keys import PublicKey, SecretKey
 
 MAX_ENTRIES = 256
+MAX_BYTES = 128 << 10  # of all the entries together
+MAX_VOID = 16  # entries that are kept although they do not stand
 MAX_CHANGES = 32  # devices that one entry adds, or revokes
+
+_LIMITS = f"a key log holds from 1 to {MAX_ENTRIES} entries, in at most {MAX_BYTES} bytes"
 
 
 class DeviceKeys(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -46,6 +52,10 @@ class KeyEntry(Body, frozen=True):
     revoke: Annotated[tuple[Bytes32, ...], Meta(max_length=MAX_CHANGES)]
     recovery: Bytes32 | None  # an X25519 key, to which the mirror's keys are wrapped from now on
     successor: Bytes32 | None  # the new root
+
+    def __post_init__(self) -> None:
+        if list(self.parents) != sorted(set(self.parents)):
+            raise ValueError("parents must be sorted and distinct")
 
     def signers(self) -> int:
         return 2 if self.successor else 1
@@ -70,30 +80,34 @@ class KeyLog:
             self._check(entry, first.raw)
 
         self.root = first.raw
-        self.contested = False
+        self._rivals: list[Signed[KeyEntry]] = []
         self._hand_overs: list[Signed[KeyEntry]] = []
         standing = self._follow_roots()
+        self.contested = bool(self._rivals)
 
         named = {parent for entry in standing for parent in self._past[entry.cid]}
         self.heads = tuple(sorted(entry.cid for entry in standing if entry.cid not in named))
-        self.recovery = next((e.body.recovery for e in reversed(standing) if e.body.recovery), None)
+        self.recovery: bytes | None = None
+        for entry in standing:
+            if entry.body.recovery or entry.body.successor:  # the old key goes with the old phrase
+                self.recovery = entry.body.recovery
         revoked = {key for entry in standing for key in entry.body.revoke}
         self.devices = {k.sign: Device(k, "void") for e in self.entries.values() for k in e.body.add}
         for keys in (keys for entry in standing for keys in entry.body.add):
             self.devices[keys.sign] = Device(keys, "revoked" if keys.sign in revoked else "live")
-        self._needed = named.union(self.heads)
+        self._needed = named.union(self.heads, *({e.cid} | self._past[e.cid] for e in self._rivals))
 
     @classmethod
     def start(cls, root: SecretKey, device: DeviceKeys, recovery: PublicKey, time: float) -> "KeyLog":
         return cls(did_key(root.public)).extend(root, time, add=[device], recovery=recovery)
 
     @classmethod
-    def verify(cls, blocks: Sequence[bytes]) -> Self:
+    def verify(cls, blocks: Sequence[bytes]) -> "KeyLog":
         """Read a log from outside."""
-        if not 0 < len(blocks) <= MAX_ENTRIES:
-            raise Invalid(f"a key log has from 1 to {MAX_ENTRIES} entries")
+        if not _fits(blocks):
+            raise Invalid(_LIMITS)
         entries = [signed.verify(block, KeyEntry) for block in blocks]
-        return cls(entries[0].body.did, entries)
+        return cls(entries[0].body.did, entries)._trimmed()
 
     @classmethod
     def load(cls, blocks: Sequence[bytes]) -> Self:
@@ -118,6 +132,8 @@ class KeyLog:
         recovery: PublicKey | None = None,
         successor: SecretKey | None = None,
     ) -> "KeyLog":
+        if self.contested:
+            raise Invalid("the key log is contested, so no new entry can stand")
         if root.public.raw != self.root:
             raise Invalid("this is not the current root key of the identity")
         new_keys = (recovery.raw if recovery else None, successor.public.raw if successor else None)
@@ -129,20 +145,25 @@ class KeyLog:
         if other.did != self.did:
             raise Invalid("the key log is another person's")
         news = [entry for cid, entry in other.entries.items() if cid not in self.entries]
-        rivals = {entry.cid for entry in news if self._rivals(entry, other._past[entry.cid])}
+        rivals = {entry.cid for entry in news if self._defies(entry, other._past[entry.cid])}
         news = [e for e in news if e.cid not in rivals and rivals.isdisjoint(other._past[e.cid])]
         return self._with(news) if news else self
 
-    def _rivals(self, entry: Signed[KeyEntry], past: frozenset[CID]) -> bool:
+    def _defies(self, entry: Signed[KeyEntry], past: frozenset[CID]) -> bool:
         return bool(entry.body.successor) and any(ours.cid not in past for ours in self._hand_overs)
 
     def _with(self, news: list[Signed[KeyEntry]]) -> "KeyLog":
-        log = KeyLog(self.did, [*self.entries.values(), *news])
-        if len(log.entries) > MAX_ENTRIES:  # a thief with an old root must not be able to fill it
-            log = KeyLog(self.did, (log.entries[cid] for cid in log._needed))
-        if len(log.entries) > MAX_ENTRIES:
-            raise Invalid(f"a key log holds at most {MAX_ENTRIES} entries")
-        return log
+        log = KeyLog(self.did, [*self.entries.values(), *news])._trimmed()
+        return self if log.entries.keys() == self.entries.keys() else log
+
+    def _trimmed(self) -> "KeyLog":
+        """Parents come first in `entries`, so the first few void ones lack none of theirs."""
+        needed = [entry for cid, entry in self.entries.items() if cid in self._needed]
+        void = [entry for cid, entry in self.entries.items() if cid not in self._needed]
+        for kept in (needed + void[:MAX_VOID], needed):
+            if _fits([entry.block for entry in kept]):
+                return self if len(kept) == len(self.entries) else KeyLog(self.did, kept)
+        raise Invalid(_LIMITS)
 
     def _check(self, entry: Signed[KeyEntry], first_root: bytes) -> None:
         body = entry.body
@@ -164,13 +185,17 @@ class KeyLog:
             first = [self.entries[cid] for cid in offers if offers.isdisjoint(self._past[cid])]
             standing += [e for e in reign if all(e.cid in self._past[h.cid] for h in first)]
             if len(first) != 1:
-                self.contested = bool(first)
+                self._rivals = first
                 return standing
             (hand_over,) = first
             standing.append(hand_over)
             self._hand_overs.append(hand_over)
             self.root = hand_over.keys[1]
             later = [entry for entry in later if hand_over.cid in self._past[entry.cid]]
+
+
+def _fits(blocks: Sequence[bytes]) -> bool:
+    return 0 < len(blocks) <= MAX_ENTRIES and sum(map(len, blocks)) <= MAX_BYTES
 
 
 def _in_order(entries: dict[CID, Signed[KeyEntry]]) -> dict[CID, Signed[KeyEntry]]:

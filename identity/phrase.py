@@ -26,17 +26,34 @@ Whoever reads these words can become you. Without them, nobody can restore
 your identity. Print this sheet or put it in a password manager, and then
 delete this file: your node does not need it.
 
-Name: {name}
-DID: {did}
-{relays}
+{fields}
 Words:
 {words}
 """
+_WORD = r"[^\W\d_]+"
 
 
 @functools.cache
 def _bip39() -> Mnemonic:
     return Mnemonic("english")
+
+
+def _plain(text: str) -> str:
+    """Without ligatures, or what cannot be seen, such as a byte-order mark or a soft hyphen."""
+    if len(text) > MAX_SHEET:
+        raise Invalid("this is too long to be a recovery sheet")
+    visible = "".join(c for c in text if unicodedata.category(c) != "Cf")
+    return unicodedata.normalize("NFKC", visible)
+
+
+def _spelled_out(word: str, place: int) -> str:
+    """Four letters tell any two words apart, and are all that some people write down."""
+    known: list[str] = _bip39().wordlist
+    if match := next((k for k in known if k == word or (len(word) >= 4 and k.startswith(word))), None):
+        return match
+    word = word[:20]
+    guess = "".join(f"; is it {near!r}?" for near in get_close_matches(word, known, 1))
+    raise Invalid(f"word {place}, {word!r}, is not a recovery word{guess}")
 
 
 class Phrase:
@@ -46,19 +63,16 @@ class Phrase:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read words in any case or spacing. Numbered ones may stand in any order, as columns do."""
-        text = unicodedata.normalize("NFKC", text).lower()
-        words = re.findall(r"[^\W\d_]+", text)
-        numbered = {int(n): word for n, word in re.findall(r"(\d{1,2})\W*([^\W\d_]+)", text)}
+        text = _plain(text).lower()
+        words = re.findall(_WORD, text)
+        numbered = {int(n): word for n, word in reversed(re.findall(rf"(?<!\d)(\d\d?)[\W_]*({_WORD})", text))}
+        unfilled = [place for place in range(1, WORDS + 1) if place not in numbered]
+        if not unfilled:
+            words = [numbered[place] for place in range(1, WORDS + 1)]
         if len(words) != WORDS:
-            raise Invalid(f"a recovery phrase has {WORDS} words, and this has {len(words)}")
-        if sorted(numbered) == list(range(1, WORDS + 1)):
-            words = [numbered[n] for n in sorted(numbered)]
-        for place, word in enumerate(words, 1):
-            if word not in _bip39().wordlist:
-                guess = "".join(
-                    f"; is it {near!r}?" for near in get_close_matches(word, _bip39().wordlist, 1)
-                )
-                raise Invalid(f"word {place}, {word!r}, is not a recovery word{guess}")
+            lack = f"; word {unfilled[0]} is missing" if len(unfilled) == WORDS - len(words) == 1 else ""
+            raise Invalid(f"a recovery phrase has {WORDS} words, and this has {len(words)}{lack}")
+        words = [_spelled_out(word, place) for place, word in enumerate(words, 1)]
         try:
             return cls(bytes(_bip39().to_entropy(words)))
         except ValueError:
@@ -90,11 +104,10 @@ class Sheet(NamedTuple):
 
     def text(self) -> str:
         cells = [f"{place:4}. {word:9}" for place, word in enumerate(self.phrase.words, 1)]
+        fields = [("Name", self.name), ("DID", self.did), *(("Relay", url) for url in self.relays)]
         return _SHEET.format(
             version=SHEET_VERSION,
-            name=self.name,
-            did=self.did,
-            relays="".join(f"Relay: {url}\n" for url in self.relays),
+            fields="".join(f"{label}: {value}\n" for label, value in fields if value),
             words="\n".join("".join(cells[at : at + 4]).rstrip() for at in range(0, WORDS, 4)),
         )
 
@@ -103,13 +116,15 @@ class Sheet(NamedTuple):
         """Read a sheet, or the bare words."""
         if len(text) > MAX_SHEET:
             raise Invalid("this is too long to be a recovery sheet")
-        version = re.search(r"recovery sheet, version (\d{1,9})", text, re.IGNORECASE)
+        version = re.search(r"(?i)recovery\s+sheet,\s+version\s+(\d{1,9})", text)
         if version and int(version[1]) != SHEET_VERSION:
             raise Invalid(f"the sheet is of version {version[1]}, and this release reads {SHEET_VERSION}")
-        *head, words = re.split(r"(?im)^\W*words:", text)
+        *head, words = re.split(r"(?i)\b(words\s*:)", text)
+        lines = "".join(head).splitlines()
 
         def field(label: str) -> list[str]:
-            return [found.strip() for found in re.findall(rf"(?im)^\W*{label}:(.+)", "".join(head))]
+            found = (re.match(rf"(?i)\W*{label}\s*:\s*(\S.*)", line) for line in lines)
+            return [match[1].rstrip() for match in found if match]
 
         name, did = (next(iter(field(label)), None) for label in ("name", "did"))
         return cls(Phrase.parse(words), name, did, field("relay"))

@@ -1,0 +1,157 @@
+"""Sync between two replicas on disk, beside the cost of only verifying the signatures.
+
+Requests and pages are encoded and decoded, every signature is verified, and each page is one durable
+commit. Both ends run in one fresh process, whose CPU time and peak memory are what is reported. The floor
+is sampled between pages, so that it meets the same machine. Exits 1 if a target is missed.
+"""
+
+import multiprocessing
+import random
+import resource
+import sqlite3
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from nacl.bindings import crypto_sign_open
+
+from dag import codec, database, signed, sync
+from dag.event import Event, Genesis
+from dag.signed import Signed
+from dag.store import SCHEMA, Fork, Store, Topic
+from identity.did import did_key
+from identity.keys import SecretKey
+
+T = TypeVar("T")
+
+SIZES = (10_000, 100_000)
+DEVICES = 6
+SPACE = "bench"
+TARGET_RATE = 5_000  # events per CPU-second; or else
+TARGET_SHARE = 1 / 3  # of the floor
+MAX_GROWTH = 1.25  # in peak memory, for ten times the events
+FLOOR_SAMPLE = 100  # verifications after each page
+
+
+class Result(NamedTuple):
+    rate: float
+    floor: float
+    pages: int
+    megabytes: float
+    trips_when_equal: int
+
+
+class Anyone:
+    """Rules that admit every event."""
+
+    def admit(self, topic: Topic, event: Signed[Event]) -> None: ...
+
+    def apply(self, topic: Topic, event: Signed[Event], extra: bytes | None) -> None: ...
+
+    def forked(self, topic: Topic, fork: Fork) -> None: ...
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[Store]:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        yield Store(db)
+
+
+def write_history(folder: Path, count: int) -> None:
+    """Leave a full replica and an empty one. In each round, one to three devices write at the same time."""
+    rng = random.Random(0)
+    devices = [SecretKey("Ed25519", rng.randbytes(32)) for _ in range(DEVICES)]
+    authors = {device: did_key(device.public) for device in devices}
+    members = tuple(authors.values())
+    genesis = signed.sign(Genesis("group", members[0], members, rng.randbytes(32), {}), devices[0])
+    for name, left in (("empty", 0), ("full", count)):
+        with closing(database.connect(folder / name)) as db, transaction(db) as store:
+            database.migrate(db, "dag", SCHEMA)
+            topic = store.add_topic(genesis, SPACE)
+            while left:
+                writers = rng.sample(devices, min(left, rng.randint(1, 3)))
+                body = {"fields": {field: rng.randbytes(32) for field in ("to", "text", "reply")}}
+                for event in [store.compose(topic, w, authors[w], "message", body, 1.8e9) for w in writers]:
+                    store.add(event, Anyone())
+                left -= len(writers)
+
+
+def pull(ours: sqlite3.Connection, theirs: sqlite3.Connection) -> Iterator[int]:
+    """Sync to the end, giving the number of events that each round trip brought."""
+    rules = Anyone()
+    request: sync.Request | None = sync.ask(Store(ours), SPACE)
+    while request:
+        with transaction(theirs) as store:
+            asked = codec.decode_as(codec.encode(request), sync.Request)
+            wire = codec.encode(sync.answer(store, SPACE, asked))
+        with transaction(ours) as store:
+            page = codec.decode_as(wire, sync.Page)
+            for block in page.events:
+                store.add(signed.verify(block, Event), rules)
+            request = sync.follow(store, SPACE, page)
+        yield len(page.events)
+
+
+def measure(folder: Path, count: int) -> Result:
+    key = SecretKey("Ed25519", bytes(32))
+    sample = key.sign(bytes(450)) + bytes(450)  # about as long as an event's content
+    with (
+        closing(database.connect(folder / "empty")) as ours,
+        closing(database.connect(folder / "full")) as theirs,
+    ):
+        moved, verifying, start = [], 0.0, time.process_time()
+        for events in pull(ours, theirs):
+            moved.append(events)
+            verifying -= time.process_time()
+            for _ in range(FLOOR_SAMPLE):
+                crypto_sign_open(sample, key.public.raw)
+            verifying += time.process_time()
+        seconds, megabytes = time.process_time() - start - verifying, peak_megabytes()
+        assert sum(moved) == count
+        assert Store(ours).order(SPACE) == Store(theirs).order(SPACE)
+        again = list(pull(ours, theirs))
+        assert not any(again)
+    return Result(count / seconds, len(moved) * FLOOR_SAMPLE / verifying, len(moved), megabytes, len(again))
+
+
+def peak_megabytes() -> float:
+    if sys.platform == "linux":  # where getrusage would count the parent's peak too
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def apart(work: Callable[[Path, int], T], folder: str, count: int) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(work, Path(folder), count).result()
+
+
+def main() -> int:
+    print("  events  pages  per CPU-second    floor  share  peak MB  trips when equal")
+    results = []
+    for count in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            apart(write_history, folder, count)
+            results.append(r := apart(measure, folder, count))
+        speed = f"{r.rate:16,.0f}{r.floor:9,.0f}{r.rate / r.floor:7.0%}"
+        print(f"{count:8,}{r.pages:7}{speed}{r.megabytes:9.0f}{r.trips_when_equal:18}")
+    small, large = results
+    fast = large.rate >= min(TARGET_RATE, TARGET_SHARE * large.floor)
+    bounded = large.megabytes <= MAX_GROWTH * small.megabytes
+    targets = {
+        f"{TARGET_RATE:,} events a CPU-second, or {TARGET_SHARE:.0%} of the floor": fast,
+        f"at most {MAX_GROWTH} times the memory for ten times the events": bounded,
+        "equal replicas take one round trip": large.trips_when_equal == 1,
+    }
+    for target, met in targets.items():
+        print("met:   " if met else "MISSED:", target)
+    return 0 if all(targets.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

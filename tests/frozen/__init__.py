@@ -1,0 +1,1 @@
+"""One example of every format, made from fixed seeds. `formats.json` holds them for other implementations."""
