@@ -174,8 +174,9 @@ class Client:
         checkable: bool = False,
         hide_recipient: bool = False,
         notarize: bool = False,
+        tsa: str | None = None,
     ) -> bytes:
         """A proof file, which `node.proof.verify.verify` checks."""
         return await self.call(
-            messaging.Prove(message_id, reveal_content, checkable, hide_recipient, notarize)
+            messaging.Prove(message_id, reveal_content, checkable, hide_recipient, notarize, tsa)
         )

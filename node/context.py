@@ -103,6 +103,16 @@ class Context(Transaction):
         assert self.letter.party
         return self.directory[self.letter.party.id]
 
+    def learn(self, card: Card) -> Party:
+        """Merge a checked card into what we hold of its person, who need not have been known."""
+        party = self.directory.get(card.did)
+        if not party:
+            return self.directory.add(card.did, card.name, "known", card)
+        if (merged := (party.card or card).merge(card)) is not party.card:
+            party = self.directory.update(party._replace(stored_card=merged.encode()))
+            self.outbox.follow(party)
+        return party
+
     def random(self, size: int) -> bytes:
         return self.node.world.random(size)
 

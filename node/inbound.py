@@ -40,7 +40,6 @@ class Rejected(NamedTuple):
     sender: str | None
     reason: str
     retry: bool = False  # the fault may not be the message's
-    held: bool = False  # it waits for the owner to accept its sender
 
 
 async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
@@ -101,7 +100,7 @@ def _turn_away(within: Transaction, principal: Principal, error: Exception) -> R
     party, message = letter.party, letter.message
     if "contact" not in principal.roles:
         if denied and within.mailroom.holds_for(party.id, message.id):
-            return Rejected(party.name, "they are not a contact, so it is held until they are", held=True)
+            return Rejected(party.name, "they are not a contact, so it is held until they are")
     elif message.type != protocols.PROBLEM_REPORT:
         complaint = Complain(party.id, letter.device, message.thid or message.id, str(error), denied)
         within.node.dispatch_within(within, SYSTEM, complaint)

@@ -1,7 +1,7 @@
 """The device keys in a home, and the packer that uses them. The root key is never here."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import msgspec
 
@@ -37,6 +37,7 @@ class Keys:
         self._home = home
         self._secrets: dict[bytes, DeviceSecrets] = {}
         self._held: set[str] = set()
+        self._learned: dict[str, float] = {}
         self._keyring = Keyring()
         self.resolver = Resolver()
         self._packer = Packer(self.resolver, self._keyring)
@@ -59,6 +60,16 @@ class Keys:
                 raise HomeTrouble(message, "Restore that file from a backup.", code="damaged") from None
             self._secrets[device] = secrets
         return self._secrets[device]
+
+    def learn_document(self, did: str, document: dict[str, Any], now: float) -> None:
+        self.resolver.learn(did, document)
+        self._learned[did] = now
+
+    def forget_documents(self, before: float) -> None:
+        """Fetched documents go stale, so that a changed key is noticed."""
+        for did in [did for did, learned in self._learned.items() if learned < before]:
+            del self._learned[did]
+            self.resolver.forget(did)
 
     def packer(self, addresses: Iterable[tuple[str, bytes]]) -> Packer:
         """A packer that speaks as, and opens mail for, each of these (address, device) pairs."""

@@ -1,18 +1,30 @@
 """Finding the documents of DIDs that do not describe themselves."""
 
+import contextlib
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-from identity.did import Unresolved
+import msgspec
+
+from dag.errors import Invalid
+from identity.did import Unresolved, bounded_json, did_of, web
+from identity.didcomm import Route, routes
 from node.context import Task
+from node.errors import Denied, Unreachable
+from relay import transport
 
 R = TypeVar("R")
 
 MAX_LOOKUPS = 4  # for one message
+KEPT_FOR = 900  # seconds before a did:web is fetched again
+
+_DOCUMENT = msgspec.json.Decoder(dict[str, Any])
 
 
 async def resolving(task: Task, work: Callable[[], R]) -> R:
     """Run `work`, and whenever it stops for want of a DID's document, get that and run it again."""
+    task.node.keys.forget_documents(before=task.node.world.clock() - KEPT_FOR)
     for _ in range(MAX_LOOKUPS):
         try:
             return work()
@@ -22,9 +34,36 @@ async def resolving(task: Task, work: Callable[[], R]) -> R:
     return work()
 
 
+async def routes_to(task: Task, did: str) -> list[Route]:
+    """Every route to a DID whose mediator can be looked up; an error only if there is none."""
+    resolver = task.node.keys.resolver
+    endpoints = (await resolving(task, lambda: resolver.resolve(did))).endpoints
+    if len(endpoints) > 1:  # `routes` would pass over a mediator that it cannot resolve
+        for uri in [endpoint.uri for endpoint in endpoints if endpoint.uri.startswith(web.PREFIX)][
+            :MAX_LOOKUPS
+        ]:
+            with contextlib.suppress(Invalid, Denied, Unreachable):
+                await resolving(task, partial(resolver.resolve, did_of(uri)))
+    return await resolving(task, lambda: routes(resolver, did))
+
+
 async def _look_up(task: Task, did: str) -> bool:
+    if did.startswith(web.PREFIX):
+        task.node.keys.learn_document(did, await _fetch(task, web.url_of(did)), task.node.world.clock())
+        return True
     party = await task.transact(lambda ctx: ctx.directory.get(did))
     if party and party.did.startswith(f"{did}:"):  # the short form of a did:peer:4 that we hold in full
         task.node.keys.resolver.resolve(party.did)
         return True
     return False
+
+
+async def _fetch(task: Task, url: str) -> dict[str, Any]:
+    hint = "Check the DID, and try again later."
+    try:
+        response = await task.network.request("GET", url, limit=web.MAX_DOCUMENT)
+    except transport.Unreachable as error:
+        raise Unreachable(f"Cannot look up a did:web: {error}", hint) from None
+    if response.status != 200:
+        raise Unreachable(f"Cannot look up a did:web: {url} gave HTTP {response.status}", hint)
+    return bounded_json.read(response.body, _DOCUMENT, "a DID document")

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 MAX_AT_ONCE = 64
 LONGEST_SLEEP = 1.0  # seconds; another process may have written to the home
+HEAD_START = 1.0  # seconds for receipts that wait at the relay, before what is overdue is sent again
 AFTER_TROUBLE = 10.0  # seconds before an action that failed is started again
 
 
@@ -34,12 +35,13 @@ async def online(node: Node) -> AsyncIterator[None]:
 
 async def _keep_up(node: Node) -> None:
     running: dict[Hashable, asyncio.Task[None]] = {}
+    began = node.world.clock()
     try:
         while True:
             changed = node.next_change()
             running = {name: task for name, task in running.items() if not task.done()}
             try:
-                agenda = await node.transaction(_agenda)
+                agenda = await node.transaction(lambda state: _agenda(state, began))
             except NodeError as error:
                 log.warning("%s %s", error.message, error.hint)
                 await asyncio.sleep(AFTER_TROUBLE)
@@ -57,13 +59,14 @@ async def _keep_up(node: Node) -> None:
         await asyncio.gather(*running.values(), return_exceptions=True)
 
 
-def _agenda(state: Transaction) -> list[tuple[Hashable, float, Action[Any]]]:
+def _agenda(state: Transaction, began: float) -> list[tuple[Hashable, float, Action[Any]]]:
     """What there is to do and when, each under a name so that it is not started twice."""
     agenda: list[tuple[Hashable, float, Action[Any]]] = []
     agenda += [(relay.url, 0, Listen(relay.url)) for relay in state.relays.emptied()]
     if (due := state.timers.next_due()) is not None:
         agenda.append(("timers", due, RunTimers(hurry=False)))
-    agenda += [(party, due, Flush(party, hurry=False)) for party, due in state.outbox.schedule().items()]
+    for party, due in state.outbox.schedule().items():
+        agenda.append((party, began + HEAD_START if due < began else due, Flush(party, hurry=False)))
     return agenda
 
 

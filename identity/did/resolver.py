@@ -60,6 +60,11 @@ class Resolver:
             raise Invalid(f"the document of {brief(did)} is fixed by the DID itself")
         return self._keep(did, document_json, replace=True)
 
+    def forget(self, did: str) -> None:
+        with self._lock:
+            if did in self._entries:
+                self._drop(did)
+
     def _keep(self, did: str, written: Mapping[str, Any], replace: bool) -> Document:
         document = Document.from_json(written)
         if document.id != did:

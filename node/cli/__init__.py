@@ -24,6 +24,7 @@ COMMANDS = {
         "invite": ("contacts", "Make a link that lets someone become your contact."),
         "join": ("contacts", "Accept someone's invitation."),
         "contacts": ("contacts", "List, accept, block, rename or remove contacts."),
+        "group": ("groups", "List or create groups, and change their members."),
     },
     "Messages": {
         "send": ("sending", "Send a message, with files if you like."),
@@ -41,12 +42,15 @@ COMMANDS = {
         "sync": ("running", "Send what waits, fetch what has come, and exit."),
         "serve": ("running", "Stay online."),
         "status": ("running", "Show the state of this node."),
+        "doctor": ("doctor", "Check this node, and say what to do about each fault."),
+        "mend": ("doctor", "Give a copied or restored home a device key of its own."),
         "relays": ("relays", "List, add or remove the relays that hold your mail."),
         "config": ("config", "Read or change settings."),
         "gate": ("gate", "See what the gate decided, or adopt an edited policy."),
     },
     "Networks": {
         "relay": ("relay", "Run a relay."),
+        "testnet": ("testnet", "Run a local network of nodes and relays to test against."),
     },
 }
 _MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}

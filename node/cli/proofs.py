@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from node.errors import BadInput, NodeError, file_trouble
 from node.home import Home
 from node.proof import verify as checking
 from node.proof.format import MAX_SIZE
-from node.proof.verify import Notarized, Verdict
+from node.proof.verify import Notarized, Stamped, Verdict
 from node.services.contacts import ListContacts
 from node.services.messaging import Prove
 from node.services.post import ListRelays
@@ -33,12 +34,19 @@ from node.services.post import ListRelays
 @click.option("--checkable", is_flag=True, help="Hide the content, but let whoever holds it test it.")
 @click.option("--hide", type=click.Choice(["recipient"]), help="Leave out the recipient and their receipt.")
 @click.option("--notarize", is_flag=True, help="Have it timed now, if it was not when it was sent.")
+@click.option("--tsa", metavar="URL", help="Add a time stamp from this RFC 3161 authority.")
 @click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="Where to write it, or -.")
 def prove(
-    message: str, reveal: str | None, checkable: bool, hide: str | None, notarize: bool, output: Path
+    message: str,
+    reveal: str | None,
+    checkable: bool,
+    hide: str | None,
+    notarize: bool,
+    tsa: str | None,
+    output: Path,
 ) -> None:
     """Write a proof that anyone can check. It shows sender, recipient and time, and hides the content."""
-    proof = session.call(Prove(message, bool(reveal), checkable, bool(hide), notarize))
+    proof = session.call(Prove(message, bool(reveal), checkable, bool(hide), notarize, tsa))
     if str(output) == "-":
         click.echo(proof, nl=False)
         return
@@ -54,7 +62,7 @@ def prove(
     def render(_: object) -> Iterator[str]:
         yield f"Wrote {output}. It shows:"
         yield from _claims(verdict, {}, judge_trust=False)
-        if not verdict.notarized:
+        if not verdict.notarized and not verdict.tsa:
             yield "Add --notarize to have it timed now."
         trust = f" --trust '{verdict.notarized.notary}'" if verdict.notarized else ""
         yield f"Anyone can check it with: passepartout verify {output}{trust}"
@@ -68,7 +76,12 @@ def prove(
 @click.option(
     "--file", "paths", multiple=True, type=Path, metavar="FILE", help="Test that this was attached."
 )
-@click.option("--trust", multiple=True, metavar="NOTARY_KEY", help="Believe this notary's clock. Repeatable.")
+@click.option(
+    "--trust",
+    multiple=True,
+    metavar="NOTARY_KEY",
+    help="Believe this notary's clock, or for a file of certificates that RFC 3161 authority's. Repeatable.",
+)
 @click.option(
     "--require", multiple=True, metavar="time,receipt", help="Fail without a trusted time, or a receipt."
 )
@@ -79,12 +92,14 @@ def verify(
     required = {word.strip().lower() for words in require for word in words.split(",")}
     if not required <= {"time", "receipt"}:
         raise BadInput("--require takes time, receipt or both.", "Write it like --require time,receipt.")
+    authorities = {path: _certificates(path) for path in trust if os.path.isfile(path)}  # noqa: PTH113 (never raises)
     own_notaries, names = _from_home()
     verdict = checking.verify(
         session.read_file(proof, MAX_SIZE),
         text=None if content is None else session.message_text(content, MAX_TEXT),
         files=[(str(path), _sha256(path)) for path in paths],
-        trust=[*map(_notary_key, trust), *own_notaries],
+        trust=[*(_notary_key(key) for key in trust if key not in authorities), *own_notaries],
+        authorities=list(authorities.values()),
         require=required,
     )
     if not verdict.failed:
@@ -117,6 +132,16 @@ def _notary_key(text: str) -> str:
         raise BadInput(f"--trust: {error}.", "A relay gives its `notary_key` at its own URL.") from None
 
 
+def _certificates(path: str) -> bytes:
+    from node.proof import tsa
+
+    try:
+        tsa.certificates(data := session.read_file(path, MAX_SIZE))
+    except Invalid as error:
+        raise BadInput(f"--trust {path}: {error}.", "Give the authority's root certificate.") from None
+    return data
+
+
 def _sha256(path: Path) -> str:
     try:
         with path.open("rb") as file:
@@ -129,12 +154,12 @@ def _claims(verdict: Verdict, names: dict[str, str], *, judge_trust: bool = True
     def who(did: str) -> str:
         return f"{did} ({names[did]})" if did in names else did
 
-    def timed(notarized: Notarized) -> str:
-        said = (
-            f"no later than {notarized.time:%Y-%m-%d %H:%M:%S} UTC, says {notarized.notary.partition('+')[0]}"
+    def timed(time: Notarized | Stamped) -> str:
+        source = time.notary.partition("+")[0] if isinstance(time, Notarized) else time.authority
+        trust = " (trusted)" if time.trusted else " (NOT trusted: name it with --trust)"
+        return f"no later than {time.time:%Y-%m-%d %H:%M:%S} UTC, says {source}" + (
+            trust if judge_trust else ""
         )
-        trust = " (trusted)" if notarized.trusted else " (NOT trusted: name its key with --trust)"
-        return said + (trust if judge_trust else "")
 
     assert verdict.signer
     to = [verdict.to] if isinstance(verdict.to, str) else verdict.to
@@ -149,7 +174,8 @@ def _claims(verdict: Verdict, names: dict[str, str], *, judge_trust: bool = True
             ("Received", "not shown" + (": it was addressed so, but may never have been sent" if to else ""))
         )
     claimed = f"not proved; the sender claims {verdict.claimed_time:%Y-%m-%d %H:%M:%S} UTC"
-    rows.append(("Time", timed(verdict.notarized) if verdict.notarized else claimed))
+    times = [timed(time) for time in (verdict.notarized, verdict.tsa) if time]
+    rows += [("Time", said) for said in times or [claimed]]
     rows += [
         ("Key log", f"{', '.join(s.key_log)} of {names.get(s.did, s.did[:20] + '...')}") for s in signers
     ]

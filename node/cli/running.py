@@ -13,13 +13,22 @@ from node.client import Client
 from node.errors import Unreachable
 from node.home import Home
 from node.services.home import Status
+from node.services.messaging import SyncWith
 from node.services.post import Synced
 
 
 @click.command(cls=shell.Command)
+@click.option(
+    "--with", "who", metavar="WHO", help="Compare that conversation with its other members, and wait."
+)
 @click.option("--timeout", type=session.Seconds(), help="Give up after this long.")
-def sync(timeout: float | None) -> None:
+def sync(who: str | None, timeout: float | None) -> None:
     """Send what waits, fetch and handle what has come, run the timers that are due, and exit."""
+
+    if who:
+        gained = session.call(SyncWith(who, timeout))
+        shell.emit({"gained": gained}, lambda _: f"In step. Gained {units.counted(gained, 'message')}.")
+        return
 
     async def work(client: Client) -> Synced:
         try:

@@ -50,6 +50,12 @@ class Timing(_Part):
     stamp: Stamp
 
 
+class Token(_Part):
+    salt: str
+    reply: str  # an RFC 3161 TimeStampResp
+    sha256: str  # of the reply, which holds bytes that its own signature does not cover
+
+
 class Received(_Part):
     by: str
     receipt: str
@@ -66,6 +72,7 @@ class Proof(_Part):
     content: dict[str, Shown] | None
     checkable: dict[str, Checkable] | None
     time: Timing | None
+    tsa: Token | None
     receipts: Annotated[list[Received], Meta(max_length=MAX_MEMBERS)]
 
     @classmethod
@@ -81,6 +88,7 @@ class Proof(_Part):
             "content": self.content,
             "checkable": self.checkable,
             "time": self.time,
+            "tsa": self.tsa,
         }
         for number, received in enumerate(self.receipts, 1):
             present |= {f"receipt {number}": True, f"receipt {number} time": received.time}

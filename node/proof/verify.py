@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -29,7 +30,7 @@ from node.proof import format as file
 from node.units import when
 
 _CLAIM_OF_PART = {"from": "from", "to": "to", "content": "content", "checkable": "content", "time": "time"}
-_CLAIM_OF_PART |= {"receipts": "receipt", "receipt": "receipt"}
+_CLAIM_OF_PART |= {"tsa": "time", "receipts": "receipt", "receipt": "receipt"}
 
 
 class Notarized(Struct):
@@ -37,6 +38,12 @@ class Notarized(Struct):
     trusted: bool
     notary: str  # the key on whose word `time` rests
     witnesses: list[str]  # every key that cosigned
+
+
+class Stamped(Struct):
+    time: datetime
+    trusted: bool
+    authority: str
 
 
 class Signer(Struct):
@@ -68,6 +75,7 @@ class Verdict(Struct, kw_only=True):
     checkable: bool = False
     received: bool | None = None  # by every recipient
     notarized: Notarized | None = None
+    tsa: Stamped | None = None
     claimed_time: datetime | None = None  # the sender's own word
     signer: Signer | None = None
     receipts: list[ReceivedBy] = []
@@ -84,20 +92,24 @@ def verify(
     text: str | None = None,
     files: Sequence[tuple[str, str]] = (),
     trust: Collection[str] = (),
+    authorities: Sequence[bytes] = (),
     require: Collection[str] = (),
 ) -> Verdict:
     """Check a proof file. Raises `BadInput` only if it is not even JSON.
 
     `text` and `files` (each a label and a SHA-256 in hex) are content that the verifier holds. `trust` is
-    notary keys. `require` may hold "time", meaning a trusted one, and "receipt".
+    notary keys, and `authorities` is files of certificates for RFC 3161. `require` may hold "time", meaning
+    a trusted one, and "receipt".
     """
     document = _read_json(data)
     try:
-        verdict = _check(_parse(document), text, files, trust)
-        if "time" in require and not (verdict.notarized and verdict.notarized.trusted):
-            raise _Failed(
-                "time", "its notary is not one that you trust" if verdict.notarized else "it shows no time"
-            )
+        proof = _parse(document)
+        verdict = _check(proof, text, files, trust)
+        with _claim("time"):
+            verdict.tsa = _stamped(proof, authorities)
+        times = [time for time in (verdict.notarized, verdict.tsa) if time]
+        if "time" in require and not any(time.trusted for time in times):
+            raise _Failed("time", "its notary is not one that you trust" if times else "it shows no time")
         if "receipt" in require and not verdict.received:
             raise _Failed("receipt", "it does not show that every recipient received it")
     except _Failed as failed:
@@ -265,6 +277,21 @@ def _notarized(timing: file.Timing | None, subject: CID, trust: Collection[str])
     trusted = [witness for witness in witnesses if witness.key in trust]
     first = min(trusted, key=lambda witness: witness.time, default=witnesses[0])
     return Notarized(when(first.time), bool(trusted), first.key, [witness.key for witness in witnesses])
+
+
+def _stamped(proof: file.Proof, authorities: Sequence[bytes]) -> Stamped | None:
+    if not proof.tsa:
+        return None
+    from node.proof import tsa
+
+    reply = from_exact_base64(proof.tsa.reply)
+    if hashlib.sha256(reply).hexdigest() != proof.tsa.sha256:
+        raise Invalid("the time stamp is not the one stated")
+    roots = [root for certificates in authorities for root in tsa.certificates(certificates)]
+    time, authority, trusted = tsa.check(
+        reply, file.leaf(_salt(proof.tsa.salt), CID.parse(proof.sender.id)), roots
+    )
+    return Stamped(time, trusted, authority)
 
 
 def _received(given: file.Received, event: CID, to: list[str], trust: Collection[str]) -> ReceivedBy:

@@ -10,7 +10,7 @@ SCHEMA = (
     CREATE TABLE my_addresses (address TEXT PRIMARY KEY, device BLOB NOT NULL);
     CREATE TABLE relays (url TEXT PRIMARY KEY, did TEXT NOT NULL, endpoint TEXT NOT NULL,
         routing_did TEXT NOT NULL, notary_key TEXT, max_message INTEGER, token TEXT,
-        registered TEXT, registered_at REAL NOT NULL, retires REAL);
+        registered TEXT, registered_at REAL NOT NULL, retires REAL, device BLOB);
     CREATE TABLE vouched (host TEXT NOT NULL, port INTEGER NOT NULL, why TEXT NOT NULL,
         PRIMARY KEY (host, port, why));
 

@@ -118,13 +118,6 @@ class Directory:
         )
         return party
 
-    def learn(self, card: Card) -> Party:
-        """Merge a checked card into what we hold of its person, who need not have been known."""
-        party = self.get(card.did)
-        if not party:
-            return self.add(card.did, card.name, "known", card)
-        return self.update(party._replace(stored_card=(party.card or card).merge(card).encode()))
-
     def rename(self, party: Party, name: str) -> Party:
         """Give the name that the owner chose. Whoever else has it steps aside, unless they are in use."""
         name, holder = names.checked(name), self.named(name)
@@ -132,6 +125,7 @@ class Directory:
             if holder.state in ("contact", "group"):
                 hint = f"Choose another, or free it with `passepartout contacts rename {holder.name} NEW`."
                 raise BadInput(f"The name {holder.name} is taken.", hint, code="name_taken")
+            self._set_name(party, party.did)  # which frees the one that it has
             self._set_name(holder, self._numbered(holder.name, holder))
         return self._set_name(party, name)
 

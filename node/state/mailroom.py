@@ -21,9 +21,11 @@ class Mailroom:
         self._now = now
 
     def hold(self, party: int | None, name: str, envelope: bytes, arrived: float) -> bool:
-        """Keep an envelope if there is room. `party` is None while its sender's DID cannot be looked up."""
-        if self.holds_for(party, name):
-            return True
+        """Keep an envelope if there is room. `party` is None while its sender's DID cannot be looked up.
+
+        One that is held again gets a new id, and so outlives the `release` of its earlier self.
+        """
+        self._db.execute("DELETE FROM held WHERE party IS ? AND name = ?", (party, name))
         count, size = self._db.execute(
             "SELECT count(*), total(size) FROM held WHERE party IS ?", (party,)
         ).fetchone()

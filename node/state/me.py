@@ -39,28 +39,31 @@ class Me:
         return self.card.addresses[self.device].did
 
     @property
-    def account(self) -> str:
-        """What relays know this device by. It has the keys of every address, and never changes."""
-        return address_of(self.card.log.devices[self.device].keys)
-
-    @property
     def signer(self) -> SecretKey:
         return self._keys.secrets(self.device).sign
 
-    def addresses(self) -> list[str]:
-        """This device's addresses, oldest first: mail may still come to any of them."""
-        query = "SELECT address FROM my_addresses WHERE device = ? ORDER BY rowid"
-        return [address for (address,) in self._db.execute(query, (self.device,)) if address != self.account]
+    def account(self, device: bytes | None = None) -> str:
+        """What relays know a device by, this one unless told. It has the keys of each of its addresses."""
+        return address_of(self.card.log.devices[device or self.device].keys)
+
+    def addresses(self, device: bytes | None = None) -> list[str]:
+        """A device's addresses, oldest first: mail may still come to any of them."""
+        query = "SELECT address FROM my_addresses WHERE device = ? AND address != ? ORDER BY rowid"
+        return [
+            address for (address,) in self._db.execute(query, (device or self.device, self.account(device)))
+        ]
 
     def packer(self) -> Packer:
         return self._keys.packer(self._db.execute("SELECT address, device FROM my_addresses"))
 
-    def move(self, relays: list[str], name: str | None = None) -> None:
+    def move(self, relays: list[str]) -> None:
         """Sign a new address, at these routing DIDs."""
-        self.name = name or self.name
-        self.card = self.card.moved(self.signer, self.name, relays)
-        self._db.execute("UPDATE me SET name = ?, card = ?", (self.name, self.card.encode()))
-        _remember(self._db, self.card, self.device)
+        self.become(self.device, self.card.moved(self.signer, self.name, relays))
+
+    def become(self, device: bytes, card: Card) -> None:
+        self.device, self.card = device, card
+        self._db.execute("UPDATE me SET device = ?, card = ?", (device, card.encode()))
+        _remember(self._db, card, device)
 
 
 def _remember(db: sqlite3.Connection, card: Card, device: bytes) -> None:

@@ -172,6 +172,11 @@ class Outbox:
             "cancelled", None, "letter = ?", letter
         )
 
+    def withdraw(self, letter: str, party: int) -> None:
+        """Take one party off a letter, as if it had never been for them."""
+        self._end("cancelled", None, "letter = ? AND party = ?", letter, party)
+        self._db.execute("DELETE FROM deliveries WHERE letter = ? AND party = ?", (letter, party))
+
     def cancel_to(self, party: int) -> None:
         self._end("cancelled", None, "party = ?", party)
 

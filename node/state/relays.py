@@ -17,9 +17,10 @@ class Relay(NamedTuple):
     notary_key: str | None  # None for a plain mediator
     max_message: int | None
     token: str | None
-    registered: str | None = None  # the newest of our addresses that it knows
+    registered: str | None = None  # a hash of the addresses that it last heard from us
     registered_at: float = 0
     retires: float | None = None  # once removed, it is still emptied until then
+    device: bytes | None = None  # whose mailbox it is, if not this device's
 
 
 class Relays:
@@ -43,6 +44,14 @@ class Relays:
         changed = ", ".join(f"{field} = excluded.{field}" for field in Relay._fields)
         places = ", ".join("?" * len(relay))
         self._db.execute(f"INSERT INTO relays VALUES ({places}) ON CONFLICT DO UPDATE SET {changed}", relay)
+
+    def leave_mailboxes(self, device: bytes, until: float) -> None:
+        """For a device that is being replaced: its mailboxes are still emptied for a while, beside new ones."""
+        for relay in (relay for relay in self.emptied() if not relay.device):
+            former = f"{relay.url} (device {device[:4].hex()})"
+            self.save(relay._replace(url=former, retires=relay.retires or until, device=device))
+            if relay.retires:
+                self._db.execute("DELETE FROM relays WHERE url = ?", (relay.url,))
 
     def vouch(self, urls: Iterable[str], why: str) -> None:
         """Record that the owner chose these URLs, for a reason that replaces its earlier self."""

@@ -37,6 +37,9 @@ class Setting(NamedTuple):
 
 
 SETTINGS = {
+    "group.audit": Setting(
+        "1h", _duration, "How long after news in a group to compare it with other members."
+    ),
     "notarize": Setting("false", _switch, "Have every message that you send timed by your relay."),
     "outbox.expiry": Setting("30d", _duration, "How long to keep trying to deliver a message."),
     "outbox.resend": Setting("1h", _duration, "How long to wait for a receipt before sending again."),

@@ -53,7 +53,7 @@ class Person(Client):
         """Have the relays drop what waits for this person."""
         lost = 0
         for relay in await self.inside(lambda ctx: ctx.relays.emptied()):
-            packer, account = await self.inside(lambda ctx: (ctx.me.packer(), ctx.me.account))
+            packer, account = await self.inside(lambda ctx: (ctx.me.packer(), ctx.me.account()))
             mediator = relay_client.Mediator(Network(_anywhere), packer, account, relay.did, relay.endpoint)
             while batch := await mediator.fetch():
                 await mediator.acknowledge(mail.id for mail in batch)
@@ -73,6 +73,9 @@ class Town:
 
     async def open(self, home, registry=None):
         return await self.stack.enter_async_context(Person.at(home, self.world, registry))
+
+    def sheet(self, name):
+        return next(self.folder.glob(f"{name}-recovery-*")).read_text()
 
     async def copy(self, person, name):
         """A backup of a home, opened beside it."""

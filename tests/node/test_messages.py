@@ -68,6 +68,13 @@ async def test_a_lost_message_is_sent_again_when_its_receipt_is_overdue(town, al
     assert (await bob.texts(), await outbox(alice)) == (["hello"], [])
 
 
+async def test_nothing_is_sent_again_whose_receipt_is_waiting(town, alice, bob):
+    await alice.send("bob", "hello")
+    await bob.sync()
+    town.skew = DAY
+    assert (await alice.sync()).sent == 0
+
+
 async def test_a_repeat_gets_the_stored_receipt_and_is_not_shown_twice(town, alice, bob):
     await alice.send("bob", "hello")
     assert await bob.texts() == ["hello"]

@@ -20,6 +20,7 @@ from tests.node.people import settle
 TEXT, PDF = "yes, at 5 o'clock", b"%PDF the contract"
 HELD = [("contract.pdf", hashlib.sha256(PDF).hexdigest())]
 CLAIMS = {
+    "tsa": "time",
     "from": "from",
     "to": "to",
     "content": "content",
@@ -173,7 +174,7 @@ async def test_parts_of_another_true_proof_do_not_fit(alice, bob, sent):
 
 async def test_the_key_log_that_a_proof_rests_on_is_reported(town, alice, sent):
     proof = json.loads(await alice.prove(sent))
-    root = Sheet.parse(next(town.folder.glob("alice-recovery-*")).read_text()).phrase.root
+    root = Sheet.parse(town.sheet("alice")).phrase.root
     me = await alice.inside(lambda ctx: ctx.me)
 
     def resting_on(log):

@@ -34,7 +34,7 @@ def update(ctx: Context, action: UpdateContact) -> None:
 def _note_sender(ctx: Context) -> Party:
     letter, card = ctx.letter, ctx.letter.card
     if not letter.party:
-        party = ctx.directory.learn(card) if card else ctx.directory.add(letter.address, "agent", "known")
+        party = ctx.learn(card) if card else ctx.directory.add(letter.address, "agent", "known")
         return ctx.directory.update(party._replace(knows_me_as=letter.to))
     before = ctx.peer
     party = before._replace(invitation=None)

@@ -4,11 +4,11 @@ from dag.bases import from_base64, to_base64url
 from dag.errors import Invalid
 from identity import invitation
 from identity.card import Card
-from identity.didcomm import Message, protocols, routes
+from identity.didcomm import Message, protocols
 from node import names
 from node.context import Context, Task
 from node.errors import BadInput, bad_invitation
-from node.lookup import resolving
+from node.lookup import routes_to
 from node.services.contacts import Invitation, Invite, Join, Joined
 from node.services.contacts.book import welcome
 from node.services.post import Flush, Ping
@@ -47,7 +47,7 @@ async def join(task: Task, action: Join) -> Joined:
         card = Card.verify(from_base64(shown), resolver, address) if shown else None
         if card and (card.log.contested or not card.device_at(address)):
             raise Invalid("its key log does not vouch for its address")
-        urls = [route.url for route in await resolving(task, lambda: routes(resolver, address))]
+        urls = [route.url for route in await routes_to(task, address)]
         if not urls:
             raise Invalid("it names no relay or endpoint to answer to")
     except Invalid as error:
@@ -61,13 +61,12 @@ async def join(task: Task, action: Join) -> Joined:
         if message.expires_time is not None and message.expires_time <= ctx.now:
             raise BadInput("That invitation has expired.", "Ask for a new one.", code="expired")
         label = str(message.body.get("label") or "agent")
-        party = ctx.directory.learn(card) if card else ctx.directory.get(address)
+        party = ctx.learn(card) if card else ctx.directory.get(address)
         party = party or ctx.directory.add(address, label, "known")
         was_contact, party = party.state == "contact", welcome(ctx, party, action.name)
         if not (was_contact or action.name):
             party = ctx.directory.suggest_name(party, card.name if card else label)
         party = ctx.directory.update(party._replace(invitation=message.id))
-        ctx.outbox.follow(party)
         ctx.relays.vouch(urls, f"invitation {party.id}")
         return party, ctx.post(party, Ping(), until="answer").id
 

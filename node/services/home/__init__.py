@@ -41,6 +41,13 @@ class Status(Struct):
     warnings: list[str]
 
 
+class Finding(Struct):
+    check: str
+    state: str  # "ok", "warn" or "fail"
+    message: str
+    hint: str = ""
+
+
 class SettingInfo(Struct):
     key: str
     value: str
@@ -55,6 +62,18 @@ class Identify(Action[Identity]):
 @service.action("home.status", "read", "about:status")
 class GetStatus(Action[Status]):
     """Show the state of this node, without using the network."""
+
+
+@service.action("home.doctor", "read", "doctor:diagnose")
+class Diagnose(Action[list[Finding]]):
+    """Check the home, the clock, the relays, the outbox and the recovery sheet."""
+
+
+@service.action("home.mend", "admin", "mending:mend")
+class Mend(Action[Identity]):
+    """Replace this home's device key and revoke the old one. The phrase is used once, and not kept."""
+
+    phrase: str
 
 
 @service.action("config.list", "read", "config:list_settings")

@@ -32,7 +32,7 @@ def status(ctx: Context, action: GetStatus) -> Status:
         unread=messages.unread,
         outbox=messages.undelivered,
         rejected=len(ctx.mailroom.rejections(ctx.now - 7 * DAY)),
-        warnings=[*messages.forks, *_warnings(ctx)],
+        warnings=[*(f"{fork.what} {fork.advice}" for fork in messages.forks), *_warnings(ctx)],
     )
 
 

@@ -1,7 +1,7 @@
 """Messages: sending and reading them, their receipts, repairing gaps, and making proofs."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct, field
 
@@ -21,6 +21,15 @@ SCHEMA = (
     CREATE TABLE heard (party INTEGER NOT NULL, wire_id TEXT NOT NULL, event BLOB NOT NULL UNIQUE,
         PRIMARY KEY (party, wire_id));
     CREATE TABLE idempotency_keys (key TEXT PRIMARY KEY, event BLOB NOT NULL);
+    CREATE TABLE tokens (subject BLOB NOT NULL, url TEXT NOT NULL, salt BLOB NOT NULL, reply BLOB NOT NULL,
+        PRIMARY KEY (subject, url));
+    CREATE TABLE cuts (space TEXT NOT NULL, author TEXT NOT NULL, device BLOB NOT NULL, last BLOB NOT NULL,
+        PRIMARY KEY (space, author, device, last));
+    CREATE TABLE changes (space TEXT NOT NULL, member TEXT NOT NULL, seat BLOB NOT NULL, event BLOB NOT NULL,
+        void INTEGER NOT NULL, UNIQUE (space, member, event));
+    CREATE TABLE wanted (event BLOB NOT NULL, party INTEGER NOT NULL, peer INTEGER NOT NULL,
+        PRIMARY KEY (event, peer));
+    CREATE TABLE in_step (party INTEGER PRIMARY KEY);
     CREATE TABLE messages (
         number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL UNIQUE, party INTEGER NOT NULL,
         author INTEGER, time INTEGER NOT NULL, signed INTEGER NOT NULL, unread INTEGER NOT NULL,
@@ -89,10 +98,29 @@ class Undelivered(Struct):
     next_try: datetime | None
 
 
+class ForkInfo(Struct):
+    ours: bool
+    what: str
+    advice: str
+
+
 class Counts(Struct):
     unread: int
     undelivered: int
-    forks: list[str]  # each in plain words
+    forks: list[ForkInfo]
+
+
+class Member(Struct):
+    did: str
+    name: str
+
+
+class GroupInfo(Struct):
+    id: str
+    name: str
+    creator: str
+    members: list[Member]
+    member: bool  # whether we are one
 
 
 class Forgotten(Struct):
@@ -199,6 +227,7 @@ class Prove(Action[bytes]):
     checkable: bool = False
     hide_recipient: bool = False
     notarize: bool = False
+    tsa: str | None = None  # the URL of an RFC 3161 authority
 
 
 @service.action("proof.stamp", "upkeep", "stamps:notarize")
@@ -217,16 +246,24 @@ class Receive(Inbound):
     parcel: bytes | None
 
     @classmethod
-    def from_message(cls, message: "Plaintext") -> Self:
+    def from_message(cls, message: "Plaintext") -> "Receive":
         from node.services.messaging import wire
 
-        return cls(*wire.read(message))
+        return (ReceiveInGroup if wire.is_for_group(message) else Receive)(*wire.read(message))
 
     def asks_contact(self) -> bool:
         return True
 
     def facts(self, ctx: "Context") -> Facts:
         return _size(self.text, self.files)
+
+
+@service.action("group.receive", "inbound", "receiving:receive_in_group")
+class ReceiveInGroup(Receive):
+    """Take a message from a member of a group."""
+
+    def asks_contact(self) -> bool:
+        return False
 
 
 @service.action("message.receipt", "inbound", "receiving:take_receipts")
@@ -238,12 +275,74 @@ class TakeReceipts(Inbound):
     receipts: Annotated[list[bytes], Meta(max_length=1_000)]
 
 
-@service.action("sync.start", "upkeep", "repair:start")
-class StartRepair(Action[None]):
-    """Ask someone for what we lack of a conversation, again and again while a gap remains."""
+@service.action("group.list", "read", "members:list_groups")
+class ListGroups(Action[Listing[GroupInfo]]):
+    """List the groups that we are or were in."""
+
+    limit: Limit | None = None
+    since: Moment | None = None
+
+
+@service.action("group.create", "write", "members:create")
+class CreateGroup(Action[GroupInfo]):
+    """Make a group of some contacts."""
+
+    name: str
+    members: list[str]
+
+
+@service.action("group.add", "write", "members:add")
+class AddMembers(Action[GroupInfo]):
+    """Add contacts to a group that we made."""
+
+    group: str
+    members: list[str]
+
+
+@service.action("group.remove", "write", "members:remove")
+class RemoveMembers(Action[GroupInfo]):
+    """Remove members from a group that we made."""
+
+    group: str
+    members: list[str]
+
+
+@service.action("group.leave", "write", "members:leave")
+class LeaveGroup(Action[GroupInfo]):
+    """Leave a group that someone else made."""
+
+    group: str
+
+
+@service.action("message.cut", "admin", "cuts:cut_off")
+class CutOff(Action[None]):
+    """Name, in each conversation, the last good events of a device that we have revoked."""
+
+    device: bytes
+
+
+@service.action("sync.with", "upkeep", "repair:sync_with")
+class SyncWith(Action[int]):
+    """Compare a conversation with its other members, wait for one to answer, and count the messages gained."""
+
+    who: str
+    timeout: Seconds | None = None
+
+
+@service.action("sync.repair", "upkeep", "repair:repair")
+class Repair(Action[None]):
+    """Ask one member for what we lack: once, or again and again while an event waits for its parent."""
 
     conversation: int
     peer: int
+    while_gap: bool = False
+
+
+@service.action("sync.audit", "upkeep", "repair:audit")
+class Audit(Action[None]):
+    """Compare a group with a few of its members."""
+
+    group: int
 
 
 @service.action("sync.request", "inbound", "repair:answer")
@@ -259,9 +358,10 @@ class SyncRequest(Inbound):
 
 @service.action("sync.page", "inbound", "repair:take_page")
 class SyncPage(Inbound):
-    """Take what we asked for."""
+    """Take events that we asked for, or that a member must be sure we have."""
 
     TYPE = f"{PROTOCOLS}/sync/1.0/page"
 
     page: bytes
     group: str | None = None
+    unasked: bool = False  # it is sent until a ping-response says that it came

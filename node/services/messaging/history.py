@@ -12,8 +12,11 @@ from node.content import Content, Opened
 from node.context import Context
 from node.errors import BadInput, NotFound
 from node.services.messaging import short
+from node.state.directory import Party
 
 MIN_SHORT = 4  # characters
+
+REVOKED, UNSEATED = 1, 2  # why a message is void: its device's doing, or its seat's
 
 _COLUMNS = "number, event, party, author, time, signed, unread, void"
 
@@ -26,7 +29,7 @@ class Row(NamedTuple):
     time: int
     signed: bool  # false if it is in our journal of a stock agent, which only we hold
     unread: bool
-    void: bool  # its author had no right to speak, so it is in no listing
+    void: int  # any reason for which it has no effect, and so is in no listing
 
 
 class History:
@@ -64,11 +67,10 @@ class History:
         self,
         event: Signed[Event],
         opened: Opened,
-        party: int,
-        author: int | None,
-        *,
+        party: Party,
+        author: Party | None,
         signed: bool,
-        void: bool,
+        void: int,
     ) -> None:
         cid, place = event.cid, self._ctx.dag.place(event.cid)
         assert place
@@ -76,18 +78,46 @@ class History:
         self._db.executemany(
             "INSERT INTO files VALUES (?, ?, ?)", ((cid, *each) for each in enumerate(opened.data))
         )
-        row = (
-            cid,
-            party,
-            author,
-            event.body.time,
-            signed,
-            author is not None,
-            void,
-            short(str(cid)),
-            place.height,
+        unread = bool(author and author.state != "blocked")
+        row = (cid, party.id, author and author.id, event.body.time, signed, unread, void)
+        self._db.execute(
+            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*row, short(str(cid)), place.height),
         )
-        self._db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._db.execute("DELETE FROM wanted WHERE event = ?", (cid,))
+
+    def events(self, party: Party, author: Party | None) -> list[Signed[Event]]:
+        """Those of one author's messages in a conversation. None is ourselves."""
+        rows = self.rows("party = ? AND author IS ? AND signed", party.id, author and author.id)
+        return [self._ctx.dag[row.event] for row in rows]
+
+    def set_void(self, event: CID, reason: int, holds: bool) -> bool:
+        """Set or clear one reason. Whether that changed anything."""
+        query = "UPDATE messages SET void = void & ~?1 | ?2 WHERE event = ?3 AND void & ?1 != ?2"
+        return bool(self._db.execute(query, (reason, reason * holds, event)).rowcount)
+
+    def withdraw(self, group: Party, member: Party) -> None:
+        """Send one who has gone no more of a group's messages."""
+        for delivery in self._ctx.outbox.unreceipted():
+            if delivery.party == member.id and self.find(delivery.letter).party == group.id:
+                self._ctx.outbox.withdraw(delivery.letter, member.id)
+
+    def want_content(self, event: CID, group: Party, peers: list[Party]) -> None:
+        """An event came without its content. Each of these members will be asked for it, once."""
+        self._db.executemany(
+            "INSERT OR IGNORE INTO wanted VALUES (?, ?, ?)", [(event, group.id, p.id) for p in peers]
+        )
+
+    def wanted_content(self, party: Party, peer: Party, limit: int) -> list[CID]:
+        rows = self._db.execute(
+            "SELECT event FROM wanted WHERE party = ? AND peer = ? LIMIT ?", (party.id, peer.id, limit)
+        )
+        return [CID(event) for (event,) in rows]
+
+    def asked_for_content(self, events: list[CID], peer: Party) -> None:
+        self._db.executemany(
+            "DELETE FROM wanted WHERE event = ? AND peer = ?", [(e, peer.id) for e in events]
+        )
 
     def content(self, event: CID) -> Content:
         (encoded,) = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event,)).fetchone()

@@ -19,7 +19,8 @@ async def prove(task: Task, action: Prove) -> bytes:
         await task.upkeep(Sync(hurry=False))  # the receipt may be waiting at our relay
     if await task.transact(lambda ctx: _order_stamps(ctx, row.event, action)):
         await task.upkeep(Notarize())
-    return await task.transact(lambda ctx: _assemble(ctx, row, action).encode())
+    token = await stamps.token(task, row.event, action.tsa)
+    return await task.transact(lambda ctx: _assemble(ctx, row, action, token).encode())
 
 
 def _subject(ctx: Context, action: Prove) -> tuple[Row, bool]:
@@ -46,7 +47,7 @@ def _order_stamps(ctx: Context, event: CID, action: Prove) -> bool:
     return any(stamps.is_wanted(ctx, subject) and not stamps.get(ctx, subject) for subject in needed)
 
 
-def _assemble(ctx: Context, row: Row, action: Prove) -> file.Proof:
+def _assemble(ctx: Context, row: Row, action: Prove, token: file.Token | None) -> file.Proof:
     history, event = History(ctx), ctx.dag[row.event]
     content, author = history.content(row.event), event.body.author
     receipts = [
@@ -59,6 +60,7 @@ def _assemble(ctx: Context, row: Row, action: Prove) -> file.Proof:
         content=_shown(content) if action.reveal_content else None,
         checkable=_checkable(content) if action.checkable and not action.reveal_content else None,
         time=_timing(ctx, row.event),
+        tsa=token,
         receipts=receipts,
     )
 

@@ -16,6 +16,7 @@ from node.services.messaging import (
     FileInfo,
     Forget,
     Forgotten,
+    ForkInfo,
     Inbox,
     Log,
     MarkRead,
@@ -99,17 +100,20 @@ def count(ctx: Context, action: CountMessages) -> Counts:
     )
 
 
-def _explain(ctx: Context, fork: Fork) -> str | None:
+def _explain(ctx: Context, fork: Fork) -> ForkInfo | None:
     """Nothing needs saying once the device has been revoked."""
     author = ctx.directory.get(fork.one.body.author)
     card = author.card if author else ctx.me.card
     if not card or not card.log.is_live(fork.one.key):
         return None
-    ids = f"{short(str(fork.one.cid))} and {short(str(fork.other.cid))}"
-    signed = f"signed two different events as its number {fork.one.body.seq} ({ids})"
+    what = (
+        f"{f'A device of {author.name}' if author else 'This device'} signed two different events as its number "
+        f"{fork.one.body.seq} ({short(str(fork.one.cid))} and {short(str(fork.other.cid))}), so its home was copied, "
+        "or restored from a backup. Both are kept."
+    )
     if author:
-        return f"A device of {author.name} {signed}. Their home was copied or restored from a backup. Both are kept."
-    return f"This device {signed}: its home was copied or restored from a backup. Both are kept."
+        return ForkInfo(False, what, f"If {author.name} did not do that, someone else has their key.")
+    return ForkInfo(True, what, "In the one copy that you keep, run `passepartout mend --phrase-file SHEET`.")
 
 
 async def forget(task: Task, action: Forget) -> Forgotten:

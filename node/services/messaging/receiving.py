@@ -3,27 +3,49 @@
 from dag import codec, signed
 from dag.errors import Invalid
 from dag.event import Event, Receipt
+from dag.signed import Signed
 from node.content import Content, Opened
 from node.context import Context
-from node.services.messaging import Receive, TakeReceipts, stamps, wire
+from node.services.messaging import Receive, ReceiveInGroup, Repair, TakeReceipts, stamps, wire
 from node.services.messaging.conversation import HEARD, Conversation
+from node.services.messaging.group import Group
 from node.services.messaging.history import History
 
 
 def receive(ctx: Context, action: Receive) -> None:
     if action.parcel is None or not ctx.letter.card:
         _journal(ctx, action)
-        return
-    parcel = codec.decode_as(action.parcel, wire.Parcel)
+    else:
+        _take(Conversation(ctx, ctx.peer), action, *_unwrap(ctx, action))
+
+
+def receive_in_group(ctx: Context, action: ReceiveInGroup) -> None:
+    parcel, event = _unwrap(ctx, action)
+    party = ctx.directory.get(str(event.body.topic))
+    group = Group(ctx, party) if party and party.state == "group" else None
+    if not group or not group.seat_of(event.body):  # it has overtaken the news that we, or they, were added
+        ctx.mailroom.hold(ctx.peer.id, ctx.letter.message.id, ctx.letter.envelope, ctx.letter.arrived)
+        if group and (creator := group.person(group.creator)):
+            ctx.timers.set(Repair(group.party.id, creator.id))
+    elif group.held_by(ctx.peer.did) or ctx.dag.place(event.cid):
+        _take(group, action, parcel, event)
+    else:
+        raise Invalid("its sender is no longer a member of the group")
+
+
+def _unwrap(ctx: Context, action: Receive) -> tuple[wire.Parcel, Signed[Event]]:
+    parcel = codec.decode_as(action.parcel or b"", wire.Parcel)
     event = signed.verify(parcel.event, Event)
-    if event.body.author != ctx.peer.did:
+    if event.body.author != ctx.peer.did or not ctx.letter.card:
         raise Invalid("the message carries someone else's event")
-    conversation = Conversation(ctx, ctx.peer)
-    with conversation.taking_from(ctx.peer):
+    return parcel, event
+
+
+def _take(conversation: Conversation, action: Receive, parcel: wire.Parcel, event: Signed[Event]) -> None:
+    with conversation.taking_from(conversation.ctx.peer):
         conversation.take_topic(parcel.topic)
-        for block in parcel.earlier:
-            earlier = signed.verify(block, Event)
-            if ctx.dag.topic(earlier.body.topic):
+        for earlier in (signed.verify(block, Event) for block in parcel.earlier):
+            if conversation.ctx.dag.topic(earlier.body.topic):
                 conversation.take(earlier)
         conversation.take(event, parcel.opened(action.text, action.files))
 

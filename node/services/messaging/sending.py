@@ -12,10 +12,10 @@ from identity.didcomm import Message, routes
 from node.actions import Action, Listing, listing
 from node.content import KIND, MAX_FILES, MAX_LABEL, MAX_TEXT, Content, Opened
 from node.context import Context, Task
-from node.errors import BadInput, NodeError, Unreachable
+from node.errors import BadInput, Denied, NodeError, Unreachable
 from node.services.contacts import Accept
 from node.services.messaging import Cancel, ListOutbox, Notarize, Send, Sent, Undelivered, short, stamps, wire
-from node.services.messaging.conversation import Conversation
+from node.services.messaging.group import Group, conversation_with
 from node.services.messaging.history import History, Row
 from node.services.post import Flush
 from node.state.directory import Party
@@ -63,7 +63,9 @@ def _queue(ctx: Context, action: Send) -> CID:
     history, party = History(ctx), _recipient(ctx, action.who)
     if action.key and (earlier := _sent_before(ctx, action, party)):
         return earlier
-    conversation = Conversation(ctx, party)
+    conversation = conversation_with(ctx, party)
+    if isinstance(conversation, Group) and not conversation.held_by(conversation.me.did):
+        raise Denied(f"You are not in {party.name}.", "Ask its creator to add you.", code="not_a_member")
     recipients = conversation.recipients()
     answered = history.find(action.reply_to) if action.reply_to else None
     if answered and answered.party != party.id:
@@ -78,13 +80,17 @@ def _queue(ctx: Context, action: Send) -> CID:
     event = conversation.write(KIND, {"fields": content.commitments()}, opened)
     genesis = conversation.topic().genesis.block
     parcel = (
-        wire.Parcel(genesis, event.block, earlier_blocks, to, reply, content.salts) if party.card else None
+        wire.Parcel(genesis, event.block, earlier_blocks, to, reply, content.salts)
+        if conversation.is_shared
+        else None
     )
-    message = wire.write(str(event.cid), event.body.time, action.text, action.files, parcel)
+    message = wire.write(
+        str(event.cid), event.body.time, action.text, action.files, parcel, bool(conversation.group)
+    )
     message.thid = _thread(ctx, answered) if answered and not parcel else None
     _check_fits(ctx, message, recipients)
 
-    ctx.outbox.put(message, recipients, "receipt")
+    ctx.outbox.put(message, [each for each in recipients if each.state != "blocked"], "receipt")
     if action.key:
         ctx.db.execute("INSERT INTO idempotency_keys VALUES (?, ?)", (action.key, event.cid))
     if action.notarize or (ctx.settings.is_on("notarize") and stamps.notaries(ctx)):
@@ -115,6 +121,8 @@ def _recipient(ctx: Context, who: str) -> Party:
     if party.state not in ("contact", "group"):
         hint = f"`passepartout contacts accept {party.name}` makes them one."
         raise BadInput(f"{party.name} is not one of your contacts.", hint, code="not_a_contact")
+    if party.card and not party.card.addresses:
+        raise Unreachable(f"Every device of {party.name} has been revoked.", "Ask them for a new invitation.")
     return party
 
 
@@ -177,7 +185,7 @@ def _too_large(size: int, limit: int) -> BadInput:
 
 
 def status_of(ctx: Context, event: CID) -> tuple[str, str | None]:
-    """How far a message of ours has got, and why no further. With no record, a recipient gave it back to us."""
+    """How far a message of ours has got, and why no further. With no record, nobody is left to get it."""
     delivery = ctx.outbox.verdict(str(event))
     return (delivery.status, delivery.reason) if delivery else ("delivered", None)
 

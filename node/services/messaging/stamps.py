@@ -1,16 +1,21 @@
-"""Having events and receipts timed by our relay's notary. The notary sees only a salted hash."""
+"""Having events and receipts timed by our relay's notary, or an RFC 3161 authority. Each sees only a salted hash."""
+
+import hashlib
 
 import msgspec
 
+from dag.bases import to_base64
 from dag.checkpoint import Stamp
 from dag.cid import CID
 from dag.commitment import SALT_SIZE
+from dag.errors import Invalid
 from node.context import Context, Task
 from node.errors import BadInput, Denied, Unreachable
-from node.proof.format import leaf
+from node.proof.format import Token, leaf
 from node.services.messaging import Notarize
 from node.state.relays import Relay
 from relay import client
+from relay.transport import Target
 
 AT_ONCE = 256
 
@@ -71,3 +76,40 @@ async def _stamp(task: Task, leaves: list[bytes]) -> list[Stamp]:
             return given
         reason = f"{relay.url} signed with another key than it had; `relays add` it again to accept that"
     raise Unreachable(f"No notary could be reached: {reason}.", "It is tried again at each `sync`.")
+
+
+async def token(task: Task, event: CID, url: str | None) -> Token | None:
+    """The event's first token from that authority, fetched if need be; with none named, its first from any."""
+    query = "SELECT salt, reply FROM tokens WHERE subject = ? AND url = coalesce(?, url) ORDER BY rowid"
+    found = await task.transact(lambda ctx: ctx.db.execute(query, (event, url)).fetchone())
+    if url and not found:
+        salt = task.node.world.random(SALT_SIZE)
+        found = (salt, await _ask_authority(task, url, leaf(salt, event)))
+        row = (event, url, *found)
+        await task.transact(
+            lambda ctx: ctx.db.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)", row).rowcount
+        )
+    return (
+        Token(to_base64(found[0]), to_base64(found[1]), hashlib.sha256(found[1]).hexdigest())
+        if found
+        else None
+    )
+
+
+async def _ask_authority(task: Task, url: str, data: bytes) -> bytes:
+    from node.proof import tsa
+
+    try:
+        Target.parse(url)
+    except client.Unreachable as error:
+        raise BadInput(f"{error}.", "Give the URL of an RFC 3161 time-stamping authority.") from None
+    try:
+        response = await task.network.request("POST", url, tsa.query(data), tsa.QUERY, limit=tsa.MAX_REPLY)
+        if response.status != 200:
+            raise Invalid(f"it gave HTTP {response.status}")
+        tsa.check(response.body, data, [])
+    except (client.Unreachable, Invalid) as error:
+        raise Unreachable(
+            f"No time stamp came from {url}: {error}.", "Check the URL, or try another."
+        ) from None
+    return response.body

@@ -38,7 +38,9 @@ def describe(files: list[File]) -> list[Attached]:
     return [Attached.of(file.name, file.type, file.data) for file in files]
 
 
-def write(message_id: str, time: int, text: str, files: list[File], parcel: Parcel | None) -> Message:
+def write(
+    message_id: str, time: int, text: str, files: list[File], parcel: Parcel | None, group: bool
+) -> Message:
     attachments = [
         Attachment.of_bytes(file.data, id=str(number), filename=file.name, media_type=file.type)
         for number, file in enumerate(files)
@@ -49,8 +51,14 @@ def write(message_id: str, time: int, text: str, files: list[File], parcel: Parc
         created_time=time,
         body={"content": text},
         attachments=attachments,
-        passepartout={"message": to_base64url(codec.encode(parcel))} if parcel else None,
+        passepartout={"group" if group else "message": to_base64url(codec.encode(parcel))}
+        if parcel
+        else None,
     )
+
+
+def is_for_group(message: Message) -> bool:
+    return "group" in (message.passepartout or {})
 
 
 def read(message: Message) -> tuple[str, list[File], bytes | None]:
@@ -59,7 +67,7 @@ def read(message: Message) -> tuple[str, list[File], bytes | None]:
         raise Invalid("a basic message has no text in `content`")
     if len(text.encode()) > MAX_TEXT or len(message.attachments) > MAX_FILES:
         raise Invalid(f"a message holds at most {MAX_TEXT} bytes of text and {MAX_FILES} files")
-    parcel = (message.passepartout or {}).get("message")
+    parcel = (message.passepartout or {}).get("group" if is_for_group(message) else "message")
     return text, list(map(_file, message.attachments)), from_base64(parcel) if parcel else None
 
 

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from node.actions import Action, Facts, Inbound, Service
+from node.units import DAY
 
 if TYPE_CHECKING:
     from node.context import Context
+
+RETIREMENT = 30 * DAY  # for which a mailbox that we have left is still emptied
 
 service = Service("post", __name__)
 
@@ -16,6 +19,12 @@ class RelayInfo(Struct):
     url: str
     did: str
     notary_key: str | None
+
+
+class Probed(Struct):
+    fault: str | None = None
+    changed: bool = False  # it has another DID than when we joined it
+    skew: float | None = None  # seconds by which our clock is ahead of its
 
 
 class Trouble(Struct):
@@ -93,7 +102,7 @@ class RunTimers(Action[None]):
 
 @service.action("post.sync", "upkeep", "rounds:sync")
 class Sync(Action[Synced]):
-    """Send the outbox, collect mail and run timers."""
+    """Collect mail, run timers and send the outbox."""
 
     hurry: bool = True
 
@@ -113,6 +122,13 @@ class AddRelay(Action[list[RelayInfo]]):
 @service.action("relay.remove", "admin", "relays:remove")
 class RemoveRelay(Action[list[RelayInfo]]):
     """Stop naming a relay, and tell contacts. Mail that still comes there is collected for 30 days."""
+
+    url: str
+
+
+@service.action("relay.probe", "upkeep", "relays:probe")
+class Probe(Action[Probed]):
+    """See whether one of our relays works for us."""
 
     url: str
 

@@ -119,10 +119,10 @@ async def replay(task: Task, action: Replay) -> None:
         for (number, _, arrived), rejected in zip(held, outcomes, strict=True):
             if rejected and rejected.retry and ctx.now < arrived + RETRY_FOR:
                 kept = True
-            elif not (rejected and rejected.held):
-                ctx.mailroom.release(number)
-                if rejected:
-                    _note(ctx, rejected)
+                continue
+            ctx.mailroom.release(number)
+            if rejected:
+                _note(ctx, rejected)
         return kept
 
     if await task.transact(release):

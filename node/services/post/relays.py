@@ -2,23 +2,35 @@
 
 import asyncio
 import contextlib
+from email.utils import parsedate_to_datetime
 from urllib.parse import unquote
 
 from dag.errors import Invalid
 from identity.card import address_of
+from identity.did import web
 from identity.didcomm import routes
 from node.context import Context, Task
 from node.errors import BadInput, Denied, NotFound, Unreachable
 from node.lookup import resolving
-from node.services.post import AddRelay, Announce, Flush, ListRelays, Ping, RelayInfo, RemoveRelay, RunTimers
+from node.services.post import (
+    RETIREMENT,
+    AddRelay,
+    Announce,
+    Flush,
+    ListRelays,
+    Ping,
+    Probe,
+    Probed,
+    RelayInfo,
+    RemoveRelay,
+    RunTimers,
+)
 from node.services.post.visits import FAILURES, mediator, visit
 from node.state.relays import Relay
-from node.units import DAY
 from relay import client
 from relay.transport import Target
 
 MAX_RELAYS = 5
-RETIREMENT = 30 * DAY
 
 
 def list_relays(ctx: Context, action: ListRelays) -> list[RelayInfo]:
@@ -27,12 +39,12 @@ def list_relays(ctx: Context, action: ListRelays) -> list[RelayInfo]:
 
 async def add(task: Task, action: AddRelay) -> list[RelayInfo]:
     url, token = _split(action.url)
-    trial = f"trying {url}"
-    await task.transact(lambda ctx: ctx.relays.vouch([url], trial))
+    trial, place = f"trying {url}", _place(url)
+    await task.transact(lambda ctx: ctx.relays.vouch([place], trial))
     try:
         relay, endpoints = await _find(task, url, token)
-        await task.transact(lambda ctx: ctx.relays.vouch(endpoints, trial))
-        host = await mediator(task, relay.did, relay.endpoint)
+        await task.transact(lambda ctx: ctx.relays.vouch([place, *endpoints], trial))
+        host = await mediator(task, relay)
         relay = relay._replace(routing_did=await host.enrol(token))
         await host.register(
             *await task.transact(lambda ctx: [*ctx.me.addresses(), _address_with(ctx, relay)])
@@ -49,7 +61,7 @@ async def add(task: Task, action: AddRelay) -> list[RelayInfo]:
         await task.transact(lambda ctx: ctx.relays.vouch([], trial))
 
     def adopt(ctx: Context) -> None:
-        ctx.relays.vouch(endpoints, f"relay {url}")
+        ctx.relays.vouch([place, *endpoints], f"relay {url}")
         _move(ctx, _with(ctx, relay))
 
     await task.transact(adopt)
@@ -88,6 +100,37 @@ async def announce(task: Task, action: Announce) -> None:
         *(register(relay.url) for relay in await task.transact(lambda ctx: ctx.relays.listed()))
     )
     await task.transact(tell_everyone)
+
+
+async def probe(task: Task, action: Probe) -> Probed:
+    relay, found = await task.transact(lambda ctx: ctx.relays.get(action.url)), Probed()
+    try:
+        if relay and relay.notary_key:
+            headers = (await task.network.request("GET", relay.endpoint)).headers
+            with contextlib.suppress(ValueError):
+                found.skew = (
+                    task.node.world.clock() - parsedate_to_datetime(headers.get("date", "")).timestamp()
+                )
+        await visit(task, action.url, lambda host: host.fetch(1), register=True)
+    except FAILURES as error:
+        found.fault = str(error)
+        with contextlib.suppress(*FAILURES):
+            found.changed = bool(
+                relay
+                and relay.notary_key
+                and (await client.describe(task.network, relay.endpoint)).did != relay.did
+            )
+    return found
+
+
+def _place(url: str) -> str:
+    """The first URL that is fetched for a relay."""
+    try:
+        return web.url_of(url) if url.startswith(web.PREFIX) else url
+    except Invalid as error:
+        raise BadInput(
+            f"That DID is malformed: {error}.", "Write it like did:web:relay.example.org."
+        ) from None
 
 
 def _split(text: str) -> tuple[str, str | None]:

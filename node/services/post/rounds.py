@@ -16,9 +16,9 @@ TIMERS_AT_ONCE = 16
 
 
 async def sync(task: Task, action: Sync) -> Synced:
-    sent, fetched = await asyncio.gather(task.dispatch(Flush(hurry=action.hurry)), task.dispatch(Fetch()))
+    fetched = await task.dispatch(Fetch())  # first, so that nothing is sent again whose receipt is waiting
     await task.dispatch(RunTimers(action.hurry))
-    sent += await task.dispatch(Flush(hurry=False))  # the receipts and answers that came of all that
+    sent = await task.dispatch(Flush(hurry=action.hurry))
     return Synced(**msgspec.structs.asdict(fetched), sent=sent, waiting=await task.transact(_waiting))
 
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from dag.bases import to_base64url
 from dag.errors import Invalid
-from identity.didcomm import Message, Packer, Route, routes
+from identity.didcomm import Message, Packer, Route
 from node.context import Context, Task
 from node.errors import Denied, Unreachable
-from node.lookup import resolving
+from node.lookup import routes_to
 from node.services.post import Connect, Flush
 from node.state.directory import Party
 from node.state.outbox import Delivery
@@ -104,7 +104,7 @@ class _Courier:
         if failure := self._stalled.get(parcel.delivery.device):
             return failure
         try:
-            ways = await resolving(self._task, lambda: routes(packer.resolver, parcel.address))
+            ways = await routes_to(self._task, parcel.address)
             envelope = packer.anoncrypt(packer.sign(parcel.message), parcel.address)
             failure = _Failure("They have no relay at which to take mail.")
             for n, route in enumerate(self._in_order(ways, parcel.delivery)):
@@ -128,8 +128,8 @@ class _Courier:
         try:
             await client.post(self._task.network, route.url, envelope)
         except client.Refused as refusal:
-            # A relay that has lost its books knows the recipient again at their next visit.
-            permanent = refusal.permanent and refusal.code != client.UNKNOWN_RECIPIENT
+            # If a mediator has lost its books or its keys, the recipient will come back to it, or move.
+            permanent = refusal.code == client.TOO_LARGE if route.routing_keys else refusal.permanent
             return _Failure(f"Their relay refused it: {refusal}.", permanent, refusal.retry_after or 0)
         except client.Unreachable as error:
             self._tried[route.url] = False

@@ -1,8 +1,10 @@
 """Talking to one of our own relays, and making sure first that it knows us."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from dag.errors import Invalid
 from node.context import Context, Task
 from node.errors import Denied, NotFound, Unreachable
 from node.lookup import resolving
@@ -16,31 +18,31 @@ R = TypeVar("R")
 REGISTER_EVERY = HOUR  # a relay that was restored from a backup may have forgotten an address
 
 # All the ways in which a visit fails through no fault of ours.
-FAILURES = (client.Unreachable, client.Refused, Denied, Unreachable)
+FAILURES = (client.Unreachable, client.Refused, Denied, Unreachable, Invalid)
 
 
-async def mediator(task: Task, did: str, endpoint: str) -> Mediator:
-    packer, account = await task.transact(lambda ctx: (ctx.me.packer(), ctx.me.account))
-    await resolving(task, lambda: packer.resolver.resolve(did))
-    return Mediator(task.network, packer, account, did, endpoint)
+async def mediator(task: Task, relay: Relay) -> Mediator:
+    packer, account = await task.transact(lambda ctx: (ctx.me.packer(), ctx.me.account(relay.device)))
+    await resolving(task, lambda: packer.resolver.resolve(relay.did))
+    return Mediator(task.network, packer, account, relay.did, relay.endpoint)
 
 
 async def visit(
     task: Task, url: str, work: Callable[[Mediator], Awaitable[R]], *, register: bool = False
 ) -> R:
-    relay, address, addresses = await task.transact(
-        lambda ctx: (_relay(ctx, url), ctx.me.address, ctx.me.addresses())
-    )
-    host, now = await mediator(task, relay.did, relay.endpoint), task.node.world.clock()
+    relay = await task.transact(lambda ctx: _relay(ctx, url))
+    addresses = await task.transact(lambda ctx: ctx.me.addresses(relay.device))
+    mark = hashlib.sha256(" ".join(addresses).encode()).hexdigest()
+    host, now = await mediator(task, relay), task.node.world.clock()
 
     async def sign_in() -> None:
         await host.register(*addresses)
         await task.transact(
-            lambda ctx: ctx.relays.save(_relay(ctx, url)._replace(registered=address, registered_at=now))
+            lambda ctx: ctx.relays.save(_relay(ctx, url)._replace(registered=mark, registered_at=now))
         )
 
     try:
-        if register or relay.registered != address or not 0 <= now - relay.registered_at < REGISTER_EVERY:
+        if register or relay.registered != mark or not 0 <= now - relay.registered_at < REGISTER_EVERY:
             await sign_in()
         return await work(host)
     except client.Refused as refusal:

@@ -1,0 +1,43 @@
+"""`doctor` and `mend`."""
+
+from collections.abc import Iterator
+
+import click
+
+from node.cli import session, shell
+from node.services.home import Diagnose, Finding, Mend
+
+MAX_SHEET = 64 << 10  # bytes
+
+
+@click.command(cls=shell.Command)
+def doctor() -> None:
+    """Check the home, the clock, the relays, the outbox and the recovery sheet. Exits with 1 on a failure."""
+    findings = session.call(Diagnose())
+    well = all(finding.state != "fail" for finding in findings)
+    shell.emit({"ok": well, "checks": findings}, lambda _: _render(findings))
+    raise click.exceptions.Exit(0 if well else 1)
+
+
+def _render(findings: list[Finding]) -> Iterator[str]:
+    for finding in findings:
+        yield f"{finding.state:5} {finding.check:9} {shell.one_line(finding.message)}"
+        if finding.hint:
+            yield f"{'':15} -> {shell.one_line(finding.hint)}"
+
+
+@click.command(cls=shell.Command)
+@click.option(
+    "--phrase-file", required=True, metavar="FILE", help="Your recovery sheet, or its words; - for input."
+)
+def mend(phrase_file: str) -> None:
+    """Give this home a new device key, and revoke the one that it shares with any copy.
+
+    Run it in the one copy that you mean to keep. Your DID, contacts and messages stay, and contacts are told.
+    """
+    identity = session.call(Mend(session.read_text(phrase_file, MAX_SHEET)))
+    said = [
+        "This home has a new device key, and your contacts are being told.",
+        "Delete any other copy of it.",
+    ]
+    shell.emit(identity, lambda _: said)

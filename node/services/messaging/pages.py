@@ -1,0 +1,88 @@
+"""A page of `dag.sync` as it travels: with the topics, cards and content that its reader needs.
+
+Content goes with an event only to a present member who was its author or a recipient, and only if we still
+have it and have not withdrawn it.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from dag import codec, sync
+from dag.cid import CID
+from dag.event import Event
+from dag.signed import Signed
+from node.content import Opened
+from node.services.messaging import SyncPage
+from node.services.messaging.conversation import MAX_TOPICS, Conversation
+from node.state.directory import Party
+
+PAGE_CONTENT = 1 << 20  # bytes; a page ends before the message that would pass this, unless it is the first
+MAX_CARDS = 4_096
+
+
+class Bundle(Struct):
+    page: sync.Page
+    topics: Annotated[list[bytes], Meta(max_length=MAX_TOPICS)]
+    cards: Annotated[list[bytes], Meta(max_length=MAX_CARDS)]
+    contents: Annotated[list[Opened | None], Meta(max_length=sync.PAGE_EVENTS)]  # one for each event
+
+
+def answer(conversation: Conversation, peer: Party, request: sync.Request) -> Bundle:
+    dag, horizon = conversation.ctx.dag, conversation.horizon(peer)
+    page = sync.answer(dag, conversation.space, request)
+    if horizon is not None:
+        allowed = [
+            block for block in page.events if (place := dag.place(CID.of(block))) and place.height <= horizon
+        ]
+        return _bare(
+            conversation, sync.Page(allowed, [], page.want, page.more if allowed == page.events else None)
+        )
+    contents: list[Opened | None] = []
+    size = 0
+    for block in page.events:
+        opened = _opened_for(conversation, peer, CID.of(block))
+        size += len(opened.content.text or "") + sum(map(len, opened.data)) if opened else 0
+        if contents and size > PAGE_CONTENT:
+            page = page.cut(dag, len(contents))
+            break
+        contents.append(opened)
+    bundle = _bare(conversation, page)
+    bundle.contents = contents
+    return bundle
+
+
+def push(conversation: Conversation, event: Signed[Event], to: list[Party]) -> None:
+    """Send an event that has no content, and keep sending it until each has answered."""
+    _insist(conversation, _bare(conversation, sync.Page([event.block], [], [], None)), to)
+
+
+def welcome(conversation: Conversation, newcomers: list[Party]) -> None:
+    """Send the first page unasked. They ask for the rest."""
+    for newcomer in newcomers:
+        _insist(conversation, answer(conversation, newcomer, sync.Request([], [], None)), [newcomer])
+
+
+def _insist(conversation: Conversation, bundle: Bundle, to: list[Party]) -> None:
+    page = SyncPage(codec.encode(bundle), conversation.group, unasked=True)
+    for party in (party for party in to if party.state != "blocked"):
+        conversation.ctx.post(party, page, until="answer")
+
+
+def _bare(conversation: Conversation, page: sync.Page) -> Bundle:
+    topics = [topic.genesis.block for topic in conversation.ctx.dag.topics(conversation.space)]
+    return Bundle(page, topics, conversation.cards_for(page.events), [None] * len(page.events))
+
+
+def _opened_for(conversation: Conversation, peer: Party, event: CID) -> Opened | None:
+    history = conversation.history
+    row = history.get(event)
+    if not row or row.void:
+        return None
+    content = history.content(event)
+    if content.text is None or not (peer.did in content.to or row.author == peer.id):
+        return None
+    sent = {
+        delivery.status for delivery in conversation.ctx.outbox.of(str(event)) if delivery.party == peer.id
+    }
+    return None if sent and sent <= {"cancelled", "refused"} else Opened(content, history.data(event))

@@ -1,0 +1,112 @@
+"""Times that rest on more than one's own relay: a cosigner, and an RFC 3161 authority run by `openssl ts`."""
+
+import base64
+import hashlib
+import json
+import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from dag.cid import CID
+from node.proof.format import leaf
+from node.proof.verify import verify
+from tests.node.commands import User
+
+CONFIG = """
+[tsa]
+default_tsa = ours
+[ours]
+serial = serial
+signer_cert = tsa.pem
+signer_key = tsa.key
+signer_digest = sha256
+default_policy = 1.2.3.4
+digests = sha256
+ess_cert_id_alg = sha256
+"""
+
+
+async def test_a_verifier_may_trust_the_cosigner_alone(town, new_relay, relay):
+    home = await new_relay("home", cosigners=(relay.url,))
+    alice, bob = await town.person("alice", home), await town.person("bob", home)
+    await alice.befriend(bob)
+    proof = await alice.prove((await alice.send("bob", "hello", notarize=True)).id)
+    notarized = verify(proof, trust=[relay.notary_key]).notarized
+    assert (notarized.trusted, notarized.notary) == (True, relay.notary_key)
+    assert notarized.witnesses == [home.notary_key, relay.notary_key]
+
+
+def openssl(folder, line, stdin=None):
+    return subprocess.run(
+        ["openssl", *line.split()], cwd=folder, input=stdin, capture_output=True, check=True
+    ).stdout
+
+
+@pytest.fixture
+def authority(tmp_path):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
+    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    for root in ("root", "other"):
+        openssl(tmp_path, f"{new} -subj /CN={root} -keyout {root}.key -out {root}.pem")
+    uses = "-addext extendedKeyUsage=critical,timeStamping -addext basicConstraints=CA:false"
+    openssl(
+        tmp_path, f"{new} -subj /CN=clock -keyout tsa.key -out tsa.pem -CA root.pem -CAkey root.key {uses}"
+    )
+    (tmp_path / "tsa.cnf").write_text(CONFIG)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            query = self.rfile.read(int(self.headers["Content-Length"]))
+            if self.path == "/other":
+                query = openssl(tmp_path, "ts -query -sha256 -cert", b"something else")
+            reply = openssl(tmp_path, "ts -reply -config tsa.cnf -queryfile /dev/stdin", query)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"<html>" if self.path == "/page" else reply)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_an_rfc_3161_token(users, authority, tmp_path):
+    (alice, _), nobody, file = users, User(tmp_path / "none"), tmp_path / "proof.json"
+    sent = alice.json("send", "bob", "hello")["id"]
+    assert (
+        "something else"
+        in alice.error(4, "prove", sent, "--tsa", f"{authority}/other", "-o", file)["message"]
+    )
+    assert (
+        "not an RFC 3161"
+        in alice.error(4, "prove", sent, "--tsa", f"{authority}/page", "-o", file)["message"]
+    )
+    alice.run("prove", sent, "--tsa", authority, "-o", file)
+
+    stamped = nobody.json("verify", file, "--trust", tmp_path / "root.pem", "--require", "time")["tsa"]
+    assert (stamped["trusted"], stamped["authority"]) == (True, "CN=clock")
+    assert "NOT trusted" in nobody.run("verify", file, "--trust", tmp_path / "other.pem")
+    nobody.error(2, "verify", file, "--trust", tmp_path / "tsa.cnf")
+
+    proof = json.loads(file.read_text())
+    assert json.loads(alice.run("prove", sent, "-o", "-"))["tsa"] == proof["tsa"]  # the first is kept
+    reply = base64.b64decode(proof["tsa"]["reply"])
+    (tmp_path / "reply").write_bytes(reply)
+    (tmp_path / "data").write_bytes(leaf(base64.b64decode(proof["tsa"]["salt"]), CID.parse(sent)))
+    assert b"OK" in openssl(tmp_path, "ts -verify -data data -in reply -CAfile root.pem")
+
+    def with_reply(changed, **stated):
+        tsa = {**proof["tsa"], "reply": base64.b64encode(changed).decode(), **stated}
+        return verify(
+            json.dumps({**proof, "tsa": tsa}).encode(), authorities=[(tmp_path / "root.pem").read_bytes()]
+        )
+
+    for at in range(len(reply)):
+        changed = reply[:at] + bytes([reply[at] ^ 1]) + reply[at + 1 :]
+        assert with_reply(changed).failed.claim == "time"
+        forged = with_reply(changed, sha256=hashlib.sha256(changed).hexdigest())
+        assert not forged.valid or not forged.tsa.trusted or forged.tsa == with_reply(reply).tsa
