@@ -1,11 +1,13 @@
 """Strict DAG-CBOR: every value has exactly one encoding, and no other is read.
 
-cbor2 does the byte work. We hold it to the data model on the way out, and on the way in we encode what
-was read and compare, which refuses every non-canonical form at once.
+cbor2 does the writing, once we have held a value to the data model and put its keys in order. Reading is
+one pass of our own, which refuses a form where it meets it and counts items before it builds them. Reading
+with cbor2 would mean encoding every block again to compare, which is slower and bounds no memory.
 """
 
 import math
-from typing import Any, NoReturn, TypeVar
+import struct
+from typing import Any, TypeVar
 
 import cbor2
 import msgspec
@@ -20,7 +22,15 @@ MAX_SIZE = 1 << 20  # bytes, unless the caller allows more
 MAX_ITEMS = 1 << 18  # however many bytes are allowed: one byte can stand for sixty of memory
 
 _LINK = 42
-_STRINGS = (2, 3)  # CBOR's major types for bytes and text
+_UNSIGNED, _NEGATIVE, _BYTES, _TEXT, _LIST, _MAP, _TAG, _SIMPLE = range(8)  # CBOR's major types
+_WIDE = {
+    24: (1, 24),
+    25: (2, 1 << 8),
+    26: (4, 1 << 16),
+    27: (8, 1 << 32),
+}  # bytes, and the least they may hold
+_CONSTANTS = {0xF4: False, 0xF5: True, 0xF6: None}
+_FLOAT = 0xFB
 _AS_IS = frozenset({str, bytes, bool, type(None)})
 
 
@@ -35,20 +45,15 @@ def encode(value: object) -> bytes:
 def decode(data: bytes, *, limit: int = MAX_SIZE) -> Any:
     if len(data) > limit:
         raise Invalid(f"a block is larger than {limit} bytes")
-    if len(data) > MAX_ITEMS:
-        _count_items(data)
+    reader = _Reader(data)
     try:
-        value = cbor2.loads(
-            data,
-            semantic_decoders=_TAGS,
-            max_depth=MAX_DEPTH + 1,  # a link's tag counts as a level
-            allow_indefinite=False,
-            strict_hashable_types=True,  # or keys could be chosen to collide
-        )
-    except cbor2.CBORDecodeError as error:
-        raise Invalid(f"not DAG-CBOR: {error.__cause__ or error}") from None
-    if encode(value) != data:
-        raise Invalid("not canonical DAG-CBOR: keys repeat or are out of order, or there are spare bytes")
+        value = reader.item(MAX_DEPTH)
+    except (IndexError, struct.error):
+        raise Invalid("not DAG-CBOR: it is cut short") from None
+    except UnicodeDecodeError:
+        raise Invalid("not DAG-CBOR: text is not UTF-8") from None
+    if reader.at != len(data):
+        raise Invalid(f"not DAG-CBOR: it {'has spare bytes' if reader.at < len(data) else 'is cut short'}")
     return value
 
 
@@ -65,17 +70,79 @@ def convert(value: object, shape: type[T]) -> T:
         raise Invalid(f"malformed {shape.__name__.strip('_').lower()}: {problem}") from None
 
 
-def _count_items(data: bytes) -> None:
-    """Hop from header to header, building nothing. Whether they make sense is for the decoder to say."""
-    at = 0
-    for _ in range(MAX_ITEMS):
-        major, short = divmod(data[at], 32)
-        end = at + 1 + (1 << short - 24 if 24 <= short < 28 else 0)
-        length = int.from_bytes(data[at + 1 : end]) if short >= 24 else short
-        at = end + length if major in _STRINGS else end
-        if at >= len(data):
-            return
-    raise Invalid(f"a block holds more than {MAX_ITEMS} items")
+class _Reader:
+    """A slice past the end comes back short, but leaves `at` past the end too, which `decode` refuses."""
+
+    __slots__ = ("at", "data", "items")
+
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at, self.items = data, 0, 1
+
+    def item(self, room: int) -> Any:
+        data, at = self.data, self.at + 1
+        first = data[at - 1]
+        major, number = first >> 5, first & 31
+        if number >= 24 and major != _SIMPLE:
+            if number not in _WIDE:
+                raise Invalid("not DAG-CBOR: a length is indefinite")
+            size, least = _WIDE[number]
+            number = data[at] if size == 1 else int.from_bytes(data[at : at + size])
+            at += size
+            if number < least:
+                raise Invalid("not DAG-CBOR: a number is cut short, or longer than it need be")
+        if major == _TEXT:
+            self.at = end = at + number
+            return data[at:end].decode()
+        if major == _BYTES:
+            self.at = end = at + number
+            return data[at:end]
+        self.at = at
+        if major == _UNSIGNED:
+            return number
+        if major == _TAG:
+            return self._link(number)
+        if major == _NEGATIVE:
+            return -1 - number
+        if major == _SIMPLE:
+            return _CONSTANTS[first] if first in _CONSTANTS else self._float(first)
+        self.items += number if major == _LIST else 2 * number
+        if self.items > MAX_ITEMS:
+            raise Invalid(f"a block holds more than {MAX_ITEMS} items")
+        if not room:
+            raise Invalid(f"data is nested more than {MAX_DEPTH} deep")
+        return [self.item(room - 1) for _ in range(number)] if major == _LIST else self._map(number, room - 1)
+
+    def _map(self, count: int, room: int) -> dict[str, Any]:
+        data, members, last = self.data, {}, b""
+        for _ in range(count):
+            start = self.at
+            if 0x60 <= data[start] < 0x78:  # short text, which nearly every key is
+                self.at = end = start + 1 + data[start] - 0x60
+                written = data[start:end]
+                key = written[1:].decode()
+            elif data[start] >> 5 == _TEXT:
+                key, written = self.item(0), data[start : self.at]
+            else:
+                raise Invalid("a map has a key that is not text")
+            if written <= last:  # each starts with its length, so the shorter sorts first
+                raise Invalid("not DAG-CBOR: keys repeat or are out of order")
+            members[key], last = self.item(room), written
+        return members
+
+    def _link(self, tag: int) -> CID:
+        if tag != _LINK:
+            raise Invalid(f"not DAG-CBOR: tag {tag} is not allowed")
+        if self.data[self.at] >> 5 != _BYTES or (written := self.item(0))[:1] != b"\0":
+            raise Invalid("not DAG-CBOR: a link is malformed")
+        return CID(written[1:])
+
+    def _float(self, first: int) -> float:
+        if first == _FLOAT:
+            value: float = struct.unpack_from(">d", self.data, self.at)[0]
+            self.at += 8
+            if math.isfinite(value):
+                return value
+        raise Invalid("not DAG-CBOR: a value is none of true, false, null or a finite 64-bit float")
 
 
 def _prepare(value: Any, room: int) -> object:
@@ -111,19 +178,3 @@ def _in_order(keys: dict[str, object]) -> list[str]:
     ordered = sorted(keys)
     ordered.sort(key=len if ascii_only else lambda key: len(key.encode()))
     return ordered
-
-
-def _read_link(value: object, immutable: bool) -> CID:
-    if not isinstance(value, bytes) or not value.startswith(b"\0"):
-        raise Invalid("a link is malformed")
-    return CID(value[1:])
-
-
-class _OnlyLinks(dict[int, Any]):
-    """cbor2 looks here first, so no other tag (a regex, a shared reference) ever takes effect."""
-
-    def __missing__(self, tag: int) -> NoReturn:
-        raise Invalid(f"tag {tag} is not allowed")
-
-
-_TAGS = _OnlyLinks({_LINK: _read_link})

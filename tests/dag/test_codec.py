@@ -15,6 +15,7 @@ from dag.cid import CID
 from dag.errors import Invalid
 from tests.identity.mangling import spliced
 
+keys = st.text("abzé水\uffff𐅑", max_size=3) | st.text("aé", min_size=11, max_size=30)
 values = st.recursive(
     st.none()
     | st.booleans()
@@ -23,7 +24,7 @@ values = st.recursive(
     | st.text()
     | st.binary()
     | st.binary(max_size=1).map(CID.of),
-    lambda inner: st.lists(inner) | st.dictionaries(st.text("abzé水\uffff𐅑", max_size=3), inner),
+    lambda inner: st.lists(inner) | st.dictionaries(keys, inner),
     max_leaves=12,
 )
 
@@ -112,6 +113,10 @@ REFUSED = {
     "a link key": "a1d82a45000155000000",
     "bad UTF-8": "61ff",
     "a surrogate": "63eda080",
+    "a float cut short": "fb3ff0",
+    "text cut short": "6261",
+    "a key cut short": "a16261",
+    "an integer cut short": "1b01ffffffff",
     "a half float": "f93c00",
     "a single float": "fa3f800000",
     "a short float that a long integer makes up for": "82fa3f8000001a00000000",
@@ -138,9 +143,10 @@ def test_each_form_that_is_not_canonical_is_refused(name):
 
 def test_no_other_tag_takes_effect():
     for tag in {*range(1_100), 43_000, 55_799, 2**64 - 1} - {42}:
+        number = codec.encode(tag)
         for content in (b"\x00", b"\x41\x01", b"\x61(", b"\x82\x01\x02"):
             with pytest.raises(Invalid, match=f"tag {tag} is not allowed"):
-                codec.decode(b"\xdb" + tag.to_bytes(8) + content)
+                codec.decode(bytes([0xC0 | number[0]]) + number[1:] + content)
 
 
 @pytest.mark.parametrize("level", [b"\x81", b"\xa1\x60"])
@@ -150,7 +156,7 @@ def test_the_limit_on_depth(level, core):
     with pytest.raises(Invalid, match="deep"):
         codec.encode([deepest])
     for depth in (codec.MAX_DEPTH + 1, 100_000):
-        with pytest.raises(Invalid, match=r"deep|depth"):
+        with pytest.raises(Invalid, match="deep"):
             codec.decode(level * depth + codec.encode(core))
 
 
@@ -163,8 +169,8 @@ def test_the_limit_on_size():
 
 
 def test_the_limit_on_items():
-    mixed = ["é" * 200, bytes(70_000), 2**40, -300, 0.5, None, CID.of(b""), {"a": 0}]  # 11 items
-    fullest = mixed + [0] * (codec.MAX_ITEMS - 12)
+    mixed = ["é" * 200, bytes(70_000), 2**40, -300, 0.5, None, CID.of(b""), {"a": 0}]  # 10 items
+    fullest = mixed + [0] * (codec.MAX_ITEMS - 11)
     assert codec.decode(codec.encode(fullest)) == fullest
     with pytest.raises(Invalid, match="items"):
         codec.decode(codec.encode([*fullest, 0]))
