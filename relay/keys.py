@@ -8,14 +8,12 @@ from urllib.parse import quote, urlsplit
 
 from dag.bases import to_base58
 from dag.checkpoint import Signer
-from dag.errors import Invalid
 from identity.did import Resolver, peer2
 from identity.did.document import PROFILE, SERVICE_TYPE
-from identity.didcomm import Keyring, Opened, Packer, jwe, jws
+from identity.didcomm import Keyring, Packer
 from identity.keys import SecretKey
 
 SEED_SIZE = 32
-MAX_VALUES = 50_000  # in any layer of an envelope
 
 
 def notary_name(public: bytes) -> str:
@@ -43,7 +41,7 @@ class Keys:
 
         urls = [url, *earlier]
         web = {document["id"]: document for document in map(self._web_document, reversed(urls))}
-        self.packer = _GuardedPacker(Resolver(web.get), Keyring())
+        self.packer = Packer(Resolver(web.get), Keyring())
         self.dids = frozenset([*map(self._peer_did, urls), *web])
         for did in self.dids:
             self.packer.keyring.add(self.packer.resolver.resolve(did), self._signing, self._agreement)
@@ -77,23 +75,6 @@ class Keys:
                 for number, place in enumerate(places, 1)
             ],
         }
-
-
-class _GuardedPacker(Packer):
-    """Refuses a layer of very many small values, which would swell twentyfold as it was read."""
-
-    def unpack(self, envelope: bytes, now: float | None = None) -> Opened:
-        return super().unpack(_sparse(envelope), now)
-
-    def _decrypt(self, encrypted: jwe.Encrypted) -> tuple[bytes, str, list[jws.Signer]]:
-        plaintext, reader, provers = super()._decrypt(encrypted)
-        return _sparse(plaintext), reader, provers
-
-
-def _sparse(data: bytes) -> bytes:
-    if len(data) > MAX_VALUES and sum(map(data.count, (b",", b"[", b"{"))) > MAX_VALUES:
-        raise Invalid(f"the message holds more than {MAX_VALUES} JSON values")
-    return data
 
 
 def _derive(seed: bytes, purpose: str) -> bytes:

@@ -8,12 +8,13 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import Any
 
 from msgspec import Struct
 
 from dag.errors import Invalid
 from identity.did import did_of
-from identity.didcomm import Expired, Message, Opened, protocols
+from identity.didcomm import Attachment, Expired, Message, NotOurs, Opened, protocols
 from relay import wire
 from relay.batch import Batcher
 from relay.caller import Caller, Line
@@ -33,6 +34,13 @@ _DEPOSITS_AT_ONCE = 256
 
 class _Forward(Struct):
     next: str
+
+
+def _as_forward(envelope: bytes, to: str) -> Opened:
+    """Some agents wrap no forward for a mediator that is named by its DID, and post the bare envelope."""
+    forward = Message(type=protocols.FORWARD, body={"next": to}, attachments=[Attachment.of_bytes(envelope)])
+    unproved: dict[str, Any] = dict.fromkeys(("sender", "sender_key", "recipient", "prior"))
+    return Opened(message=forward, signed=False, authcrypted=False, encrypted=True, **unproved)
 
 
 class Mediation:
@@ -71,6 +79,8 @@ class Mediation:
                     return opened
                 envelope = message.attachments[0].content()
             raise Invalid("the message is forwarded to the relay itself too many times")
+        except NotOurs as bare:
+            return _as_forward(envelope, did_of(bare.kids[0]))
         except Invalid as error:
             raise Refused(
                 wire.EXPIRED if isinstance(error, Expired) else wire.MALFORMED, str(error)

@@ -1,4 +1,4 @@
-"""Reading strangers' JSON into a known shape, within a size and a depth.
+"""Reading strangers' JSON into a known shape, within a size, a depth and a number of values.
 
 The depth is judged on the bytes, so it holds for the parts that are skipped or kept raw as well. What one
 party accepts and passes on can therefore never be too deep for the next.
@@ -12,9 +12,11 @@ from dag.errors import Invalid
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 64
+MAX_VALUES = 50_000  # small values swell twentyfold as they are read
 
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_NOT_SEPARATOR = bytes(set(range(256)) - set(b',[{"'))
 
 T = TypeVar("T")
 
@@ -23,6 +25,8 @@ def read(data: bytes, shape: msgspec.json.Decoder[T], what: str, depth: int = MA
     """Decode `data`, or raise `Invalid` in words about `what`."""
     if len(data) > MAX_BYTES:
         raise Invalid(f"{what} is larger than {MAX_BYTES >> 20} MiB")
+    if len(data) > MAX_VALUES and _is_dense(data):
+        raise Invalid(f"{what} holds more than {MAX_VALUES} JSON values")
     try:
         if not data.isascii():
             data.decode()  # the decoder checks only the strings that it keeps
@@ -43,10 +47,24 @@ def _within(data: bytes, depth: int) -> bool:
     opened = len(data) - len(data.replace(b"{", b"", depth + 1).replace(b"[", b"", depth + 1))
     if opened <= depth:  # nearly always; `replace` finds a rare byte many times faster than `count`
         return True
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = data.translate(_SQUARE, _NOT_STRUCTURE).replace(b'""', b"")
-    brackets = b"".join(marks.split(b'"')[::2])  # those outside strings
+    brackets = _outside_strings(_marks(data, _NOT_STRUCTURE)).translate(_SQUARE)
     while len(brackets) > 2 * depth > 0:
         brackets, depth = brackets.replace(b"[]", b""), depth - 1  # takes off the innermost level
     return len(brackets) <= 2 * depth
+
+
+def _is_dense(data: bytes) -> bool:
+    """Each value but the first follows a comma or an opening bracket, and has at most four quotes."""
+    marks = _marks(data, _NOT_SEPARATOR)
+    return marks.count(b'"') > 4 * MAX_VALUES or len(_outside_strings(marks)) > MAX_VALUES
+
+
+def _marks(data: bytes, unwanted: bytes) -> bytes:
+    """Only the wanted punctuation, with no escaped quotes."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    return data.translate(None, unwanted)
+
+
+def _outside_strings(marks: bytes) -> bytes:
+    return b"".join(marks.replace(b'""', b"").split(b'"')[::2])

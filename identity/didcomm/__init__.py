@@ -6,7 +6,7 @@ nonces and message ids are drawn from the system. `protocols` names the standard
 
 from identity.didcomm.keyring import Keyring
 from identity.didcomm.message import Attachment, Message
-from identity.didcomm.packer import Expired, Opened, Packer
+from identity.didcomm.packer import Expired, NotOurs, Opened, Packer
 from identity.didcomm.routing import Route, routes
 
-__all__ = ["Attachment", "Expired", "Keyring", "Message", "Opened", "Packer", "Route", "routes"]
+__all__ = ["Attachment", "Expired", "Keyring", "Message", "NotOurs", "Opened", "Packer", "Route", "routes"]

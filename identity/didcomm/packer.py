@@ -34,6 +34,14 @@ class Expired(Invalid):
     """A sound message whose time has passed."""
 
 
+class NotOurs(Invalid):
+    """An envelope for other keys. A mediator may know whose they are."""
+
+    def __init__(self, kids: list[str]) -> None:
+        super().__init__("an envelope is encrypted to none of our keys")
+        self.kids = kids
+
+
 class Opened(Struct, frozen=True, kw_only=True):
     """A message, and what its envelope proved."""
 
@@ -156,7 +164,7 @@ class Packer:
         """The plaintext, our DID that opened it, and the key that authcrypted it, if one did."""
         opener = self.keyring.opener(encrypted.kids)
         if opener is None:
-            raise Invalid("an envelope is encrypted to none of our keys")
+            raise NotOurs(encrypted.kids)
         kid, secret = opener
         if encrypted.skid is None:
             return encrypted.decrypt(kid, secret), did_of(kid), []

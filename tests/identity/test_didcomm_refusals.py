@@ -125,7 +125,8 @@ REFUSED = {
         anoncrypted(changed(PLAIN, body={"x": json.loads("[" * 63 + "]" * 63)})),
         "deeper than 64",
     ),
-    "a bottomless header": (b'{"x":' * 100_000, "deeper than 64"),
+    "a bottomless header": (b'{"x":' * 20_000, "deeper than 64"),
+    "a swarm of values": (b'{"x":[' + b"[]," * 50_000 + b"0]}", "more than 50000"),
     "not UTF-8": (b'{"id": "1", "type": "t", "x": "\xff"}', "UTF-8"),
     "nothing": (b"", "malformed"),
 }

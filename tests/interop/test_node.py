@@ -1,7 +1,10 @@
 """An agent built on the `didcomm` library alone trades messages with a node."""
 
+from urllib.request import Request, urlopen
+
 import pytest
 
+from identity.didcomm.protocols import BASIC_MESSAGE, MEDIA_TYPE
 from tests.node.commands import User
 from tests.relay.running import RelayProcess
 
@@ -83,3 +86,19 @@ def test_an_agent_is_told_of_a_new_address_by_from_prior(alice, server, stock_ag
         assert sorted(alice.texts("inbox")) == ["arrived", "hello", "in flight"]
         alice.run("send", agent.did, "settled")
         assert [(each.text, each.prior) for each in agent.pickup()] == [("settled", None)]
+
+
+def test_the_python_library_reaches_a_node_with_its_default_settings(alice, server, didcomm_python):
+    robot, address = didcomm_python.create(uri=server.url), alice.json("id")["address"]
+    message = {
+        "id": "1",
+        "type": BASIC_MESSAGE,
+        "from": robot,
+        "to": [address],
+        "body": {"content": "no forward"},
+    }
+    envelope = didcomm_python.pack(
+        {**message, "pthid": alice.json("invite")["id"]}, to=address, authcrypt=True, forward=True
+    )
+    assert urlopen(Request(server.url, envelope, {"Content-Type": MEDIA_TYPE})).status == 202
+    assert alice.texts("inbox") == ["no forward"]

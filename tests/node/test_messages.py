@@ -6,6 +6,7 @@ import os
 import pytest
 
 from node import BadInput, NotFound, Unreachable
+from node.content import MAX_TEXT
 from node.services.home import SetSetting
 from node.services.messaging import Cancel, File, Inbox, ListOutbox, short
 from node.units import DAY, HOUR
@@ -155,6 +156,13 @@ async def test_a_limit_that_was_not_known_in_advance_ends_as_refused(town, new_r
     assert (await alice.send("bob", files=[File("big", bytes(100_000))])).status == "refused"
     await alice.send("bob", "smaller")
     assert await bob.texts() == ["smaller"]
+
+
+@pytest.mark.parametrize("unit", [",", '["",{', "\\"])
+async def test_the_longest_text_arrives_whatever_it_looks_like(alice, bob, unit):
+    text = unit * (MAX_TEXT // len(unit))
+    await alice.send("bob", text)
+    assert await bob.texts() == [text]
 
 
 async def test_an_idempotency_key_sends_once(alice, bob):

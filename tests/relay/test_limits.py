@@ -89,7 +89,8 @@ async def test_malformed_and_deep_input(start):
     elsewhere = ANYONE.anoncrypt(b"{}", bob.account)
     for body in (b"", b"\xff", b"[]", b"null", good[:-1], good.replace(b'"tag":"', b'"tag":"AAAA'), deep):
         assert await code_of(relay, body) == await code_of(relay, sealed(relay, body)) == wire.MALFORMED
-    assert await code_of(relay, onion) == await code_of(relay, elsewhere) == wire.MALFORMED
+    assert await code_of(relay, onion) == wire.MALFORMED
+    assert await code_of(relay, elsewhere) == wire.UNKNOWN_RECIPIENT
 
     zipped = gzip.compress(good)  # never inflated, so never a bomb
     for request in (
