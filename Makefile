@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint peers bench lock clean
+.PHONY: install demo test lint peers simulate chaos bench lock clean
 
 install: .venv/installed  ## Set up .venv from the lock file
 
@@ -19,6 +19,12 @@ lint: .venv/installed-dev  ## Check style, types and the layering of imports
 
 peers:  ## Install other people's DIDComm libraries for the tests, under .peers (needs npm)
 	PYTHON=$(PYTHON) tests/peers/install
+
+simulate: .venv/installed-dev  ## Run 1,000 seeded schedules of nodes on a faulty network
+	$(BIN)/python -m tests.simulation
+
+chaos: .venv/installed-dev  ## Send 10,000 messages while nodes, relays and PostgreSQL are killed
+	$(BIN)/python -m tests.chaos
 
 bench: .venv/installed-dev peers  ## Measure against peers and floors
 	$(BIN)/python -m bench
