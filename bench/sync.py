@@ -90,12 +90,13 @@ def pull(ours: sqlite3.Connection, theirs: sqlite3.Connection) -> Iterator[int]:
         with transaction(theirs) as store:
             asked = codec.decode_as(codec.encode(request), sync.Request)
             wire = codec.encode(sync.answer(store, SPACE, asked))
+        page = codec.decode_as(wire, sync.Page)
+        events = [signed.verify(block, Event) for block in page.events]
         with transaction(ours) as store:
-            page = codec.decode_as(wire, sync.Page)
-            for block in page.events:
-                store.add(signed.verify(block, Event), rules)
+            for event in events:
+                store.add(event, rules)
             request = sync.follow(store, SPACE, page)
-        yield len(page.events)
+        yield len(events)
 
 
 def measure(folder: Path, count: int) -> Result:

@@ -25,7 +25,7 @@ from msgspec import Meta
 
 from dag.cid import CID
 from dag.signed import Bytes32, Count
-from dag.store import Place, Store
+from dag.store import Place, Store, Tip
 
 MAX_TIPS = 4_096
 MAX_WANT = 256
@@ -96,25 +96,27 @@ def _tips(store: Store, space: str) -> Tips:
 def _unseen(store: Store, space: str, request: Request) -> Iterator[_Row]:
     """What the asker lacks or wants, in the agreed order."""
     after = request.after or (0, b"")
-    ours = [(tip, place) for tip in store.tips(space) if (place := store.place(tip.cid))]
-    wanted = [(cid, place) for cid in request.want if (place := store.place(cid)) and place.space == space]
+    ours = {tip: place for tip in store.tips(space) if (place := store.place(tip.cid))}
+    wanted = {cid: place for cid in request.want if (place := store.place(cid)) and place.space == space}
+    reached = store.reach(_held(store, ours, request.tips, {place.chain for place in wanted.values()}))
 
-    held: list[Place] = []
-    ahead: dict[tuple[CID, bytes], int] = {}  # for each chain, their highest number that we have not seen
-    for topic, device, seq, cid in request.tips:
+    singles = sorted((place.height, cid.raw, place.branch) for cid, place in wanted.items())
+    runs: list[Iterator[_Row]] = [(next(store.run(branch, height - 1)) for height, _, branch in singles)]
+    for tip in ours.values():
+        floor = max(reached.get(tip.branch, 0), after[0] - 1)
+        if floor < tip.height:
+            runs.append(store.run(tip.branch, floor))
+    return (row for row, _ in groupby(heapq.merge(*runs)) if row[:2] > after)
+
+
+def _held(store: Store, ours: dict[Tip, Place], theirs: Tips, doubted: set[int]) -> Iterator[Place]:
+    """Events that the asker holds: their tips, and ours where they seem ahead on a chain not in doubt."""
+    unknown: dict[tuple[CID, bytes], int] = {}  # for each chain, their highest number that we have not seen
+    for topic, device, seq, cid in theirs:
         if place := store.place(cid):
-            held.append(place)
+            yield place
         else:
-            ahead[topic, device] = max(seq, ahead.get((topic, device), 0))
-    doubted = {place.chain for _, place in wanted}
-    held += [
-        p for tip, p in ours if tip.seq < ahead.get((tip.topic, tip.device), 0) and p.chain not in doubted
-    ]
-
-    reached = store.reach(held)
-    floors = [(place, max(reached.get(place.branch, 0), after[0] - 1)) for _, place in ours]
-    runs = [store.run(place.branch, floor) for place, floor in floors if floor < place.height]
-    singles = (
-        next(store.run(p.branch, p.height - 1)) for _, p in sorted(wanted, key=lambda w: (w[1].height, w[0]))
-    )
-    return (row for row, _ in groupby(heapq.merge(singles, *runs)) if row[:2] > after)
+            unknown[topic, device] = max(seq, unknown.get((topic, device), 0))
+    for tip, place in ours.items():
+        if tip.seq < unknown.get((tip.topic, tip.device), 0) and place.chain not in doubted:
+            yield place

@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import NamedTuple, Self
@@ -49,8 +50,9 @@ def _plain(text: str) -> str:
 def _spelled_out(word: str, place: int) -> str:
     """Four letters tell any two words apart, and are all that some people write down."""
     known: list[str] = _bip39().wordlist
-    if match := next((k for k in known if k == word or (len(word) >= 4 and k.startswith(word))), None):
-        return match
+    nearest = known[min(bisect_left(known, word), len(known) - 1)]
+    if nearest == word or (len(word) >= 4 and nearest.startswith(word)):
+        return nearest
     word = word[:20]
     guess = "".join(f"; is it {near!r}?" for near in get_close_matches(word, known, 1))
     raise Invalid(f"word {place}, {word!r}, is not a recovery word{guess}")

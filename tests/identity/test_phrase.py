@@ -71,6 +71,7 @@ MISTAKES = {
     "one left out": ("\n".join(NUMBERED[:6] + NUMBERED[7:]), "this has 23; word 7 is missing"),
     "a misspelling": (" ".join([*WORDS[:4], "abandan", *WORDS[5:]]), "word 5, 'abandan', .* is it 'abandon'"),
     "a misspelling in columns": (PHRASES["columns"].replace(NUMBERED[6], "7. qqq"), "word 7, 'qqq', is not"),
+    "after the last word": (" ".join(["zzz", *WORDS[1:]]), "word 1, 'zzz'"),
     "too few letters": (" ".join(["aba", *WORDS[1:]]), "word 1, 'aba'"),
     "an endless word": (" ".join(["q" * 9_999, *WORDS[1:]]), "word 1, 'q{20}', is not"),
     "two swapped": (" ".join([WORDS[1], WORDS[0], *WORDS[2:]]), "do not belong together"),
