@@ -81,7 +81,7 @@ class Process:
         except BlockingIOError:
             return True
         except FileNotFoundError:
-            pass
+            return False
         if self._child:
             self._child.wait()
         return False
