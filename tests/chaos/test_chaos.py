@@ -39,7 +39,7 @@ def repeat(alice, bob):
 
 
 def misdeliver(alice, bob):
-    alice.inbox.append(bob.inbox[0])
+    alice.inbox.append(next(message for message in bob.inbox if message.name == "carol"))
 
 
 def reverse_the_inbox(alice, bob):
