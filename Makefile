@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint peers simulate chaos bench lock clean
+.PHONY: install demo test lint peers simulate chaos fuzz bench lock clean
 
 install: .venv/installed  ## Set up .venv from the lock file
 
@@ -25,6 +25,11 @@ simulate: .venv/installed-dev  ## Run 1,000 seeded schedules of nodes on a fault
 
 chaos: .venv/installed-dev  ## Send 10,000 messages while nodes, relays and PostgreSQL are killed
 	$(BIN)/python -m tests.chaos
+
+fuzz:  ## Run atheris on each of our parsers for 20 seconds
+	test -d .peers/fuzz || $(PYTHON) -m venv .peers/fuzz
+	.peers/fuzz/bin/pip install --quiet --disable-pip-version-check atheris -r requirements/base.txt
+	.peers/fuzz/bin/python -m tests.fuzz.run --seconds 20
 
 bench: .venv/installed-dev peers  ## Measure against peers and floors
 	$(BIN)/python -m bench

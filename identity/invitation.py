@@ -19,8 +19,8 @@ def to_url(invitation: Message, base: str) -> str:
     return f"{base.partition('?')[0].rstrip('/')}/?_oob={to_base64url(invitation.encode())}"
 
 
-def from_text(text: str) -> tuple[Message, str]:
-    """The invitation in `text`, and the address to answer to.
+def from_text(text: str, now: float | None = None) -> tuple[Message, str]:
+    """The invitation in `text`, and the address to answer to. Expiry is enforced when `now` is given.
 
     The link may be wrapped over lines, quoted, escaped, percent-encoded, or set among other words. All
     that is not base64 is dropped, and the JSON says where it ends.
@@ -37,6 +37,8 @@ def from_text(text: str) -> tuple[Message, str]:
     message = Message.decode(written)
     if message.type != protocols.INVITATION or not message.sender:
         raise Invalid("it is not a DIDComm v2 invitation")
+    if now is not None and message.expires_time is not None and message.expires_time <= now:
+        raise Invalid("it has expired")
     return message, message.sender
 
 
@@ -56,9 +58,9 @@ def _json_at(digits: str) -> bytes | None:
         return None
 
 
-def relay_of(text: str) -> str | None:
+def relay_of(text: str, now: float | None = None) -> str | None:
     """The URL at which the inviter's first relay takes mail, if the invitation says."""
-    _, address = from_text(text)
+    _, address = from_text(text, now)
     try:
         return next((route.url for route in routes(Resolver(), address) if route.routing_keys), None)
     except Unresolved:

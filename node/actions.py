@@ -15,7 +15,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from importlib import import_module
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, NamedTuple, TypeVar, get_args
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeVar,
+    get_args,
+)
 
 import msgspec
 
@@ -59,6 +70,10 @@ class Inbound(Action[None]):
             return msgspec.convert(message.body, cls)
         except msgspec.ValidationError as error:
             raise Invalid(f"the message's body is malformed: {error}") from None
+
+    def absorb(self, earlier: Self) -> bool:
+        """Take on the work of the one before it, which is still in the outbox, if one message can do for both."""
+        return False
 
     def asks_contact(self) -> bool:
         """Whether, from someone who is no contact, this is a request to become one."""

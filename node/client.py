@@ -10,7 +10,7 @@ import msgspec
 
 from node.actions import Action
 from node.control import Remote
-from node.errors import BadInput
+from node.errors import BadInput, Unreachable
 from node.home import Home
 from node.services import contacts, home, messaging, post
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
+GLANCE = 3.0  # seconds for which reading one's mail waits on someone else's relay
 _LONG_POLL = 600  # seconds
 
 
@@ -31,8 +32,11 @@ class Client:
     Calls may run side by side. Each raises `NodeError`. `call` takes any action, for what has no method here.
     """
 
-    def __init__(self, call: Callable[[Action[Any]], Awaitable[Any]], node: "Node | None" = None) -> None:
+    def __init__(
+        self, call: Callable[[Action[Any]], Awaitable[Any]], home: Home, node: "Node | None" = None
+    ) -> None:
         self._call = call
+        self._home = home
         self._node = node
 
     @staticmethod
@@ -55,7 +59,7 @@ class Client:
         place.require()
         if remote := await Remote.connect(place):
             try:
-                yield cls(remote.call)
+                yield cls(remote.call, place)
             finally:
                 await remote.close()
             return
@@ -75,7 +79,7 @@ class Client:
             result: R = await node.dispatch(OWNER, checked)
             return result
 
-        return cls(call, node)
+        return cls(call, node.home, node)
 
     async def call(self, action: Action[R]) -> R:
         try:
@@ -122,7 +126,7 @@ class Client:
 
     async def inbox(self, *, peek: bool = False) -> list[messaging.Message]:
         """Sync, and give the unread messages. They count as read from now on, unless you only `peek`."""
-        await self.sync()
+        await self.call(post.Sync(hurry=False, patience=GLANCE))
         unread = (await self.call(messaging.Inbox())).items
         if unread and not peek:
             await self.call(messaging.MarkRead([message.id for message in unread]))
@@ -134,16 +138,25 @@ class Client:
         """Give the unread messages (or all since `after`), then each as it comes, for ever.
 
         A message counts as read when you ask for the next one, so a crash while handling it does not lose it.
+        If `serve` stops, this goes on without it.
         """
-        async with self._online():
-            unread_only = after is None and not peek
+        client, unread_only, last = self, after is None and not peek, after
+        async with contextlib.AsyncExitStack() as stack:
+            await stack.enter_async_context(client._online())
             while True:
-                batch = await self.call(messaging.Inbox(after=after, limit=100, wait=_LONG_POLL))
-                for message in batch.items:
-                    yield message
-                    if not peek:
-                        await self.call(messaging.MarkRead([message.id]))
-                    after = None if unread_only else message.id
+                try:
+                    asked = messaging.Inbox(after=None if unread_only else last, limit=100, wait=_LONG_POLL)
+                    for message in (await client.call(asked)).items:
+                        if message.id != last:
+                            yield message
+                        last = message.id
+                        if not peek:
+                            await client.call(messaging.MarkRead([message.id]))
+                except Unreachable as error:
+                    if error.code != "serve_stopped":
+                        raise
+                    client = await stack.enter_async_context(self.open(self._home.folder))
+                    await stack.enter_async_context(client._online())
 
     def _online(self) -> contextlib.AbstractAsyncContextManager[None]:
         if not self._node or self._node.is_online:

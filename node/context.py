@@ -128,14 +128,23 @@ class Context(Transaction):
         self, to: Party, action: Inbound, *, until: Until = "relayed", device: bytes | None = None
     ) -> Message:
         """Queue a message that asks a peer's node to do an action."""
-        message = Message(id=self.random(16).hex(), type=action.TYPE, body=msgspec.to_builtins(action))
-        self.outbox.put(message, [to], until, device)
-        return message
+
+        def absorbed(earlier: Message) -> bool:
+            return earlier.type == action.TYPE and action.absorb(msgspec.convert(earlier.body, type(action)))
+
+        if device and type(action).absorb is not Inbound.absorb:
+            self.outbox.take_back(to.id, device, absorbed)
+        return self.queue(to, Message(type=action.TYPE, body=msgspec.to_builtins(action)), until, device)
 
     def reply(self, message: Message) -> None:
         """Queue a message for the device that sent `letter`."""
+        self.queue(self.peer, message, "relayed", self.letter.device)
+
+    def queue(self, to: Party, message: Message, until: Until, device: bytes | None) -> Message:
         message.id = self.random(16).hex()
-        self.outbox.put(message, [self.peer], "relayed", self.letter.device)
+        self.outbox.put(message, [to], until, device)
+        self.outbox.trim(to.id)
+        return message
 
 
 class Task:
@@ -147,6 +156,10 @@ class Task:
 
     async def transact(self, work: Callable[[Context], R]) -> R:
         return await self.node.transaction(lambda within: work(Context(within, self.principal)))
+
+    async def survey(self, look: Callable[[sqlite3.Connection], R]) -> R:
+        """Read much, on a connection of its own, while others go on writing."""
+        return await self.node.aside(look)
 
     async def dispatch(self, action: Action[R]) -> R:
         """Do another action, as the same principal."""
@@ -165,7 +178,7 @@ class Task:
 
     async def until(self, found: Callable[[Context], R | None], timeout: float) -> R | None:
         """Take mail until `found` gives something, or give up with None."""
-        from node.services.post import Sync
+        from node.services.post import PATIENCE, Sync
 
         pause = 0.05
         with contextlib.suppress(TimeoutError):
@@ -178,6 +191,6 @@ class Task:
                         await asyncio.wait([changed], timeout=1)
                     else:
                         await asyncio.sleep(pause)
-                        await self.upkeep(Sync(hurry=False))
+                        await self.upkeep(Sync(hurry=False, patience=PATIENCE))
                         pause = min(pause * 1.5, 2)
         return None

@@ -89,11 +89,15 @@ async def _session(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, h
         writer.write(await _response(request, handle))
         room.release()
 
-    with contextlib.closing(writer), contextlib.suppress(ExceptionGroup):
+    try:
         async with asyncio.TaskGroup() as answers:
             while await room.acquire():
                 answers.create_task(answer(msgspec.msgpack.decode(await _read(reader), type=_Request)))
                 await writer.drain()
+    except* (EOFError, OSError, msgspec.DecodeError):
+        pass
+    finally:
+        writer.close()
 
 
 async def _response(request: _Request, handle: Handle) -> bytes:

@@ -73,5 +73,5 @@ def file_trouble(error: OSError, doing: str) -> NodeError:
 
 
 def bad_invitation(cause: Exception) -> BadInput:
-    hint = "Copy the whole link, to its very end, and put it in quotes."
+    hint = "Copy the whole link, to its very end, and put it in quotes; or ask for a new one."
     return BadInput(f"That invitation cannot be used: {cause}.", hint, code="bad_invitation")

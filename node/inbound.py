@@ -14,7 +14,7 @@ from typing import NamedTuple
 from dag.bases import from_base64
 from dag.errors import Invalid
 from identity.card import Card
-from identity.did import short_form
+from identity.did import Unresolved, short_form
 from identity.didcomm import Opened, Packer, protocols
 from node.actions import Inbound
 from node.context import SYSTEM, Letter, Principal, Task, Transaction
@@ -26,7 +26,7 @@ from node.state.directory import Party
 
 log = logging.getLogger(__name__)
 
-LOOKUP_TIME = 10  # seconds for which a sender's DID may hold up a batch
+LOOKUP_TIME = 5  # seconds for which a sender's DID may hold up a batch
 
 _verified_card = functools.lru_cache(maxsize=64)(Card.verify)
 
@@ -62,13 +62,26 @@ async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | No
 
 
 async def _unpack(task: Task, packer: Packer, arrival: Arrival) -> Opened | Rejected:
+    """A sender's DID is looked up for someone whom we know, and once for a stranger who may ask."""
+    unpack, known = functools.partial(packer.unpack, *arrival), False
     try:
+        try:
+            return unpack()
+        except Unresolved as missing:
+            known, welcome = await task.transact(functools.partial(_standing, missing.did))
+            if not known and not welcome:
+                raise
         async with asyncio.timeout(LOOKUP_TIME):
-            return await resolving(task, lambda: packer.unpack(arrival.envelope, arrival.time))
+            return await resolving(task, unpack)
     except (Invalid, Denied) as error:
         return Rejected(None, str(error))
     except (Unreachable, TimeoutError):
-        return Rejected(None, "the sender's DID could not be looked up", retry=True)
+        return Rejected(None, "the sender's DID could not be looked up", retry=known)
+
+
+def _standing(did: str, state: Transaction) -> tuple[bool, bool]:
+    party = state.directory.get(did)
+    return bool(party and party.state == "contact"), state.settings.is_on("requests")
 
 
 def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected | None:

@@ -116,14 +116,18 @@ class Node:
         self._change = self._change or asyncio.get_running_loop().create_future()
         return self._change
 
-    async def scrub(self) -> None:
-        """Empty the write-ahead log, where what was deleted may linger."""
+    async def aside(self, work: Callable[[sqlite3.Connection], R]) -> R:
+        """Run `work` in a thread, on a connection that is outside the group commit."""
 
-        def truncate() -> None:
+        def job() -> R:
             with contextlib.closing(connect(self.home.database)) as db:
-                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                return work(db)
 
         try:
-            await asyncio.to_thread(truncate)
+            return await asyncio.to_thread(job)
         except sqlite3.Error as error:
             raise self.home.trouble(error) from None
+
+    async def scrub(self) -> None:
+        """Empty the write-ahead log, where what was deleted may linger."""
+        await self.aside(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())

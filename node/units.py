@@ -31,10 +31,17 @@ def size(text: str) -> int:
 
 
 def moment(text: str, now: float, *, past: bool = False) -> datetime:
-    """A date (in local time unless it names a zone), or a duration from `now`, forward or back."""
+    """A date (in local time unless it names a zone), or a duration from `now`, forward or back.
+
+    Going forward, a day with no time means its end.
+    """
+    text = text.strip().upper()
     try:
-        if re.match(r"\s*[0-9]{4}-", text):
-            return datetime.fromisoformat(text.strip().upper()).astimezone(UTC)
+        if re.match("[0-9]{4}-", text):
+            whole_day = not past and len(text) == len("2027-01-31")
+            return datetime.fromisoformat(f"{text}T23:59:59" if whole_day else text).astimezone(UTC)
+        if text.isdigit():  # seconds, or a year?
+            raise ValueError
         return when(now - duration(text) if past else now + duration(text))
     except (BadInput, ValueError, OverflowError):
         hint = "Write it like 90s, 12h, 3d, 2027-01-31 or 2027-01-31T09:00Z."

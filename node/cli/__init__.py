@@ -92,6 +92,9 @@ def root(ctx: click.Context) -> None:
 
 
 def main() -> NoReturn:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # it was closed for us
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     arguments = sys.argv[1:]
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
@@ -108,7 +111,10 @@ def _run(arguments: list[str]) -> int:
         status = root.main(arguments, prog_name="passepartout", standalone_mode=False)
     except click.ClickException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "passepartout")
-        raise BadInput(error.format_message(), f"See `{command} --help`.", code="usage") from None
+        quoting = (
+            "Put text in quotes, after `--` if it starts with a dash. " if command.endswith(" send") else ""
+        )
+        raise BadInput(error.format_message(), f"{quoting}See `{command} --help`.", code="usage") from None
     except click.Abort:
         return 130
     except Exception as error:

@@ -1,6 +1,7 @@
 """`invite`, `join` and `contacts`."""
 
 import shlex
+import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -14,17 +15,32 @@ from node.cli.identity import describe
 from node.client import Client
 from node.errors import HomeTrouble, bad_invitation
 from node.home import Home
-from node.services.contacts import Accept, Block, Contact, Invite, Join, Joined, ListContacts, Remove, Rename
+from node.services.contacts import (
+    Accept,
+    Block,
+    Contact,
+    Invite,
+    Join,
+    Joined,
+    ListContacts,
+    Parted,
+    Remove,
+    Rename,
+    RevokeInvitation,
+)
 
 MAX_INVITATION = 512 << 10  # bytes
 
 
-@click.command(cls=shell.Command)
+@click.group(cls=shell.Group, invoke_without_command=True)
 @click.option("--as", "name", metavar="NAME", help="What to call whoever joins [the name that they give].")
 @click.option("--uses", type=click.IntRange(1, 10_000), default=1, metavar="N", help="How many may join [1].")
 @click.option("--expires", type=session.Moment(past=False), help="A duration or a date [7d].")
-def invite(name: str | None, uses: int, expires: datetime | None) -> None:
+@click.pass_context
+def invite(ctx: click.Context, /, name: str | None, uses: int, expires: datetime | None) -> None:
     """Make a link that lets someone become your contact."""
+    if ctx.invoked_subcommand:
+        return
     invitation = session.call(Invite(name, uses, expires))
     shell.emit(invitation, lambda _: invitation.url)
     if not shell.wants_json():
@@ -32,25 +48,39 @@ def invite(name: str | None, uses: int, expires: datetime | None) -> None:
         shell.note(f"\nGive this link to your friend, who types: passepartout join 'LINK'\n{good}")
 
 
+@invite.command()
+@click.argument("link", required=False)
+@click.option("--all", "every", is_flag=True, help="Every invitation that is still good.")
+def revoke(link: str | None, every: bool) -> None:
+    """Make an invitation, named by its LINK or id, admit nobody more."""
+    if bool(link) == every:
+        raise click.UsageError("Give a link, or --all.")
+    count = session.call(RevokeInvitation(link or None))
+    shell.emit({"revoked": count}, lambda _: f"Revoked {units.counted(count, 'invitation')}.")
+
+
 @click.command(cls=shell.Command)
 @click.argument("url", nargs=-1, required=True)
 @click.option("--as", "alias", metavar="NAME", help="What to call the inviter [the name that they give].")
 @click.option("--name", help="If you have no home yet: make one under this name, on the inviter's relay.")
-def join(url: Sequence[str], alias: str | None, name: str | None) -> None:
+@click.option(
+    "--timeout", type=session.Seconds(), help="How long to try to greet them before leaving it for later."
+)
+def join(url: Sequence[str], alias: str | None, name: str | None, timeout: float | None) -> None:
     """Accept someone's invitation. URL may be wrapped or quoted, a file that holds it, or - for standard input."""
     text = " ".join(url)
     if text == "-" or ("_oob" not in text and len(text) < 255 and Path(text).is_file()):
         text = session.read_text(text, MAX_INVITATION)
     if not Home(shell.chosen_home()).exists():
         _make_home(text, name)
-    shell.emit(session.call(Join(text, alias)), _joined)
+    shell.emit(session.call(Join(text, alias, timeout)), _joined)
 
 
 def _make_home(text: str, name: str | None) -> None:
     from identity import invitation
 
     try:
-        relay = invitation.relay_of(text)
+        relay = invitation.relay_of(text, time.time())
     except Invalid as error:
         raise bad_invitation(error) from None
     home = Home(shell.chosen_home())
@@ -70,7 +100,7 @@ def _make_home(text: str, name: str | None) -> None:
 
 
 def _joined(joined: Joined) -> Iterator[str]:
-    yield f"{joined.name} is now your contact."
+    yield f"{joined.name} is now your contact. You become theirs when they next sync, if the link is still good."
     if joined.waiting:
         yield f"They have not been told yet; `sync` will try again. {joined.waiting}"
     if not joined.reachable:
@@ -85,9 +115,7 @@ def contacts(ctx: click.Context, /, limit: int | None, since: datetime | None) -
     """List, accept, block, rename or remove contacts. Strangers who write to you wait here as requests."""
 
     def render(found: list[Contact]) -> Iterator[str]:
-        yield from shell.table(
-            [(c.name, c.state, c.did if len(c.did) < 64 else f"{c.did[:56]}...") for c in found]
-        )
+        yield from shell.table([(c.name, c.state, _brief(c.did)) for c in found])
         if any(contact.state == "request" for contact in found):
             yield "\nAnyone can claim any name. Check the DID, then: passepartout contacts accept NAME"
 
@@ -103,20 +131,22 @@ def accept(who: str, name: str | None) -> None:
     """Accept a request, unblock someone, or add a DIDComm agent by its DID."""
 
     async def accept_and_answer(client: Client) -> Contact:
-        if who.startswith("did:key:") or not who.startswith("did:"):
-            await client.sync()  # their request may still be at the relay
+        if who.startswith(
+            "did:key:"
+        ):  # their request may still be at the relay; a name must be one that was seen
+            await client.sync()
         contact = await client.call(Accept(who, name))
         await client.sync()
         return contact
 
-    shell.emit(session.run(accept_and_answer), lambda c: f"{c.name} is now your contact.")
+    shell.emit(session.run(accept_and_answer), lambda c: f"{c.name} is now your contact: {_brief(c.did)}")
 
 
 @contacts.command()
 @click.argument("who")
 def block(who: str) -> None:
     """Drop all that someone sends. They are not told."""
-    shell.emit(session.call(Block(who)), lambda c: f"{c.name} is blocked. `contacts accept` undoes it.")
+    shell.emit(session.call(Block(who)), lambda c: _parted(c, "is blocked. `contacts accept` undoes it."))
 
 
 @contacts.command()
@@ -131,4 +161,14 @@ def rename(who: str, name: str) -> None:
 @click.argument("who")
 def remove(who: str) -> None:
     """Make someone a stranger again. Your messages with them are kept."""
-    shell.emit(session.call(Remove(who)), lambda c: f"{c.name} is no longer your contact.")
+    shell.emit(session.call(Remove(who)), lambda c: _parted(c, "is no longer your contact."))
+
+
+def _parted(parted: Parted, said: str) -> Iterator[str]:
+    yield f"{parted.name} {said}"
+    if parted.cancelled:
+        yield f"Cancelled {units.counted(parted.cancelled, 'message')} to them with no receipt yet."
+
+
+def _brief(did: str) -> str:
+    return did if len(did) < 64 else f"{did[:56]}..."

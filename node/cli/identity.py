@@ -31,7 +31,8 @@ def init(name: str, relays: Sequence[str], recovery_file: Path | None) -> None:
 def describe(created: Created) -> Iterator[str]:
     yield f"You are {created.did}"
     yield f"Your recovery sheet is {created.recovery_file}"
-    yield "Print it or move it somewhere safe: it is the only way back if this machine is lost."
+    yield "Print it or move it somewhere safe: with it you can replace a stolen or copied key."
+    yield "Back up the home too. It is the only copy of your contacts and messages."
 
 
 @click.command("id", cls=shell.Command)

@@ -19,7 +19,7 @@ from node.content import MAX_TEXT
 from node.errors import BadInput, NodeError, file_trouble
 from node.home import Home
 from node.proof import verify as checking
-from node.proof.format import MAX_SIZE
+from node.proof.format import FORMAT, MAX_SIZE
 from node.proof.verify import Notarized, Stamped, Verdict
 from node.services.contacts import ListContacts
 from node.services.messaging import Prove
@@ -53,6 +53,10 @@ def prove(
     try:
         if output.exists() and not output.is_file():  # a pipe or a device, which must not be replaced
             output.write_bytes(proof)
+        elif output.exists() and output.stat().st_size and not _is_proof(output):
+            raise BadInput(
+                f"{output} exists, and is not a proof.", "Choose another name: only a proof is replaced."
+            )
         else:
             files.replace(output, proof)
     except OSError as error:
@@ -111,12 +115,19 @@ def verify(
     raise click.exceptions.Exit(1)
 
 
+def _is_proof(path: Path) -> bool:
+    with path.open("rb") as file:
+        return FORMAT.encode() in file.read(200)
+
+
 def _from_home() -> tuple[list[str], dict[str, str]]:
     """The keys of the verifier's own relays and the names of their contacts, if they have a usable home."""
 
     async def read(client: Client) -> tuple[list[str], dict[str, str]]:
         relays, contacts = await client.call(ListRelays()), (await client.call(ListContacts())).items
-        names = {c.did: c.name for c in contacts if c.state == "contact"} | {(await client.id()).did: "you"}
+        names = {c.did: f"your contact {c.name}" for c in contacts if c.state == "contact"} | {
+            (await client.id()).did: "you"
+        }
         return [relay.notary_key for relay in relays if relay.notary_key], names
 
     with contextlib.suppress(NodeError):
@@ -176,9 +187,7 @@ def _claims(verdict: Verdict, names: dict[str, str], *, judge_trust: bool = True
     claimed = f"not proved; the sender claims {verdict.claimed_time:%Y-%m-%d %H:%M:%S} UTC"
     times = [timed(time) for time in (verdict.notarized, verdict.tsa) if time]
     rows += [("Time", said) for said in times or [claimed]]
-    rows += [
-        ("Key log", f"{', '.join(s.key_log)} of {names.get(s.did, s.did[:20] + '...')}") for s in signers
-    ]
+    rows += [("Key log", f"{', '.join(s.key_log)} of {s.did[:20]}...") for s in signers]
     rows += [
         ("Caution", f"the device that signed for {who(s.did)} has been revoked") for s in signers if s.revoked
     ]

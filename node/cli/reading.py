@@ -9,8 +9,9 @@ import msgspec
 
 from node import units
 from node.cli import saving, session, shell
-from node.client import Client
+from node.client import GLANCE, Client
 from node.services.messaging import Forget, Forgotten, Inbox, Log, MarkRead, Message, short
+from node.services.post import Sync
 
 
 @click.command(cls=shell.Command)
@@ -18,14 +19,21 @@ from node.services.messaging import Forget, Forgotten, Inbox, Log, MarkRead, Mes
 @click.option("--peek", is_flag=True, help="Leave them unread.")
 @click.option("--after", metavar="ID", help="Every message that came after this one, read or not.")
 @click.option("--follow", is_flag=True, help="Keep showing messages as they come.")
+@click.option("--timeout", type=session.Seconds(), help="Give up if fetching takes longer than this.")
 @session.listed
 def inbox(
-    everything: bool, peek: bool, after: str | None, follow: bool, limit: int | None, since: datetime | None
+    everything: bool,
+    peek: bool,
+    after: str | None,
+    follow: bool,
+    timeout: float | None,
+    limit: int | None,
+    since: datetime | None,
 ) -> None:
     """Fetch your mail and show what is new, oldest first."""
 
     async def once(client: Client) -> list[Message]:
-        session.warn_about(await client.sync())
+        session.warn_about(await session.within(timeout, client.call(Sync(hurry=False, patience=GLANCE))))
         found = await client.call(Inbox(everything, after, limit, since))
         if follow:
             for message in found.items:
@@ -38,7 +46,9 @@ def inbox(
 
     async def read(client: Client) -> None:
         shown = await once(client)
-        if not shell.wants_json() and (requests := (await client.status()).requests):
+        if not shell.wants_json() and (
+            requests := sum(c.state == "request" for c in await client.contacts())
+        ):
             shell.note(f"{units.counted(requests, 'contact request')} waiting: see `passepartout contacts`.")
         if follow:
             async for message in client.follow(after=shown[-1].id if shown else after, peek=peek):
@@ -98,13 +108,16 @@ def _blocks(messages: list[Message]) -> Iterator[str]:
 
 
 def _block(message: Message) -> Iterator[str]:
-    """Every line that the sender wrote is indented behind a bar, so none can pass for one of ours."""
-    who = "you" if message.outgoing else message.name
-    where = f" in {message.conversation}" if message.group else ""
-    notes = [message.status] if message.status != "received" else []
-    notes += [f"answers {short(message.reply_to)}"] if message.reply_to and message.provable else []
-    about = shell.one_line(who + where + (f" ({', '.join(notes)})" if notes else ""))
-    yield f"{short(message.id)}  {session.local(message.time)}  {about}"
+    """What others chose comes last on its line, or behind a bar, so that none of it can pass for our words."""
+    if message.outgoing:
+        about = f"{message.status} to {message.conversation}"
+    else:
+        about = f"in {message.conversation}, from {message.name}" if message.group else f"from {message.name}"
+    yield f"{short(message.id)}  {session.local(message.time)}  {shell.one_line(about)}"
+    if message.status == "void":
+        yield "  (void: its sender had been removed, or their device revoked)"
+    if message.reply_to and message.provable:
+        yield f"  (answers {shell.one_line(short(message.reply_to))})"
     if message.text is None:
         yield "  (forgotten)"
     elif message.text:

@@ -25,7 +25,7 @@ def add(url: str) -> None:
 @relays.command()
 @click.argument("url")
 def remove(url: str) -> None:
-    """Leave a relay, and tell your contacts. Mail that still comes there is collected for 30 days."""
+    """Leave a relay, and tell your contacts. It is still emptied for 30 days, or until you remove it again."""
     _show(RemoveRelay(url))
 
 

@@ -30,16 +30,7 @@ def sync(who: str | None, timeout: float | None) -> None:
         shell.emit({"gained": gained}, lambda _: f"In step. Gained {units.counted(gained, 'message')}.")
         return
 
-    async def work(client: Client) -> Synced:
-        try:
-            async with asyncio.timeout(timeout):
-                return await client.sync()
-        except TimeoutError:
-            raise Unreachable(
-                "The sync did not finish in time.", "Nothing is lost: run it again.", code="timeout"
-            ) from None
-
-    synced = session.run(work)
+    synced = session.run(lambda client: session.within(timeout, client.sync()))
     if synced.unreachable and not synced.reached:
         hint = "Nothing is lost: run `passepartout sync` again when it is back."
         raise Unreachable(f"Your relay cannot be reached: {synced.unreachable[0].reason}.", hint)

@@ -1,6 +1,7 @@
 """`send` and `outbox`."""
 
 import os
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -9,11 +10,12 @@ from pathlib import Path
 import click
 
 from node.cli import session, shell
-from node.errors import Denied, Unreachable
+from node.errors import Denied, NotFound, Unreachable
 from node.services.messaging import Cancel, File, ListOutbox, Send, Sent, Undelivered, short
 
 MAX_INPUT = 32 << 20  # bytes read from one file; the node applies the exact limits
 
+_STATUS = {"refused": Denied.status, "expired": Unreachable.status, "cancelled": NotFound.status}
 _SAID = {
     "queued": "Queued {id} for {to}. It goes out at the next `sync`, or by itself under `serve`.",
     "relayed": "Sent {id} to {to}.",
@@ -32,7 +34,7 @@ _SAID = {
 @click.option("--reply-to", metavar="ID", help="The message that this answers.")
 @click.option("--key", help="An idempotency key: sending again with it sends nothing new.")
 @click.option("--wait", is_flag=True, help="Wait for the receipt.")
-@click.option("--timeout", type=session.Seconds(), help="How long to wait [60].")
+@click.option("--timeout", type=session.Seconds(), help="How long to wait; with --wait, 60 by default.")
 def send(
     who: str,
     text: str | None,
@@ -43,17 +45,26 @@ def send(
     wait: bool,
     timeout: float | None,
 ) -> None:
-    """Send TEXT to WHO. With - or a pipe, the text is standard input.
+    """Send TEXT to WHO. With -, or with a pipe and neither TEXT nor --file, the text is standard input.
 
     It succeeds once the message is safely queued, whether or not a relay can be reached.
     """
+    if key == "":
+        raise click.BadParameter("it is empty.", param_hint="--key")
     if text is None:
-        text = "" if paths or not sys.stdin or sys.stdin.isatty() else "-"
+        text = "" if paths or sys.stdin.isatty() else "-"
+        if paths and "-" not in paths and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode):
+            shell.note("Standard input is not read with --file. Give - as the text to send it too.")
     text, files = session.message_text(text, MAX_INPUT), list(map(_attachment, paths))
-    sent = session.call(Send(who, text, files, notarize, reply_to, key, wait, timeout))
+    try:
+        sent = session.call(Send(who, text, files, notarize, reply_to, key, wait, timeout))
+    except KeyboardInterrupt:
+        shell.note(
+            "\nIt may be queued already, and would then still go. See `passepartout outbox` before you repeat it."
+        )
+        raise
     shell.emit(sent, _sent)
-    if sent.status in ("refused", "expired"):
-        raise click.exceptions.Exit(Denied.status if sent.status == "refused" else Unreachable.status)
+    raise click.exceptions.Exit(_STATUS.get(sent.status, 0))
 
 
 def _attachment(path: str) -> File:

@@ -1,6 +1,7 @@
 """Running a command against a home."""
 
 import asyncio
+import contextlib
 import logging
 import sys
 import time
@@ -15,7 +16,7 @@ from node import units
 from node.actions import Action, Listing
 from node.cli import shell
 from node.client import Client
-from node.errors import BadInput, file_trouble
+from node.errors import BadInput, Unreachable, file_trouble
 from node.services.post import Synced
 
 T = TypeVar("T")
@@ -32,9 +33,19 @@ def run(work: Callable[[Client], Awaitable[T]]) -> T:
 
 def run_alone(work: Coroutine[Any, Any, T], log_level: int = logging.ERROR) -> T:
     handler = logging.StreamHandler()
-    handler.setFormatter(_PlainFormatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    handler.setFormatter(_PlainFormatter())
     logging.basicConfig(level=log_level, handlers=[handler])
     return asyncio.run(work)
+
+
+async def within(timeout: float | None, work: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout(timeout):
+            return await work
+    except TimeoutError:
+        raise Unreachable(
+            "It did not finish in time.", "Nothing is lost: run it again.", code="timeout"
+        ) from None
 
 
 def call(action: Action[T]) -> T:
@@ -43,7 +54,8 @@ def call(action: Action[T]) -> T:
 
 class _PlainFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return shell.plain(shell.one_line(super().formatMessage(record)))
+        written = datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="milliseconds")
+        return f"{written} {shell.plain(shell.one_line(record.message))}"
 
 
 class Moment(click.ParamType[datetime]):
@@ -92,8 +104,14 @@ def local(moment: datetime) -> str:
 
 def read_file(path: str | Path, limit: int) -> bytes:
     """A file that the user named, or standard input for `-`."""
+    if str(path) == "-":
+        if "passepartout.stdin" in (meta := click.get_current_context().meta):
+            raise BadInput(
+                "Standard input can be read only once.", "Use `-` for one thing, and a file for the other."
+            )
+        meta["passepartout.stdin"] = True
     try:
-        with sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as file:
+        with contextlib.nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise file_trouble(error, f"read {path}") from None

@@ -19,6 +19,8 @@ _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def _remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value == "":
+        raise click.BadParameter("it is empty.")
     if value:
         ctx.meta[f"passepartout.{option.name}"] = value
 
@@ -53,7 +55,7 @@ def wants_json() -> bool:
 
 def interactive() -> bool:
     """Whether there is a person to ask."""
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty() and not wants_json()
+    return sys.stdin.isatty() and sys.stderr.isatty() and not wants_json()
 
 
 def plain(text: str) -> str:
@@ -110,6 +112,8 @@ def _put(stream: TextIO, data: bytes) -> None:
     try:
         stream.buffer.write(data)
         stream.buffer.flush()
-    except OSError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python fails on it again at exit
+        if isinstance(error, BrokenPipeError):
+            sys.exit(141)  # as if by SIGPIPE
         raise

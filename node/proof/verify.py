@@ -127,7 +127,8 @@ def _read_json(data: bytes) -> Any:
     if len(data) > file.MAX_SIZE:
         raise BadInput(f"A proof is at most {file.MAX_SIZE >> 20} MiB.", hint, code="bad_proof")
     try:
-        document = json.loads(data, object_pairs_hook=distinct)
+        fenced = re.fullmatch(rb"\s*```\w*\s(.*)```\s*", data, re.DOTALL)  # as pasted from a chat
+        document = json.loads(fenced[1] if fenced else data, object_pairs_hook=distinct)
     except (ValueError, RecursionError):
         problem = "is cut short or damaged" if file.FORMAT.encode() in data else "is not a proof"
         raise BadInput(
@@ -238,10 +239,9 @@ def _check_content(
         if proof.checkable.keys() != set(filter(file.is_checkable, fields)):
             raise Invalid("it does not make every part of the content checkable")
         digests = {name: (_salt(c.salt), from_exact_base64(c.digest)) for name, c in proof.checkable.items()}
-        for name in (
-            name for name, opening in digests.items() if commitment.seal(name, *opening) != fields[name]
-        ):
-            _not_committed(name)
+        for name, opening in digests.items():
+            if commitment.seal(name, *opening) != fields[name]:
+                _not_committed(name)
     verdict.checkable = bool(digests)
     if (text is not None or files) and not digests:
         raise Invalid("it hides the content, so none can be tested; ask for one made with --checkable")

@@ -31,6 +31,8 @@ SCHEMA = (
         status TEXT NOT NULL, reason TEXT, created REAL NOT NULL, expires REAL NOT NULL, due REAL,
         failures INTEGER NOT NULL DEFAULT 0, relayed INTEGER NOT NULL DEFAULT 0, UNIQUE (letter, party, device));
     CREATE INDEX deliveries_due ON deliveries (party, due) WHERE due IS NOT NULL;
+    CREATE INDEX deliveries_unreceipted ON deliveries (created)
+        WHERE until = 'receipt' AND (due IS NOT NULL OR status IN ('refused', 'expired'));
     CREATE TABLE failing_urls (url TEXT PRIMARY KEY, failures INTEGER NOT NULL, until REAL NOT NULL);
 
     CREATE TABLE timers (action TEXT NOT NULL, arguments BLOB NOT NULL, due REAL NOT NULL,

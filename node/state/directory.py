@@ -13,7 +13,7 @@ from node.state.me import load_card
 # "known" is anyone else whose card or history we keep: a removed contact, a member of a group.
 State = Literal["contact", "request", "blocked", "known", "group"]
 
-_COLUMNS = "id, did, name, state, since, card, invitation, knows_me_as"
+_COLUMNS = "id, did, name, state, since, card, invitation, knows_me_as, settled"
 
 
 class Party(NamedTuple):
@@ -27,6 +27,12 @@ class Party(NamedTuple):
     stored_card: bytes | None
     invitation: str | None  # theirs, which our messages cite until they answer
     knows_me_as: str | None  # for a stock agent: the address of ours that it uses
+    settled: bool  # the owner has had to do with them, so they are kept for good
+
+    @property
+    def standing(self) -> int:
+        """Who has the better right to a name: someone in use, someone listed or remembered, or someone unseen."""
+        return 2 if self.state in ("contact", "group") else int(self.settled or self.state == "request")
 
     @property
     def card(self) -> Card | None:
@@ -67,7 +73,8 @@ class Directory:
     def find(self, who: str) -> Party | None:
         """By whatever the owner may type: a name, a DID, a device's address, or a group's id."""
         who = who.strip()
-        found = self.get(who) or self.named(who)
+        named = self.named(who)
+        found = self.get(who) or (named if named and named.standing else None)
         if not found and who.startswith("did:peer:2"):
             return next(
                 (p for p in self._select("card IS NOT NULL") if p.card and p.card.device_at(who)), None
@@ -100,7 +107,6 @@ class Directory:
         return self[party.id]
 
     def settle(self, party: Party) -> None:
-        """The owner has had to do with this party, so it is kept for good."""
         self._db.execute("UPDATE parties SET settled = 1 WHERE id = ?", (party.id,))
 
     def crowd_out(self, keep: int) -> None:
@@ -122,7 +128,7 @@ class Directory:
         """Give the name that the owner chose. Whoever else has it steps aside, unless they are in use."""
         name, holder = names.checked(name), self.named(name)
         if holder and holder.id != party.id:
-            if holder.state in ("contact", "group"):
+            if holder.standing == 2:
                 hint = f"Choose another, or free it with `passepartout contacts rename {holder.name} NEW`."
                 raise BadInput(f"The name {holder.name} is taken.", hint, code="name_taken")
             self._set_name(party, party.did)  # which frees the one that it has
@@ -133,8 +139,7 @@ class Directory:
         """Give the name that someone claims, numbered if it is taken. Strangers cannot keep it from a contact."""
         name = names.tidy(claimed)
         holder = self.named(name)
-        in_use = ("contact", "group")
-        if not holder or holder.id == party.id or (party.state in in_use and holder.state not in in_use):
+        if not holder or holder.id == party.id or party.standing > holder.standing:
             return self.rename(party, name)
         return self._set_name(party, self._numbered(name, party))
 

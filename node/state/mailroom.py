@@ -3,9 +3,12 @@
 import sqlite3
 from typing import NamedTuple
 
+from node.units import DAY
+
 MAX_HELD = 50  # messages from one sender
 MAX_HELD_BYTES = 16 << 20  # from one sender
-MAX_ALL_HELD_BYTES = 128 << 20
+MAX_STRANGERS_BYTES = 128 << 20  # from all of them together
+HELD_FOR = 30 * DAY
 MAX_REJECTIONS = 1_000
 
 
@@ -25,15 +28,23 @@ class Mailroom:
 
         One that is held again gets a new id, and so outlives the `release` of its earlier self.
         """
-        self._db.execute("DELETE FROM held WHERE party IS ? AND name = ?", (party, name))
-        count, size = self._db.execute(
-            "SELECT count(*), total(size) FROM held WHERE party IS ?", (party,)
-        ).fetchone()
-        (all_held,) = self._db.execute("SELECT total(size) FROM held").fetchone()
-        if count >= MAX_HELD or len(envelope) > min(MAX_HELD_BYTES - size, MAX_ALL_HELD_BYTES - all_held):
+        execute = self._db.execute
+        execute(
+            "DELETE FROM held WHERE party IS ? AND name = ? OR arrived < ?",
+            (party, name, self._now - HELD_FOR),
+        )
+        count, size = execute("SELECT count(*), total(size) FROM held WHERE party IS ?", (party,)).fetchone()
+        if count >= MAX_HELD or size + len(envelope) > MAX_HELD_BYTES:
             return False
         row = (party, name, arrived, len(envelope), envelope)
         self._db.execute("INSERT INTO held VALUES (NULL, ?, ?, ?, ?, ?)", row)
+        # Among strangers, those who have asked come first, and then the newest.
+        execute(
+            """DELETE FROM held WHERE id IN (SELECT id FROM (
+                   SELECT held.id, sum(size) OVER (ORDER BY state = 'request' DESC, held.id DESC) AS so_far
+                   FROM held JOIN parties ON parties.id = party WHERE NOT settled) WHERE so_far > ?)""",
+            (MAX_STRANGERS_BYTES,),
+        )
         return True
 
     def holds_for(self, party: int | None, name: str | None = None) -> bool:

@@ -9,7 +9,7 @@ packed anew for each try, and so follows its recipient to a new address.
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from identity.didcomm import Message
@@ -22,6 +22,10 @@ Status = Literal["queued", "relayed", "delivered", "refused", "expired", "cancel
 Until = Literal["relayed", "answer", "receipt"]
 
 MAX_RETRY = 10 * MINUTE
+MAX_ANSWERS, MAX_ANSWER_BYTES = (
+    256,
+    64 << 20,
+)  # waiting for one party, of letters that await nothing themselves
 MAX_RESEND = 7 * DAY
 
 _BEST_FIRST: tuple[Status, ...] = ("delivered", "relayed", "queued", "cancelled", "expired", "refused")
@@ -63,6 +67,26 @@ class Outbox:
             rows,
         )
 
+    def take_back(self, party: int, device: bytes, wanted: Callable[[Message], bool]) -> None:
+        """Remove the newest letter that awaits no answer, if `wanted`. If it is just being sent, it still goes."""
+        newest = "party = ? AND device = ? AND due IS NOT NULL AND until = 'relayed' ORDER BY id DESC LIMIT 1"
+        for delivery in list(self._select(newest, party, device)):
+            if wanted(self.message(delivery.letter)):
+                self._end("cancelled", None, "id = ?", delivery.id)
+
+    def trim(self, party: int) -> None:
+        """Peers can make us write answers, so only the newest are kept. Whatever lacks one is asked again."""
+        self._end(
+            "cancelled",
+            None,
+            """id IN (SELECT id FROM (
+                   SELECT deliveries.id, row_number() OVER newer AS count, sum(length(message)) OVER newer AS size
+                   FROM deliveries JOIN letters ON letters.id = letter
+                   WHERE party = ? AND due IS NOT NULL AND until = 'relayed'
+                   WINDOW newer AS (ORDER BY deliveries.id DESC)) WHERE count > ? OR size > ?)""",
+            *(party, MAX_ANSWERS, MAX_ANSWER_BYTES),
+        )
+
     def follow(self, party: Party) -> None:
         """After a change to a party's devices: what is undelivered goes to the new ones, and not to the revoked."""
         devices = list(party.card.addresses) if party.card else [b""]
@@ -102,12 +126,14 @@ class Outbox:
             """until = 'receipt' AND (due IS NOT NULL OR status IN ('refused', 'expired')) AND NOT EXISTS (
                    SELECT 1 FROM deliveries AS other WHERE status = 'delivered'
                    AND (letter, party) = (deliveries.letter, deliveries.party))
-               ORDER BY id"""
+               ORDER BY created, id"""
         )
         return list({(delivery.letter, delivery.party): delivery for delivery in found}.values())
 
-    def pending(self) -> list[Delivery]:
-        return list(self._select("due IS NOT NULL"))
+    def obstacles(self) -> dict[int, str]:
+        """For each party whose mail is queued after a failure, why."""
+        query = "SELECT party, reason FROM deliveries WHERE due IS NOT NULL AND status = 'queued' AND reason NOT NULL"
+        return dict(self._db.execute(f"{query} GROUP BY party"))
 
     def due(self, party: int, limit: int) -> list[Delivery]:
         self._end("expired", "Nobody took it in time.", "party = ? AND expires <= ?", party, self._now)
@@ -142,10 +168,12 @@ class Outbox:
             "party = :party AND device = :device AND due IS NOT NULL AND (status = 'queued' OR due <= :now)"
         )
         values = {"party": party, "device": device, "now": self._now}
-        (failures,) = self._db.execute(
-            f"SELECT max(failures) FROM deliveries WHERE {where}", values
+        failures, oldest = self._db.execute(
+            f"SELECT max(failures), min(created) FROM deliveries WHERE {where}", values
         ).fetchone()
-        due = self._now + min(MAX_RETRY, max(wait, 2 ** min(failures or 0, 16)))
+        # Each new message is a try too, so a burst of them must not make a short outage look long.
+        backoff = min(2 ** min(failures or 0, 16), 1 + max(self._now - (oldest or self._now), 0))
+        due = self._now + min(MAX_RETRY, max(wait, backoff))
         self._db.execute(
             f"UPDATE deliveries SET reason = :why, failures = failures + 1, due = min(expires, :due) WHERE {where}",
             {**values, "why": reason, "due": due},

@@ -151,6 +151,9 @@ def test_other_peoples_text_cannot_steer_the_terminal_or_pose_as_ours(users):
         (2, "bad_input", ["config", "get", "colour"], b""),
         (2, "usage", ["inbxo"], b""),
         (2, "usage", ["send"], b""),
+        (2, "usage", ["id", "--home", ""], b""),
+        (2, "bad_input", ["send", "bob", "-", "--file", "-"], b"twice"),
+        (2, "bad_input", ["log", "bob", "--since", "2026"], b""),
         (2, "bad_proof", ["verify", "-"], b'{"format": "passepartout-proof", "ver'),
         (2, "bad_input", ["verify", "no such file"], b""),
         (2, "bad_input", ["verify", "-", "--trust", "me"], b"{}"),
@@ -208,6 +211,8 @@ def test_files_are_saved_and_proved(nobody, users, server, tmp_path):
     assert "The claim `content` fails" in nobody.run("verify", proof, "--content", "unsigned", status=1)
     assert nobody.json("verify", proof, "--require", "time", status=1)["failed"]["claim"] == "time"
     assert not nobody.home.exists()
+    assert nobody.json("verify", "-", stdin=b"```json\n" + proof.read_bytes() + b"```\n")["valid"]
+    assert "is not a proof" in alice.error(2, "prove", sent["id"], "-o", alice.sheet)["message"]
 
 
 @pytest.mark.parametrize(
@@ -235,6 +240,15 @@ def test_a_cut_listing_says_so_and_stays_json(users):
         out, err = process.communicate()
     assert (len(json.loads(out)), b"there are more" in err) == (2, True)
     assert "holds" in users[0].run("gate", "log", "--verify")
+
+
+def test_closed_streams_are_no_surprise(users):
+    assert "empty" in users[0].run("send", "bob", "-", status=2, preexec_fn=lambda: os.close(0))
+    users[0].run("id", preexec_fn=lambda: os.close(1))
+    reading, writing = os.pipe()
+    os.close(reading)
+    assert users[0].run("id", stdout=writing, status=141) == ""
+    os.close(writing)
 
 
 def test_a_message_that_could_not_be_printed_stays_unread(users):

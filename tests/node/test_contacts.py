@@ -3,9 +3,11 @@
 import pytest
 
 from node import BadInput, NotFound, names
-from node.services.contacts import Accept, Block, Remove, Rename, callers
+from node.services.contacts import Accept, Block, Remove, Rename, RevokeInvitation, callers
 from node.services.gate import ReadGateLog
 from node.services.home import SetSetting
+from node.services.post import Ping
+from node.state import mailroom
 from node.units import DAY
 from tests.node.people import settle
 
@@ -56,7 +58,7 @@ async def test_an_answer_in_time_counts_even_if_it_is_read_late(town, relay, ali
     with pytest.raises(BadInput, match="expired"):
         await carol.join(url)
     with pytest.raises(BadInput, match="your own"):
-        await alice.join(url)
+        await alice.join((await alice.invite()).url)
 
 
 async def test_a_stranger_waits_and_what_they_wrote_is_shown_once_they_are_accepted(alice, carol):
@@ -109,6 +111,52 @@ async def test_someone_removed_is_a_stranger_again_but_the_history_stays(alice, 
     assert await book(alice) == {}
     await bob.send("alice", "after")
     assert (await book(alice), await alice.history("bob")) == ({"bob": "request"}, ["before"])
+
+
+async def test_an_invitation_lets_nobody_back_in_and_can_be_revoked(town, relay, alice):
+    bob, carol = await town.person("bob", relay), await town.person("carol", relay)
+    url = (await alice.invite(uses=5)).url
+    await bob.join(url)
+    await alice.sync()
+    await alice.send("bob", "never to be answered")
+    assert (await alice.call(Remove("bob"))).cancelled == 1
+    await bob.join(url)
+    await alice.sync()
+    assert await alice.call(RevokeInvitation(url)) == 1
+    await carol.join(url)
+    assert await book(alice) == {"bob": "request", "carol": "request"}
+
+
+async def test_an_unlisted_stranger_cannot_be_accepted_in_anothers_name(town, relay, alice):
+    squatter, ivy = await town.person("ivy", relay, folder="squatter"), await town.person("ivy", relay)
+    address = (await alice.id()).address
+    await squatter.call(Accept(address))
+    await squatter.inside(lambda ctx: ctx.post(ctx.directory.require(address), Ping()))
+    await squatter.sync()
+    assert await book(alice) == {}
+    with pytest.raises(NotFound):
+        await alice.call(Accept("ivy"))
+    await ivy.send(address, "it is me")
+    assert await book(alice) == {"ivy": "request"}
+    assert (await alice.call(Accept("ivy"))).did == ivy.did
+
+
+async def test_unlisted_strangers_mail_makes_room_for_a_requests(town, relay, alice, carol, monkeypatch):
+    monkeypatch.setattr(mailroom, "MAX_STRANGERS_BYTES", 20_000)
+    await alice.sync()
+
+    def flood(ctx):
+        for n in range(10):
+            ctx.mailroom.hold(
+                ctx.directory.add(f"did:example:{n}", "x", "known").id, "m", bytes(5_000), ctx.now
+            )
+
+    await alice.inside(flood)
+    await carol.send("alice", "a real request")
+    await alice.sync()
+    assert (await alice.sql("SELECT total(size) FROM held"))[0][0] <= 20_000
+    await alice.call(Accept("carol"))
+    assert await alice.texts() == ["a real request"]
 
 
 async def test_nobody_can_take_a_contacts_name(town, relay, alice, bob):

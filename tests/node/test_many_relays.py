@@ -1,6 +1,7 @@
 """Several relays: failing over, moving, tokens, did:web, and `doctor`."""
 
 import contextlib
+import socket
 import ssl
 
 import pytest
@@ -12,7 +13,7 @@ from node.errors import NotFound
 from node.runtime import World
 from node.services.gate import ReadGateLog
 from node.services.home import Diagnose
-from node.services.post import AddRelay, RemoveRelay
+from node.services.post import AddRelay, RemoveRelay, Sync
 from node.units import DAY, HOUR
 from relay.server import Settings, running
 from relay.transport import Network, Target
@@ -62,17 +63,33 @@ async def test_senders_fail_over_and_leave_a_dead_relay_alone_for_a_while(town, 
     assert (await dialled(alice, mortal), await bob.texts()) == (before + 2, ["4"])
 
 
+async def test_a_relay_that_hangs_holds_up_reading_mail_once_and_briefly(town, alice, mortal, monkeypatch):
+    monkeypatch.setattr("node.client.GLANCE", 0.2)
+    bob = await town.person("bob", mortal)
+    await alice.befriend(bob)
+    await bob.send("alice", "hello")
+    await mortal.stop()
+    with socket.create_server(("127.0.0.1", mortal.port)):  # it connects, and never answers
+        assert await alice.texts() == ["hello"]
+        assert "did not answer in time" in (await alice.sql("SELECT reason FROM deliveries"))[0][0]
+        town.skew, before = -60, await dialled(alice, mortal)
+        await alice.inbox()
+        assert await dialled(alice, mortal) == before
+
+
 async def test_retries_back_off(town, alice, mortal):
     bob = await town.person("bob", mortal)
     await alice.befriend(bob)
     await mortal.stop()
-    await alice.send("bob", "hello")
+    for _ in range(12):  # many sends in an outage are not many failures
+        await alice.send("bob", "hello")
     waits = []
-    for _ in range(12):
-        ((due,),) = await alice.sql("SELECT due FROM deliveries")
+    for _ in range(14):
+        ((due,),) = await alice.sql("SELECT DISTINCT due FROM deliveries")
         waits.append(due - town.world.clock())
-        await alice.sync()
-    assert waits == pytest.approx([1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 600, 600], abs=0.9)
+        town.skew += waits[-1]
+        await alice.call(Sync(hurry=False))
+    assert (waits[0] < 30, waits[2] < waits[4] < 600, waits[-1]) == (True, True, pytest.approx(600, abs=5))
 
 
 async def test_a_resend_goes_to_the_next_relay(town, new_relay, relay, alice):
@@ -105,6 +122,7 @@ async def test_moving_tells_contacts_and_loses_no_mail_in_flight(town, relay, al
     town.skew = HOUR + 1
     await settle(bob, alice)
     assert (await bob.texts(), (await bob.sync()).unreachable) == (["to a dead relay"], [])
+    await bob.call(RemoveRelay(mortal.url))  # now it is not even emptied
     with pytest.raises(NotFound):
         await bob.call(RemoveRelay(mortal.url))
 

@@ -8,7 +8,8 @@ import pytest
 from node import BadInput, NotFound, Unreachable
 from node.content import MAX_TEXT
 from node.services.home import SetSetting
-from node.services.messaging import Cancel, File, Inbox, ListOutbox, short
+from node.services.messaging import Cancel, File, Inbox, ListOutbox, Notarize, short
+from node.services.post import Fetch, Ping
 from node.units import DAY, HOUR
 from tests.node.people import settle
 
@@ -230,7 +231,25 @@ async def test_forgetting_erases_the_content_for_good_and_keeps_the_dag_whole(to
     assert await bob.texts() == ["next"]
 
 
+async def test_a_contact_cannot_fill_the_outbox_with_answers(alice, bob, monkeypatch):
+    monkeypatch.setattr("node.state.outbox.MAX_ANSWERS", 5)
+    await bob.inside(
+        lambda ctx: [ctx.post(ctx.directory.require("alice"), Ping(), until="answer") for _ in range(20)]
+    )
+    await bob.sync()
+    assert (await alice.call(Fetch())).received == 20
+    assert await alice.sql("SELECT count(*) FROM letters") == [(5,)]
+
+
+async def test_a_faulty_timer_does_not_stop_the_outbox(alice, bob, monkeypatch):
+    monkeypatch.setattr("node.services.messaging.stamps.notarize", lambda *_: 1 / 0)
+    await bob.send("alice", "hello")
+    await alice.inside(lambda ctx: ctx.timers.set(Notarize()))
+    assert (await alice.sync()).sent == 1
+
+
 async def test_many_sends_at_once_form_one_chain(alice, bob):
     await asyncio.gather(*(alice.send("bob", str(n)) for n in range(120)))
     assert await bob.texts() == await alice.history("bob")
+    assert ((await alice.sync()).received, await outbox(alice)) == (2, [])  # their receipts travel together
     assert await bob.sql("SELECT count(*), max(seq) FROM events") == [(120, 120)]

@@ -105,7 +105,11 @@ async def test_every_type_of_message_is_stopped(alice, bob, loaded):
 
 def test_only_dispatch_loads_a_handler_or_makes_its_context():
     def users(name):
-        trees = {path: ast.parse(path.read_text()) for path in SOURCE.rglob("*.py") if path.parent != SOURCE / "gate"}
+        trees = {
+            path: ast.parse(path.read_text())
+            for path in SOURCE.rglob("*.py")
+            if path.parent != SOURCE / "gate"
+        }
         return {
             str(path.relative_to(SOURCE))
             for path, tree in trees.items()

@@ -58,20 +58,25 @@ def test_with_the_relay_down_send_queues_and_a_later_sync_delivers(own):
 
 def test_serve_takes_live_mail_rides_out_a_relay_restart_and_is_alone(own):
     relay, alice, bob = own
-    with bob.serving(), alice.serving():
-        assert bob.error(5, "serve")["code"] == "already_serving"
-        assert bob.json("status")["serving"]
-        assert bob.error(1, "send", "nobody", "hi")["code"] == "unknown_contact"
-        with bob.start("--json", "inbox", "--follow") as follower:
-            try:
-                assert alice.json("send", "bob", "one", "--wait")["status"] == "delivered"
-                assert json.loads(follower.stdout.readline())["text"] == "one"
-                relay.kill()
-                assert alice.json("send", "bob", "two")["status"] == "queued"
-                relay.start()
-                assert json.loads(follower.stdout.readline())["text"] == "two"
-            finally:
-                follower.terminate()
+    with bob.serving() as bobs, alice.serving(), bob.start("--json", "inbox", "--follow") as follower:
+        try:
+            assert bob.error(5, "serve")["code"] == "already_serving"
+            assert bob.json("status")["serving"]
+            assert bob.error(1, "send", "nobody", "hi")["code"] == "unknown_contact"
+            assert alice.json("send", "bob", "one", "--wait")["status"] == "delivered"
+            assert json.loads(follower.stdout.readline())["text"] == "one"
+            relay.kill()
+            assert alice.json("send", "bob", "two")["status"] == "queued"
+            relay.start()
+            assert json.loads(follower.stdout.readline())["text"] == "two"
+            bobs.terminate()
+            bobs.wait()
+            assert (
+                alice.json("send", "bob", "three", "--wait")["status"] == "delivered"
+            )  # the follower goes on alone
+            assert json.loads(follower.stdout.readline())["text"] == "three"
+        finally:
+            follower.terminate()
         until(lambda: alice.json("outbox") == [])
     assert not bob.json("status")["serving"]
 

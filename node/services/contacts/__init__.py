@@ -5,10 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from node.actions import PROTOCOLS, Action, Inbound, Limit, Listing, Moment, Service
+from node.actions import PROTOCOLS, Action, Inbound, Limit, Listing, Moment, Seconds, Service
 
 SCHEMA = (
-    "CREATE TABLE invitations (id TEXT PRIMARY KEY, name TEXT, uses INTEGER NOT NULL, expires REAL NOT NULL)",
+    "CREATE TABLE invitations (id TEXT PRIMARY KEY, name TEXT, uses INTEGER NOT NULL, expires REAL NOT NULL);"
+    "CREATE TABLE redeemed (invitation TEXT NOT NULL, party INTEGER NOT NULL, PRIMARY KEY (invitation, party))",
 )
 
 service = Service("contacts", __name__, SCHEMA)
@@ -19,6 +20,10 @@ class Contact(Struct):
     did: str
     state: str  # "contact", "request" or "blocked"; "removed" just after `contact.remove`
     since: datetime
+
+
+class Parted(Contact):
+    cancelled: int  # messages to them that had no receipt, and are no longer sent
 
 
 class Invitation(Struct):
@@ -44,12 +49,20 @@ class Invite(Action[Invitation]):
     expires: Moment | None = None  # by default, in seven days
 
 
+@service.action("contact.uninvite", "write", "inviting:revoke")
+class RevokeInvitation(Action[int]):
+    """Make an invitation, named by its link or id, admit nobody more; with none named, all of them."""
+
+    invitation: str | None
+
+
 @service.action("contact.join", "write", "inviting:join")
 class Join(Action[Joined]):
     """Accept an invitation, however it was wrapped or quoted on its way."""
 
     url: str
     name: str | None = None
+    timeout: Seconds | None = None  # for the first try at greeting them
 
 
 @service.action("contact.list", "read", "book:list_contacts")
@@ -69,7 +82,7 @@ class Accept(Action[Contact]):
 
 
 @service.action("contact.block", "write", "book:block")
-class Block(Action[Contact]):
+class Block(Action[Parted]):
     """Drop all that someone sends, without telling them."""
 
     who: str
@@ -84,7 +97,7 @@ class Rename(Action[Contact]):
 
 
 @service.action("contact.remove", "write", "book:remove")
-class Remove(Action[Contact]):
+class Remove(Action[Parted]):
     """Make someone a stranger again. Your messages with them are kept."""
 
     who: str

@@ -1,14 +1,16 @@
 """What the owner does with the list of contacts."""
 
+from msgspec.structs import asdict
+
 from dag.errors import Invalid
 from identity.did import Unresolved, check_did
 from identity.didcomm import routes
 from node.actions import Listing, listing
 from node.context import Context
 from node.errors import BadInput
-from node.services.contacts import Accept, Block, Contact, ListContacts, Remove, Rename
+from node.services.contacts import Accept, Block, Contact, ListContacts, Parted, Remove, Rename
 from node.services.post import Replay
-from node.state.directory import Party
+from node.state.directory import Party, State
 from node.units import when
 
 
@@ -38,12 +40,12 @@ def welcome(ctx: Context, party: Party, name: str | None) -> Party:
     return ctx.directory.rename(party, name) if name else party
 
 
-def block(ctx: Context, action: Block) -> Contact:
-    return _contact(ctx.directory.set_state(_part_with(ctx, action.who), "blocked"))
+def block(ctx: Context, action: Block) -> Parted:
+    return _part_with(ctx, action.who, "blocked")
 
 
-def remove(ctx: Context, action: Remove) -> Contact:
-    return _contact(ctx.directory.set_state(_part_with(ctx, action.who), "known"))
+def remove(ctx: Context, action: Remove) -> Parted:
+    return _part_with(ctx, action.who, "known")
 
 
 def rename(ctx: Context, action: Rename) -> Contact:
@@ -57,12 +59,13 @@ def _person(ctx: Context, who: str) -> Party:
     return party
 
 
-def _part_with(ctx: Context, who: str) -> Party:
+def _part_with(ctx: Context, who: str, state: State) -> Parted:
     party = _person(ctx, who)
+    cancelled = sum(d.party == party.id and d.due is not None for d in ctx.outbox.unreceipted())
     ctx.outbox.cancel_to(party.id)
     ctx.mailroom.discard(party.id)
     ctx.relays.vouch([], f"invitation {party.id}")
-    return party
+    return Parted(**asdict(_contact(ctx.directory.set_state(party, state))), cancelled=cancelled)
 
 
 def _check_agent(ctx: Context, did: str) -> None:

@@ -12,19 +12,28 @@ def knock(ctx: Context, action: Knock) -> None:
     letter = ctx.letter
     if letter.party and ctx.peer.state in ("contact", "blocked"):
         return
-    invited = ctx.db.execute(
-        "UPDATE invitations SET uses = uses - 1 WHERE id = ? AND uses > 0 AND expires > ? RETURNING name",
-        (letter.message.pthid, letter.arrived),
-    ).fetchall()
-    if invited:
+    invitation = ctx.db.execute(
+        """SELECT id, name FROM invitations WHERE id = ? AND expires > ?
+           AND uses > (SELECT count(*) FROM redeemed WHERE invitation = id)
+           AND NOT EXISTS (SELECT 1 FROM redeemed WHERE invitation = id AND party = ?)""",
+        (letter.message.pthid, letter.arrived, letter.party and letter.party.id),
+    ).fetchone()
+    if invitation:
         party = welcome(ctx, _note_sender(ctx), None)
-        ctx.directory.suggest_name(party, invited[0][0] or (party.card.name if party.card else party.name))
+        ctx.db.execute("INSERT INTO redeemed VALUES (?, ?)", (invitation[0], party.id))
+        ctx.directory.suggest_name(party, invitation[1] or _claimed(party))
     elif ctx.settings.is_on("requests") or not action.asking:
         party = _note_sender(ctx)
-        if action.asking:
-            ctx.directory.set_state(party, "request")
+        if action.asking and party.state != "request":
+            party = ctx.directory.set_state(party, "request")
+            if not party.settled:
+                ctx.directory.suggest_name(party, _claimed(party))
         ctx.mailroom.hold(party.id, letter.message.id, letter.envelope, letter.arrived)
         ctx.directory.crowd_out(MAX_STRANGERS)
+
+
+def _claimed(party: Party) -> str:
+    return party.card.name if party.card else party.name
 
 
 def update(ctx: Context, action: UpdateContact) -> None:
@@ -32,19 +41,16 @@ def update(ctx: Context, action: UpdateContact) -> None:
 
 
 def _note_sender(ctx: Context) -> Party:
-    letter, card = ctx.letter, ctx.letter.card
-    if not letter.party:
-        party = ctx.learn(card) if card else ctx.directory.add(letter.address, "agent", "known")
-        return ctx.directory.update(party._replace(knows_me_as=letter.to))
-    before = ctx.peer
-    party = before._replace(invitation=None)
-    if card:
-        party = party._replace(did=card.did, stored_card=(before.card or card).merge(card).encode())
-    elif not ctx.directory.get(letter.address):  # they are here by `from_prior`
-        party = party._replace(did=letter.address)
-    if letter.to == ctx.me.address:
-        party = party._replace(knows_me_as=letter.to)
-    ctx.directory.update(party)
-    if (party.did, party.stored_card) != (before.did, before.stored_card):
-        ctx.outbox.follow(party)
-    return party
+    letter, directory = ctx.letter, ctx.directory
+    did = letter.card.did if letter.card else letter.address
+    if letter.party and not directory.get(
+        did
+    ):  # an agent has moved by `from_prior`, or turns out to be a node
+        ctx.outbox.hurry(directory.update(ctx.peer._replace(did=did)).id)
+    party = (
+        ctx.learn(letter.card) if letter.card else directory.get(did) or directory.add(did, "agent", "known")
+    )
+    caught_up = not party.knows_me_as or letter.to == ctx.me.address
+    return directory.update(
+        party._replace(invitation=None, knows_me_as=letter.to if caught_up else party.knows_me_as)
+    )

@@ -7,11 +7,11 @@ from identity.card import Card
 from identity.didcomm import Message, protocols
 from node import names
 from node.context import Context, Task
-from node.errors import BadInput, bad_invitation
+from node.errors import BadInput, NotFound, bad_invitation
 from node.lookup import routes_to
-from node.services.contacts import Invitation, Invite, Join, Joined
+from node.services.contacts import Invitation, Invite, Join, Joined, RevokeInvitation
 from node.services.contacts.book import welcome
-from node.services.post import Flush, Ping
+from node.services.post import PATIENCE, Flush, Ping
 from node.state.directory import Party
 from node.units import DAY, when
 
@@ -39,10 +39,23 @@ def invite(ctx: Context, action: Invite) -> Invitation:
     return Invitation(invitation.to_url(message, relays[0].endpoint), message.id, action.uses, expires)
 
 
+def revoke(ctx: Context, action: RevokeInvitation) -> int:
+    named = action.invitation
+    try:
+        named = invitation.from_text(named)[0].id if named and "_oob" in named else named
+    except Invalid as error:
+        raise bad_invitation(error) from None
+    query = "UPDATE invitations SET uses = 0 WHERE id = coalesce(?, id) AND (?1 NOT NULL OR uses AND expires > ?2)"
+    count = ctx.db.execute(query, (named, ctx.now)).rowcount
+    if named is not None and not count:
+        raise NotFound("That is not an invitation of yours.", "Give its link or its id, or --all.")
+    return count
+
+
 async def join(task: Task, action: Join) -> Joined:
     resolver = task.node.keys.resolver
     try:
-        message, address = invitation.from_text(action.url)
+        message, address = invitation.from_text(action.url, task.node.world.clock())
         shown = (message.passepartout or {}).get("card")
         card = Card.verify(from_base64(shown), resolver, address) if shown else None
         if card and (card.log.contested or not card.device_at(address)):
@@ -58,8 +71,6 @@ async def join(task: Task, action: Join) -> Joined:
             raise BadInput(
                 "That is your own invitation.", "Give it to the person whom you want as a contact."
             )
-        if message.expires_time is not None and message.expires_time <= ctx.now:
-            raise BadInput("That invitation has expired.", "Ask for a new one.", code="expired")
         label = str(message.body.get("label") or "agent")
         party = ctx.learn(card) if card else ctx.directory.get(address)
         party = party or ctx.directory.add(address, label, "known")
@@ -71,6 +82,6 @@ async def join(task: Task, action: Join) -> Joined:
         return party, ctx.post(party, Ping(), until="answer").id
 
     party, greeting = await task.transact(befriend)
-    await task.upkeep(Flush(party.id))
+    await task.upkeep(Flush(party.id, patience=action.timeout or PATIENCE))
     sent, relays = await task.transact(lambda ctx: (ctx.outbox.verdict(greeting), ctx.relays.listed()))
     return Joined(party.did, party.name, sent.reason if sent else None, bool(relays))

@@ -1,11 +1,11 @@
 from itertools import takewhile
 
 from node.actions import Listing, listing
-from node.context import OWNER, Context
+from node.context import OWNER, Context, Task
 from node.errors import BadInput
 from node.gate import PolicyError, decide
 from node.services.gate import Adopted, ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
-from node.state.decisions import Entry, compiled
+from node.state.decisions import Decisions, Entry, compiled
 from node.units import when
 
 
@@ -35,8 +35,8 @@ def _decided(ctx: Context, seq: int, entry: Entry, link: bytes) -> Decided:
     )
 
 
-def check_log(ctx: Context, action: CheckGateLog) -> LogCheck:
-    entries, head, valid = ctx.decisions.check()
+async def check_log(task: Task, action: CheckGateLog) -> LogCheck:
+    entries, head, valid = await task.survey(lambda db: Decisions(db).check())
     return LogCheck(valid, entries, head.hex())
 
 

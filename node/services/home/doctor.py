@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from node.context import Context, Task
-from node.services.gate import CheckGateLog
+from node.services.gate import CheckGateLog, LogCheck
 from node.services.home import Diagnose, Finding
 from node.services.messaging import CountMessages, ListOutbox
 from node.services.post import Probe, Probed
@@ -22,22 +22,24 @@ STALE_QUEUED, STALE_RELAYED = HOUR, 7 * DAY
 async def diagnose(task: Task, action: Diagnose) -> list[Finding]:
     relays = await task.transact(lambda ctx: ctx.relays.listed())
     probes = await asyncio.gather(*(task.dispatch(Probe(relay.url)) for relay in relays))
-    before, after = await task.transact(
-        lambda ctx: (
-            list(_home(ctx)),
-            [*_outbox(ctx), *_forks(ctx), _sheet(ctx), *_gate(ctx), *_set_aside(ctx)],
-        )
-    )
-    return [*before, _clock(probes), *_relays(relays, probes), *after]
+    (soundness,) = await task.survey(lambda db: db.execute("PRAGMA quick_check(1)").fetchone())
+    home = await task.transact(lambda ctx: list(_home(ctx, soundness)))
+    rest = await task.transact(lambda ctx: [*_outbox(ctx), *_forks(ctx), _sheet(ctx), *_set_aside(ctx)])
+    return [
+        *home,
+        _clock(probes),
+        *_relays(relays, probes),
+        *rest,
+        _gate(await task.dispatch(CheckGateLog())),
+    ]
 
 
-def _home(ctx: Context) -> Iterator[Finding]:
+def _home(ctx: Context, soundness: str) -> Iterator[Finding]:
     home, faults = ctx.node.home, []
     ctx.me.packer()  # reads every key
-    (verdict,) = ctx.db.execute("PRAGMA quick_check(1)").fetchone()
-    if verdict != "ok":
+    if soundness != "ok":
         faults.append(
-            Finding("home", "fail", f"The database is damaged: {verdict}", "Restore it from a backup.")
+            Finding("home", "fail", f"The database is damaged: {soundness}", "Restore it from a backup.")
         )
     for path in (home.database, *sorted(home.keys.iterdir())):
         if stat.S_IMODE(path.stat().st_mode) & 0o077:
@@ -90,7 +92,7 @@ def _outbox(ctx: Context) -> Iterator[Finding]:
             "queued": ("still queued after an hour", "Run `passepartout sync`, or keep `serve` running."),
             "relayed": (
                 "without a receipt after a week",
-                f"Ask {name} to check their mail, or to accept you.",
+                f"Ask {name} to check their mail, or to accept you. If you ran `mend` in a copy, this one is revoked.",
             ),
         }.get(status, (status, "Send it again; `passepartout outbox cancel ID` dismisses it."))
         yield Finding(
@@ -106,7 +108,7 @@ def _outbox(ctx: Context) -> Iterator[Finding]:
 def _forks(ctx: Context) -> list[Finding]:
     forks = ctx.dispatch(CountMessages()).forks
     return [Finding("forks", "fail" if f.ours else "warn", f.what, f.advice) for f in forks] or [
-        Finding("forks", "ok", "No copy of a home has been seen.")
+        Finding("forks", "ok", "No fork has been seen.")
     ]
 
 
@@ -119,13 +121,11 @@ def _sheet(ctx: Context) -> Finding:
     )
 
 
-def _gate(ctx: Context) -> Iterator[Finding]:
-    check = ctx.dispatch(CheckGateLog())
+def _gate(check: LogCheck) -> Finding:
     if check.valid:
-        yield Finding("gate", "ok", "The chain of its decisions holds.")
-    else:
-        said = f"Its log was changed after decision {check.entries}."
-        yield Finding("gate", "fail", said, "Find out who else can write to the home.")
+        return Finding("gate", "ok", "The chain of its decisions holds.")
+    said = f"Its log was changed after decision {check.entries}."
+    return Finding("gate", "fail", said, "Find out who else can write to the home.")
 
 
 def _set_aside(ctx: Context) -> Iterator[Finding]:

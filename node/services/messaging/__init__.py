@@ -18,6 +18,7 @@ SCHEMA = (
         PRIMARY KEY (event, number));
     CREATE TABLE receipts (event BLOB NOT NULL, by TEXT NOT NULL, block BLOB NOT NULL, PRIMARY KEY (event, by));
     CREATE TABLE stamps (subject BLOB PRIMARY KEY, salt BLOB NOT NULL, stamp BLOB);
+    CREATE INDEX stamps_waiting ON stamps (subject) WHERE stamp IS NULL;
     CREATE TABLE heard (party INTEGER NOT NULL, wire_id TEXT NOT NULL, event BLOB NOT NULL UNIQUE,
         PRIMARY KEY (party, wire_id));
     CREATE TABLE idempotency_keys (key TEXT PRIMARY KEY, event BLOB NOT NULL);
@@ -273,6 +274,12 @@ class TakeReceipts(Inbound):
     TYPE = f"{PROTOCOLS}/receipt/1.0/receipts"
 
     receipts: Annotated[list[bytes], Meta(max_length=1_000)]
+
+    def absorb(self, earlier: "TakeReceipts") -> bool:
+        """So a mailbox of a thousand messages is answered in ten envelopes."""
+        if room := len(earlier.receipts) + len(self.receipts) <= 100:
+            self.receipts = list(dict.fromkeys(earlier.receipts + self.receipts))
+        return room
 
 
 @service.action("group.list", "read", "members:list_groups")

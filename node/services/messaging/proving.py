@@ -6,19 +6,23 @@ from dag.commitment import digest
 from identity.keylog import KeyLog
 from node.content import Content
 from node.context import Context, Task
-from node.errors import BadInput, NotFound
+from node.errors import BadInput, NotFound, Unreachable
 from node.proof import format as file
 from node.services.messaging import Notarize, Prove, stamps
 from node.services.messaging.history import History, Row
-from node.services.post import Sync
+from node.services.post import PATIENCE, Sync
 
 
 async def prove(task: Task, action: Prove) -> bytes:
     row, awaited = await task.transact(lambda ctx: _subject(ctx, action))
     if awaited and not action.hide_recipient:
-        await task.upkeep(Sync(hurry=False))  # the receipt may be waiting at our relay
+        await task.upkeep(Sync(hurry=False, patience=PATIENCE))  # the receipt may be waiting at our relay
     if await task.transact(lambda ctx: _order_stamps(ctx, row.event, action)):
-        await task.upkeep(Notarize())
+        try:
+            await task.upkeep(Notarize())
+        except Unreachable:
+            if action.notarize:  # otherwise the proof shows no time, and says so
+                raise
     token = await stamps.token(task, row.event, action.tsa)
     return await task.transact(lambda ctx: _assemble(ctx, row, action, token).encode())
 
@@ -37,7 +41,7 @@ def _subject(ctx: Context, action: Prove) -> tuple[Row, bool]:
 
 
 def _order_stamps(ctx: Context, event: CID, action: Prove) -> bool:
-    """Whether the proof must wait for the notary. A time that was asked for is never silently left out."""
+    """Whether a stamp that the proof should show has yet to come."""
     subjects = [event, *(receipt.cid for receipt in History(ctx).receipts(event))]
     if action.notarize:
         stamps.require_notary(ctx)

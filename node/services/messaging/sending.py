@@ -17,7 +17,7 @@ from node.services.contacts import Accept
 from node.services.messaging import Cancel, ListOutbox, Notarize, Send, Sent, Undelivered, short, stamps, wire
 from node.services.messaging.group import Group, conversation_with
 from node.services.messaging.history import History, Row
-from node.services.post import Flush
+from node.services.post import PATIENCE, Flush
 from node.state.directory import Party
 from node.units import show_duration, show_size, when
 
@@ -52,7 +52,8 @@ async def _hand_over(task: Task, event: CID) -> None:
     parties, stamp = await task.transact(
         lambda ctx: ({d.party for d in ctx.outbox.of(str(event))}, stamps.is_wanted(ctx, event))
     )
-    errands: list[Action[Any]] = [*map(Flush, sorted(parties)), *([Notarize()] if stamp else [])]
+    errands: list[Action[Any]] = [Flush(party, patience=PATIENCE) for party in sorted(parties)]
+    errands += [Notarize()] if stamp else []
     for outcome in await asyncio.gather(*map(task.upkeep, errands), return_exceptions=True):
         if isinstance(outcome, BaseException) and not isinstance(outcome, NodeError):
             raise outcome

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from node.actions import Action, Facts, Inbound, Service
+from node.actions import Action, Facts, Inbound, Seconds, Service
 from node.units import DAY
 
 if TYPE_CHECKING:
     from node.context import Context
 
+PATIENCE = 10.0  # seconds for which a command waits on another person's relay before it leaves that for later
 RETIREMENT = 30 * DAY  # for which a mailbox that we have left is still emptied
 
 service = Service("post", __name__)
@@ -72,11 +73,14 @@ class Flush(Action[int]):
 
     party: int | None = None
     hurry: bool = True
+    patience: Seconds | None = None  # for each small letter; by default, as long as the network allows
 
 
 @service.action("post.fetch", "upkeep", "collecting:fetch")
 class Fetch(Action[Fetched]):
     """Collect and act on the mail that waits at our relays."""
+
+    hurry: bool = True
 
 
 @service.action("post.listen", "upkeep", "collecting:listen")
@@ -104,7 +108,8 @@ class RunTimers(Action[None]):
 class Sync(Action[Synced]):
     """Collect mail, run timers and send the outbox."""
 
-    hurry: bool = True
+    hurry: bool = True  # try again at once what has failed lately
+    patience: Seconds | None = None  # for the timers, and for each small letter
 
 
 @service.action("relay.list", "read", "relays:list_relays")
@@ -121,7 +126,10 @@ class AddRelay(Action[list[RelayInfo]]):
 
 @service.action("relay.remove", "admin", "relays:remove")
 class RemoveRelay(Action[list[RelayInfo]]):
-    """Stop naming a relay, and tell contacts. Mail that still comes there is collected for 30 days."""
+    """Stop naming a relay, and tell contacts. Mail that still comes there is collected for 30 days.
+
+    Removing it again stops that too.
+    """
 
     url: str
 

@@ -11,6 +11,7 @@ from node.errors import Unreachable
 from node.inbound import Arrival, Rejected
 from node.services.post import Fetch, Fetched, Listen, Replay, Trouble
 from node.services.post.visits import FAILURES, visit
+from node.state.relays import Relay
 from node.units import DAY
 from relay.client import Mail, Mediator
 
@@ -24,18 +25,20 @@ RETRY_FOR = 7 * DAY  # how long mail that could not be read is tried again
 async def fetch(task: Task, action: Fetch) -> Fetched:
     report = Fetched()
 
-    async def collect(url: str) -> None:
+    async def collect(relay: Relay) -> None:
         try:
-            await visit(task, url, partial(_empty, task, report))
-            report.reached += 1
+            await visit(task, relay.url, partial(_empty, task, report))
+            report.reached += not relay.retires
         except FAILURES as error:
-            report.unreachable.append(Trouble(url, str(error)))
+            if relay.retires:  # we left it, perhaps because it is dead
+                await task.transact(lambda ctx: ctx.outbox.tried(relay.url, worked=False))
+            else:
+                report.unreachable.append(Trouble(relay.url, str(error)))
 
-    relays = await task.transact(lambda ctx: ctx.relays.emptied())
-    await asyncio.gather(*(collect(relay.url) for relay in relays))
-    report.unreachable = [
-        t for t in report.unreachable if any(r.url == t.about and not r.retires for r in relays)
-    ]
+    relays, failing = await task.transact(lambda ctx: (ctx.relays.emptied(), ctx.outbox.failing()))
+    await asyncio.gather(
+        *(collect(r) for r in relays if action.hurry or not r.retires or r.url not in failing)
+    )
     return report
 
 

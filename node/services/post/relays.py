@@ -13,6 +13,7 @@ from node.context import Context, Task
 from node.errors import BadInput, Denied, NotFound, Unreachable
 from node.lookup import resolving
 from node.services.post import (
+    PATIENCE,
     RETIREMENT,
     AddRelay,
     Announce,
@@ -74,8 +75,12 @@ async def remove(task: Task, action: RemoveRelay) -> list[RelayInfo]:
     def retire(ctx: Context) -> None:
         staying = [relay for relay in ctx.relays.listed() if relay.url != url]
         leaving = ctx.relays.get(url)
-        if not leaving or leaving.retires:
+        if not leaving:
             raise NotFound(f"{url} is not one of your relays.", "`passepartout relays` lists them.")
+        if leaving.retires:
+            ctx.relays.save(leaving._replace(retires=ctx.now))
+            ctx.relays.vouch([], f"relay {url}")
+            return
         if not staying:
             raise BadInput(
                 "That is your only relay, and nobody could reach you without it.", "Add another first."
@@ -189,5 +194,5 @@ def _move(ctx: Context, relays: list[Relay]) -> None:
 
 async def _spread(task: Task) -> list[RelayInfo]:
     await task.upkeep(RunTimers(hurry=False))
-    await task.upkeep(Flush())
+    await task.upkeep(Flush(patience=PATIENCE))
     return await task.dispatch(ListRelays())

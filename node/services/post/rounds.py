@@ -1,6 +1,7 @@
 """One round of upkeep, and the timers that are part of it."""
 
 import asyncio
+import contextlib
 import logging
 
 import msgspec
@@ -16,14 +17,18 @@ TIMERS_AT_ONCE = 16
 
 
 async def sync(task: Task, action: Sync) -> Synced:
-    fetched = await task.dispatch(Fetch())  # first, so that nothing is sent again whose receipt is waiting
-    await task.dispatch(RunTimers(action.hurry))
-    sent = await task.dispatch(Flush(hurry=action.hurry))
+    fetched = await task.dispatch(
+        Fetch(action.hurry)
+    )  # first, so that nothing is sent again whose receipt is waiting
+    with contextlib.suppress(TimeoutError):  # each is already set for its retry
+        async with asyncio.timeout(action.patience):
+            await task.dispatch(RunTimers(action.hurry))
+    sent = await task.dispatch(Flush(None, action.hurry, action.patience))
     return Synced(**msgspec.structs.asdict(fetched), sent=sent, waiting=await task.transact(_waiting))
 
 
 def _waiting(ctx: Context) -> list[Trouble]:
-    reasons = {d.party: d.reason for d in ctx.outbox.pending() if d.status == "queued" and d.reason}
+    reasons = ctx.outbox.obstacles()
     return [Trouble(ctx.directory[party].name, reason) for party, reason in reasons.items()]
 
 
@@ -35,6 +40,8 @@ async def run_timers(task: Task, action: RunTimers) -> None:
             raise
         except NodeError as error:
             log.info("%s will be tried again: %s", timer.action, error.message)
+        except Exception:
+            log.exception("A fault in %s", timer.action)  # which must not keep the outbox from being sent
         else:
             await task.transact(lambda ctx: ctx.timers.done(timer))
 

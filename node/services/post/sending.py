@@ -7,6 +7,7 @@ its sender. If one of an address's relays will not take it, the next is tried.
 
 import asyncio
 import contextlib
+import math
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from node.state.outbox import Delivery
 from relay import client
 
 PARTIES_AT_ONCE = 16
+SMALL = 64 << 10  # bytes; a larger envelope may need longer than anyone's patience
 BATCH = 64  # deliveries read, and recorded, in one transaction
 BATCH_ATTACHED = 8 << 20  # or fewer, once their attachments pass this many bytes
 
@@ -53,19 +55,21 @@ async def flush(task: Task, action: Flush) -> int:
     room = asyncio.Semaphore(PARTIES_AT_ONCE)
 
     async def drain(party: int) -> int:
-        async with room, _turn(task, party):
-            return await _Courier(task, party).run()
+        async with room, _turn(task, party, action.patience) as ours:
+            return await _Courier(task, party, action.patience).run() if ours else 0
 
     return sum(await asyncio.gather(*map(drain, await task.transact(parties_due))))
 
 
 @contextlib.asynccontextmanager
-async def _turn(task: Task, party: int) -> AsyncIterator[None]:
-    """Wait until nobody else is sending to this party. Nothing else waits on this lock."""
+async def _turn(task: Task, party: int, patience: float | None) -> AsyncIterator[bool]:
+    """Wait until nobody else is sending to this party, or give up with False. Nothing else waits on this lock."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + (patience or math.inf)
     while True:
         with task.node.home.try_lock(f"to-{party}") as ours:
-            if ours:
-                yield
+            if ours or clock() > deadline:
+                yield ours
                 return
         await asyncio.sleep(0.02)
 
@@ -73,9 +77,10 @@ async def _turn(task: Task, party: int) -> AsyncIterator[None]:
 class _Courier:
     """Takes what is due for one party to their relays."""
 
-    def __init__(self, task: Task, party: int) -> None:
+    def __init__(self, task: Task, party: int, patience: float | None) -> None:
         self._task = task
         self._party = party
+        self._patience = patience
         self._failing: set[str] = set()
         self._tried: dict[str, bool] = {}
         self._stalled: dict[bytes, _Failure] = {}  # devices whose relays took nothing in this run
@@ -126,15 +131,19 @@ class _Courier:
 
     async def _post(self, route: Route, envelope: bytes) -> _Failure | None:
         try:
-            await client.post(self._task.network, route.url, envelope)
+            async with asyncio.timeout(self._patience if len(envelope) <= SMALL else None):
+                await client.post(self._task.network, route.url, envelope)
         except client.Refused as refusal:
             # If a mediator has lost its books or its keys, the recipient will come back to it, or move.
             permanent = refusal.code == client.TOO_LARGE if route.routing_keys else refusal.permanent
-            return _Failure(f"Their relay refused it: {refusal}.", permanent, refusal.retry_after or 0)
-        except client.Unreachable as error:
+            size = (
+                " Encrypting makes a file three times its size." if refusal.code == client.TOO_LARGE else ""
+            )
+            return _Failure(f"Their relay refused it: {refusal}.{size}", permanent, refusal.retry_after or 0)
+        except (client.Unreachable, TimeoutError) as error:
             self._tried[route.url] = False
             self._failing.add(route.url)
-            return _Failure(f"Their relay cannot be reached: {error}.")
+            return _Failure(f"Their relay cannot be reached: {str(error) or 'it did not answer in time'}.")
         except Denied as denial:
             return _Failure(f"{denial.message} {denial.hint}")
         self._tried[route.url] = True

@@ -23,8 +23,8 @@ def disclose(ctx: Context, action: QueryFeatures) -> None:
 
 def complain(ctx: Context, action: Complain) -> None:
     body = {"code": "e.m.trust" if action.denied else "e.m.msg", "comment": action.reason[:MAX_REASON]}
-    report = Message(id=ctx.random(16).hex(), type=Problem.TYPE, pthid=action.thread, body=body)
-    ctx.outbox.put(report, [ctx.directory[action.party]], "relayed", action.device)
+    report = Message(type=Problem.TYPE, pthid=action.thread, body=body)
+    ctx.queue(ctx.directory[action.party], report, "relayed", action.device)
 
 
 def problem(ctx: Context, action: Problem) -> None:
