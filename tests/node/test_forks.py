@@ -5,8 +5,10 @@ import pytest
 from node import BadInput
 from node.proof.verify import verify
 from node.services.home import Diagnose, Mend
-from node.services.messaging import CreateGroup, SyncWith
+from node.services.messaging import AddMembers, CreateGroup, LeaveGroup, RemoveMembers, SyncWith
+from node.units import HOUR
 from tests.node.people import settle
+from tests.node.test_groups import later, members
 
 
 async def forks(person):
@@ -86,3 +88,98 @@ async def test_what_the_old_device_sent_in_good_time_still_arrives(town, alice, 
     await settle(alice, bob)
     assert sorted(await bob.texts()) == ["to all", "to him"]
     assert (await alice.status()).outbox == 0
+
+
+@pytest.fixture
+async def carol(town, relay, alice):
+    carol = await town.person("carol", relay)
+    await alice.befriend(carol)
+    return carol
+
+
+async def test_a_newcomer_follows_a_creator_through_two_mends(town, alice, bob, carol):
+    await alice.call(CreateGroup("club", ["bob"]))
+    for _ in range(2):
+        await alice.call(Mend(town.sheet("alice")))
+        await settle(alice, bob, carol)
+    await alice.call(AddMembers("club", ["carol"]))
+    await settle(alice, bob, carol)
+    assert await members(carol) == ["alice", "bob", "carol"]
+
+
+@pytest.mark.parametrize("pause", [0, HOUR + 1], ids=["at once", "once the creator has seen them off"])
+async def test_one_who_leaves_and_then_mends_is_out_for_a_newcomer_too(town, alice, bob, carol, pause):
+    await alice.call(CreateGroup("club", ["bob"]))
+    await settle(alice, bob)
+    await bob.call(LeaveGroup("club"))
+    await settle(alice, bob)
+    await later(town, pause, alice, bob)
+    await bob.call(Mend(town.sheet("bob")))
+    await settle(alice, bob)
+    await alice.call(AddMembers("club", ["carol"]))
+    await settle(alice, bob, carol)
+    await later(town, HOUR + 1, alice, bob, carol)
+    assert await members(carol) == ["alice", "carol"]
+
+
+async def test_what_a_removal_accepted_stands_although_its_author_has_mended_since(town, alice, bob, carol):
+    await alice.call(CreateGroup("club", ["bob", "carol"]))
+    await settle(alice, bob, carol)
+    await bob.send("club", "in time")
+    await alice.sync()
+    await alice.call(RemoveMembers("club", ["bob"]))
+    await settle(alice, bob)
+    await bob.call(Mend(town.sheet("bob")))
+    await settle(alice, bob)
+    await carol.lose_mail()
+    await later(town, HOUR + 1, alice, carol)
+    assert await carol.history("club") == await alice.history("club") == ["in time"]
+
+
+async def test_members_agree_on_what_a_copy_wrote_that_the_mended_home_never_saw(town, alice, bob, carol):
+    await alice.call(CreateGroup("club", ["bob", "carol"]))
+    await settle(alice, bob, carol)
+    copy = await town.copy(bob, "copy")
+    await copy.send("club", "from the copy")
+    await alice.sync()
+    await carol.lose_mail()  # she will hear of the revocation first
+    await bob.call(Mend(town.sheet("bob")))
+    await settle(alice, bob, carol)
+    await later(town, HOUR + 1, alice, bob, carol)
+    assert [await person.history("club") for person in (alice, bob, carol)] == [[], [], []]
+
+
+@pytest.mark.parametrize("loser", ["alice", "bob"])
+async def test_a_backup_from_before_a_group_gets_it_back(town, alice, bob, loser):
+    lost, other = (alice, bob) if loser == "alice" else (bob, alice)
+    backup = await town.copy(lost, "backup")
+    await alice.call(CreateGroup("club", ["bob"]))
+    await settle(alice, bob)
+    await other.send("club", "still there?")
+    await settle(backup, other)
+    assert (await backup.texts(), await members(backup)) == (["still there?"], ["alice", "bob"])
+
+
+async def test_a_message_that_a_backup_gets_back_is_not_delivered_until_all_have_it(town, alice, bob, carol):
+    await alice.call(CreateGroup("club", ["bob", "carol"]))
+    await settle(alice, bob, carol)
+    backup = await town.copy(alice, "backup")
+    sent = await alice.send("club", "from the lost disk")
+    await carol.lose_mail()
+    await bob.sync()
+    await bob.send("club", "an answer")
+    await settle(backup, bob)
+    assert (await backup.show(sent.id)).status == "relayed"
+    await settle(carol, backup)
+    assert (await backup.show(sent.id)).status == "delivered"
+
+
+async def test_a_member_learns_of_a_removal_whose_device_has_been_revoked_since(town, alice, bob):
+    await alice.call(CreateGroup("club", ["bob"]))
+    await settle(alice, bob)
+    await alice.call(RemoveMembers("club", ["bob"]))
+    await bob.lose_mail()
+    await alice.call(Mend(town.sheet("alice")))
+    await settle(alice, bob)
+    await later(town, HOUR + 1, alice, bob)
+    assert await members(bob) == ["alice"]

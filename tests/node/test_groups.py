@@ -1,23 +1,27 @@
-"""Groups: members who are not each other's contacts, one order for all, and removal."""
+"""Groups: members who are not each other's contacts, one order for all, removal, and members who lie."""
 
 import pytest
 
-from dag import codec, sync
+from dag import codec, signed, sync
+from dag.cid import CID
+from dag.event import Event
+from identity.didcomm import Message
 from node import BadInput, Denied, Unreachable
 from node.proof.verify import verify
-from node.services.contacts import Block
+from node.services.contacts import Accept, Block
 from node.services.messaging import (
     AddMembers,
     CreateGroup,
     LeaveGroup,
     ListGroups,
     RemoveMembers,
+    SyncPage,
     SyncRequest,
     SyncWith,
     pages,
 )
-from node.services.messaging.group import ADD, Group
-from node.units import HOUR
+from node.services.messaging.group import ADD, REMOVE, Group
+from node.units import DAY, HOUR
 from tests.node.people import settle
 
 
@@ -39,6 +43,39 @@ async def club(alice, bob, carol):
 async def members(person):
     (group,) = (await person.call(ListGroups())).items
     return [member.name for member in group.members]
+
+
+async def events(person):
+    return {CID(cid) for (cid,) in await person.sql("SELECT cid FROM events")}
+
+
+async def later(town, seconds, *people):
+    town.skew += seconds
+    return await settle(*people)
+
+
+async def forge(person, kind, body, **place):
+    """Sign any event, citing the signer's seat, and keep no record of it. `place` overrides its parents."""
+
+    def sign(ctx):
+        group = Group(ctx, ctx.directory.require("club"))
+        seat = ctx.db.execute("SELECT seat FROM changes WHERE member = ?", (person.did,)).fetchone()
+        cited = {"seat": CID(seat[0])} if seat else {}
+        honest = ctx.dag.compose(group.topic(), ctx.me.signer, person.did, kind, cited | body, 0).body
+        fields = {name: getattr(honest, name) for name in Event.__struct_fields__}
+        return signed.sign(Event(**fields | place), ctx.me.signer)
+
+    return await person.inside(sign)
+
+
+async def push(person, to, *forged, cards=()):
+    def post(ctx):
+        page = sync.Page([event.block for event in forged], [], [], None)
+        bundle = codec.encode(pages.Bundle(page, [], list(cards), [None] * len(forged)))
+        for name in to:
+            ctx.post(ctx.directory.require(name), SyncPage(bundle, ctx.directory.require("club").did, True))
+
+    await person.inside(post)
 
 
 async def test_members_who_are_not_contacts_talk_and_all_see_one_order(club):
@@ -198,3 +235,125 @@ async def test_a_blocked_member_is_in_the_log_but_not_in_the_inbox(club):
     await alice.send("club", "welcome")
     await settle(*club)
     assert (await bob.texts(), await bob.history("club")) == (["welcome"], ["unwelcome", "welcome"])
+
+
+async def test_a_leaver_is_answered_and_then_becomes_a_stranger(town, club):
+    alice, bob, carol = club
+    sent = await bob.send("club", "goodbye")
+    await bob.call(LeaveGroup("club"))
+    await settle(*club)
+    assert ((await bob.show(sent.id)).status, await bob.sql("SELECT * FROM letters")) == ("delivered", [])
+    await later(town, 31 * DAY, *club)
+    assert await bob.sql("SELECT * FROM roles") == []
+    assert await carol.sql("SELECT did FROM roles JOIN parties ON id = party") == [(alice.did,)]
+
+
+async def test_a_request_that_is_lost_is_made_again(town, club):
+    alice, bob, carol = club
+    await alice.send("club", "lost on the way to Carol")
+    await carol.lose_mail()
+    await bob.sync()
+    await later(town, HOUR + 1, carol)  # her audit
+    await bob.lose_mail()
+    await later(town, HOUR + 1, carol)
+    await bob.sql("DELETE FROM timers")  # so that his own audit does not help
+    await settle(bob, carol)
+    assert await carol.texts() == ["lost on the way to Carol"]
+
+
+async def test_a_member_cannot_keep_newcomers_out_with_an_event_below_their_own_seat(town, relay, club):
+    alice, bob, carol = club
+    dave = await town.person("dave", relay)
+    await alice.befriend(dave)
+    await alice.call(RemoveMembers("club", ["bob"]))
+    await alice.call(AddMembers("club", ["bob"]))
+    await settle(*club)
+    (*_, (seat,)) = await bob.sql("SELECT seat FROM changes ORDER BY rowid")
+    await push(bob, ["alice"], await forge(bob, "message", {"seat": CID(seat)}, heads=()))
+    await settle(*club)
+    await alice.call(AddMembers("club", ["dave"]))
+    await settle(dave, *club)
+    assert await members(dave) == await members(carol) == ["alice", "bob", "carol", "dave"]
+    assert "no seat that was given before it" in (await alice.rejections())[0]
+
+
+async def test_an_event_whose_parent_never_comes_is_asked_about_and_dropped(club):
+    alice, bob, _ = club
+    await push(bob, ["alice"], await forge(bob, "message", {}, heads=(CID.of(b"nothing"),)))
+    assert await settle(*club) < 20
+    assert await alice.sql("SELECT * FROM pool") == []
+
+
+async def test_a_removed_member_can_store_nothing_more_and_learns_no_tips(club):
+    alice, _, carol = club
+    await alice.call(RemoveMembers("club", ["carol"]))
+    await settle(*club)
+    news = CID.parse((await alice.send("club", "behind her back")).id)
+    held = await events(alice)
+    await push(carol, ["alice"], await forge(carol, "message", {}), await forge(carol, "note", {}))
+    await push(carol, ["alice"], await forge(carol, REMOVE, {"member": carol.did, "last": []}))
+    await push(carol, ["alice"], await forge(carol, "note", {"seat": CID.of(b"")}, heads=(CID.of(b""),)))
+    await carol.sync()
+    await alice.sync()  # the last of those waits for a parent, so she is asked
+    letters = [Message.decode(letter) for (letter,) in await alice.sql("SELECT message FROM letters")]
+    (asked,) = [SyncRequest.from_message(letter) for letter in letters if letter.type == SyncRequest.TYPE]
+    assert (await events(alice), news.raw in asked.request) == (held, False)
+
+
+async def test_a_member_cannot_unsay_by_leaving_nor_speak_on_through_a_friend(town, club):
+    alice, bob, carol = club
+    fork = await forge(bob, REMOVE, {"member": bob.did, "last": []})  # it does not follow what he says next
+    await bob.send("club", "on the record")
+    await settle(*club)
+    await push(bob, ["alice", "carol"], fork)
+    await settle(*club)
+    await later(town, HOUR + 1, alice, carol)
+    assert await alice.history("club") == await carol.history("club") == ["on the record"]
+
+    await push(carol, ["alice"], after := await forge(bob, "note", {}))
+    await settle(alice, carol)
+    assert await alice.inside(lambda ctx: Group(ctx, ctx.directory.require("club")).is_void(after))
+
+
+async def test_a_member_with_more_branches_than_a_removal_can_name_is_still_removed(club):
+    alice, bob, _ = club
+    forks = [await forge(bob, "note", {"n": n}) for n in range(1_025)]
+    await push(bob, ["alice"], *forks[:1_000])
+    await push(bob, ["alice"], *forks[1_000:])
+    await bob.sync()
+    await alice.sync()
+    await alice.call(RemoveMembers("club", ["bob"]))
+    assert await members(alice) == ["alice", "carol"]
+
+
+async def test_a_removal_may_name_an_event_that_comes_after_it(club):
+    alice, bob, carol = club
+    await carol.send("club", "accepted")
+    await settle(*club)
+    last = await forge(carol, "note", {})
+    body = {"member": carol.did, "seat": last.body.body["seat"], "last": [last.cid]}
+    await push(alice, ["bob"], await forge(alice, REMOVE, body))
+    await settle(alice, bob)
+    await push(alice, ["bob"], last)
+    await settle(alice, bob)
+    assert await bob.history("club") == ["accepted"]
+
+
+async def test_a_page_cannot_fill_the_directory_with_strangers(town, relay, club):
+    alice, bob, _ = club
+    stranger = await town.person("stranger", relay)
+    await push(bob, ["alice"], cards=[await stranger.inside(lambda ctx: ctx.me.card.encode())])
+    await settle(*club)
+    assert await alice.sql("SELECT * FROM parties WHERE did = ?", stranger.did) == []
+
+
+async def test_a_creator_can_neither_hide_a_member_nor_seat_our_stock_agent(town, relay, club):
+    alice, bob, _ = club
+    hidden, agent = await town.person("hidden", relay), await town.person("agent", relay)
+    address = (await agent.id()).address
+    await bob.call(Accept(address, "agent"))
+    await push(alice, ["bob"], await forge(alice, ADD, {"members": [hidden.did, address]}))
+    await settle(alice, bob)
+    assert {hidden.did, address} < set(await members(bob))
+    await bob.send("club", "not for agents")
+    assert await agent.lose_mail() == 0

@@ -24,13 +24,17 @@ SCHEMA = (
     CREATE TABLE idempotency_keys (key TEXT PRIMARY KEY, event BLOB NOT NULL);
     CREATE TABLE tokens (subject BLOB NOT NULL, url TEXT NOT NULL, salt BLOB NOT NULL, reply BLOB NOT NULL,
         PRIMARY KEY (subject, url));
-    CREATE TABLE cuts (space TEXT NOT NULL, author TEXT NOT NULL, device BLOB NOT NULL, last BLOB NOT NULL,
-        PRIMARY KEY (space, author, device, last));
+    CREATE TABLE late (event BLOB PRIMARY KEY);
+    CREATE TABLE cuts (space TEXT NOT NULL, author TEXT NOT NULL, event BLOB NOT NULL,
+        PRIMARY KEY (space, author, event));
     CREATE TABLE changes (space TEXT NOT NULL, member TEXT NOT NULL, seat BLOB NOT NULL, event BLOB NOT NULL,
-        void INTEGER NOT NULL, UNIQUE (space, member, event));
-    CREATE TABLE wanted (event BLOB NOT NULL, party INTEGER NOT NULL, peer INTEGER NOT NULL,
+        author TEXT NOT NULL, void INTEGER NOT NULL, UNIQUE (event, member));
+    CREATE INDEX changes_by_space ON changes (space);
+    CREATE TABLE wanted (event BLOB PRIMARY KEY, party INTEGER NOT NULL);
+    CREATE TABLE asked (event BLOB NOT NULL REFERENCES wanted ON DELETE CASCADE, peer INTEGER NOT NULL,
         PRIMARY KEY (event, peer));
-    CREATE TABLE in_step (party INTEGER PRIMARY KEY);
+    CREATE TABLE asking (party INTEGER NOT NULL, peer INTEGER NOT NULL, mutual INTEGER NOT NULL,
+        letter TEXT NOT NULL, PRIMARY KEY (party, peer, mutual));
     CREATE TABLE messages (
         number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL UNIQUE, party INTEGER NOT NULL,
         author INTEGER, time INTEGER NOT NULL, signed INTEGER NOT NULL, unread INTEGER NOT NULL,
@@ -321,6 +325,14 @@ class LeaveGroup(Action[GroupInfo]):
     group: str
 
 
+@service.action("group.dismiss", "upkeep", "members:dismiss")
+class Dismiss(Action[None]):
+    """Stop treating as a member someone with whom we have not shared a group for some time."""
+
+    group: int
+    person: int
+
+
 @service.action("message.cut", "admin", "cuts:cut_off")
 class CutOff(Action[None]):
     """Name, in each conversation, the last good events of a device that we have revoked."""
@@ -334,15 +346,6 @@ class SyncWith(Action[int]):
 
     who: str
     timeout: Seconds | None = None
-
-
-@service.action("sync.repair", "upkeep", "repair:repair")
-class Repair(Action[None]):
-    """Ask one member for what we lack: once, or again and again while an event waits for its parent."""
-
-    conversation: int
-    peer: int
-    while_gap: bool = False
 
 
 @service.action("sync.audit", "upkeep", "repair:audit")

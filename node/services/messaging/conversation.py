@@ -5,8 +5,9 @@ signs no events, it is a journal that only we write: our messages, and our recor
 on this.
 
 Whether an event may be *stored* never changes once it is true, so all replicas come to hold the same ones.
-Whether it has *effect* can change: an event of a revoked device is void, unless a `cut` by a live device of
-the same person names it, or one after it, as the last good one.
+Whether it has *effect* can change, and is worked out afresh, after each batch, for each author whom the batch
+concerns. An event that comes *late*, once we know that its device is revoked, is void, unless a `cut` by
+another device of the same person names it, or one after it, as the last good one.
 """
 
 from collections.abc import Iterator
@@ -24,17 +25,19 @@ from dag.store import Fork, Topic
 from identity.keylog import KeyLog
 from node.content import KIND, Opened
 from node.context import Context
-from node.services.messaging import Repair, TakeReceipts
-from node.services.messaging.history import REVOKED, History
+from node.services.messaging import File, TakeReceipts, wire
+from node.services.messaging.history import History
 from node.state.directory import Party
 
 PAIR, JOURNAL = "conversation", "journal"  # kinds of topic
 HEARD, CUT = "heard", "cut"  # kinds of event, beside messages
 
 MAX_TOPICS = 64  # between one pair
+MAX_LAST = 1_024  # events that a cut or a removal names: one for each branch, the highest first
 RECEIPTS_AT_ONCE = 500
 
-Last = Annotated[list[CID], Meta(max_length=1_024)]
+Last = Annotated[list[CID], Meta(max_length=MAX_LAST)]
+Cuts = dict[bytes, tuple[CID, ...]]  # the last good events, by device
 
 
 class Cut(Struct):
@@ -54,7 +57,11 @@ class Conversation:
         self.history = History(ctx)
         self.is_shared = bool(party.card) or party.state == "group"
         self.space = party.did if self.is_shared else f"journal/{party.id}"
-        self._owed: dict[tuple[str, bytes], list[bytes]] = {}  # receipts, by the author and device they go to
+        self.forkers: set[str] = set()  # whom this action has found to have forked
+        self._doubted: set[str] = set()  # whose events must be judged afresh
+        self._opened: dict[CID, Signed[Event]] = {}  # messages whose content has just come
+        self._regained: dict[CID, Signed[Event]] = {}  # ours, that were lost or void until now
+        self._cuts: dict[str, Cuts] = {}
         self._lineages: dict[tuple[CID, ...], set[bytes]] = {}
 
     def recipients(self) -> list[Party]:
@@ -63,6 +70,9 @@ class Conversation:
     def person(self, did: str) -> Party | None:
         """Anyone but ourselves who may ever have written here."""
         return self.party if did == self.party.did else None
+
+    def is_present(self, did: str) -> bool:
+        return did in (self.me.did, self.party.did)
 
     def log_of(self, did: str) -> KeyLog:
         person = self.person(did)
@@ -78,6 +88,9 @@ class Conversation:
     def cards_for(self, events: list[bytes]) -> list[bytes]:
         """The cards that another member may need to check these events."""
         return []
+
+    def take_cards(self, cards: list[bytes], events: list[Signed[Event]]) -> None:
+        """A pair needs none: each letter brings its sender's."""
 
     # Writing
 
@@ -97,6 +110,8 @@ class Conversation:
             self.topic(), self.me.signer, self.me.did, kind, body, time or self.ctx.now
         )
         self.ctx.dag.add(event, self, opened.encode() if opened else None)
+        self._regained.pop(event.cid, None)
+        self._settle()
         return event
 
     def _pair(self) -> tuple[str, ...]:
@@ -106,19 +121,9 @@ class Conversation:
 
     @contextmanager
     def taking_from(self, peer: Party) -> Iterator[None]:
-        """When the block ends, send the receipts that are owed, and ask `peer` about any gap."""
+        """What is taken in the block has its effects when the block ends."""
         yield
-        for (did, device), receipts in self._owed.items():
-            author = self.person(did)
-            if author and author.state != "blocked":
-                live = device if self.log_of(did).is_live(device) else None
-                for start in range(0, len(receipts), RECEIPTS_AT_ONCE):
-                    self.ctx.post(
-                        author, TakeReceipts(receipts[start : start + RECEIPTS_AT_ONCE]), device=live
-                    )
-        self._owed.clear()
-        if self.ctx.dag.pool.missing(self.space):
-            self.ctx.timers.set(Repair(self.party.id, peer.id, while_gap=True))
+        self._settle()
 
     def take_topic(self, block: bytes) -> None:
         if self.ctx.dag.topic(CID.of(block)):
@@ -132,7 +137,8 @@ class Conversation:
             raise Invalid(f"a conversation has at most {MAX_TOPICS} topics")
         self.ctx.dag.add_topic(genesis, self.space)
 
-    def take(self, event: Signed[Event], opened: Opened | None = None) -> None:
+    def take(self, event: Signed[Event], opened: Opened | None = None) -> bool:
+        """False if it must wait for a parent."""
         topic = self.ctx.dag.topic(event.body.topic)
         if not topic or topic.space != self.space:
             raise Invalid("the event belongs to another conversation")
@@ -140,7 +146,7 @@ class Conversation:
             opened.check(event.body)
             if not self.is_for_us(event.body.author, opened.content.to):
                 raise Invalid("the message is addressed to someone else")
-        self.ctx.dag.add(event, self, opened.encode() if opened else None)
+        return self.ctx.dag.add(event, self, opened.encode() if opened else None)
 
     def is_for_us(self, author: str, to: list[str]) -> bool:
         return tuple(sorted([author, *to])) == self._pair()
@@ -148,66 +154,130 @@ class Conversation:
     # What the store asks and tells
 
     def admit(self, topic: Topic, event: Signed[Event]) -> None:
-        if event.key not in self.log_of(event.body.author).devices:
+        log = self.log_of(event.body.author)
+        if event.key not in log.devices:
             raise Invalid("the event is not signed by a device of its author")
         if event.body.kind == CUT:
             codec.convert(event.body.body, Cut)
+        if not log.is_live(event.key):
+            self.ctx.db.execute("INSERT INTO late VALUES (?)", (event.cid,))
 
     def apply(self, topic: Topic, event: Signed[Event], extra: bytes | None) -> None:
-        kind = event.body.kind
+        kind, author = event.body.kind, event.body.author
         if kind == CUT:
-            self._apply_cut(event)
-        elif kind in (KIND, HEARD) and extra is not None:
+            self.ctx.db.execute("INSERT INTO cuts VALUES (?, ?, ?)", (self.space, author, event.cid))
+        if kind == CUT or any(event.cid in last for last in self._limits(author)):
+            self._doubted.add(author)
+        if kind in (KIND, HEARD) and extra is not None:
             if not self.history.get(event.cid):
-                author = self.party if kind == HEARD else self.person(event.body.author)
+                person = self.party if kind == HEARD else self.person(author)
                 self.history.add(
-                    event, Opened.decode(extra), self.party, author, self.is_shared, self.void(event)
+                    event, Opened.decode(extra), self.party, person, self.is_shared, self.is_void(event)
                 )
-            self.acknowledge(event)
+                if author == self.me.did:
+                    self._regained[event.cid] = event
+            self._opened[event.cid] = event
 
     def forked(self, topic: Topic, fork: Fork) -> None:
-        """The store keeps the proof, and `status` explains it. A sync shows the author both branches too."""
-        if author := self.person(fork.one.body.author):
-            self.ctx.timers.set(Repair(self.party.id, author.id))
-
-    def acknowledge(self, event: Signed[Event]) -> None:
-        row = self.history.get(event.cid)
-        if row and not row.void and event.body.author != self.me.did:
-            self._owed.setdefault((event.body.author, event.key), []).append(
-                self.history.own_receipt(event.cid)
-            )
+        """The store keeps the proof, and `status` explains it."""
+        self.forkers.add(fork.one.body.author)
 
     # What has effect
 
-    def void(self, event: Signed[Event]) -> int:
-        """The reasons for which an event has no effect, as bits."""
-        if self.log_of(event.body.author).is_live(event.key):
-            return 0
-        query = "SELECT last FROM cuts WHERE space = ? AND author = ? AND device = ?"
-        cuts = self.ctx.db.execute(query, (self.space, event.body.author, event.key))
-        return 0 if self.leads_to(event.cid, [CID(last) for (last,) in cuts]) else REVOKED
+    def is_void(self, event: Signed[Event]) -> bool:
+        return self._is_cut_off(event, self.cuts(event.body.author))
 
-    def leads_to(self, event: CID, last: list[CID]) -> bool:
+    def cuts(self, author: str) -> Cuts:
+        """Those that stand. A cut counts only while its own device is live or a cut that stands names it."""
+        if author not in self._cuts:
+            log, cuts = self.log_of(author), Cuts()
+            pending: dict[bytes, list[Signed[Event]]] = {}
+            query = "SELECT event FROM cuts WHERE space = ? AND author = ?"
+            for (cid,) in self.ctx.db.execute(query, (self.space, author)).fetchall():
+                if not self._is_unseated(event := self.ctx.dag[CID(cid)]):
+                    pending.setdefault(event.key, []).append(event)
+            while pending:
+                device = min(pending, key=lambda key: (not log.is_live(key), key not in cuts, key))
+                for event in [event for event in pending.pop(device) if not self._is_cut_off(event, cuts)]:
+                    cut = codec.convert(event.body.body, Cut)
+                    if not log.is_live(cut.device) and cut.device != device:
+                        cuts[cut.device] = (*cuts.get(cut.device, ()), *cut.last)
+            self._cuts[author] = cuts
+        return self._cuts[author]
+
+    def _is_cut_off(self, event: Signed[Event], cuts: Cuts) -> bool:
+        return not (
+            self.log_of(event.body.author).is_live(event.key)
+            or self._leads_to(event.cid, cuts.get(event.key, ()))
+            or self._is_spared(event, cuts)
+        )
+
+    def _is_spared(self, event: Signed[Event], cuts: Cuts) -> bool:
+        """Between two people, what has been shown stays shown: nobody can unsay it by revoking a device."""
+        return not self.ctx.db.execute("SELECT 1 FROM late WHERE event = ?", (event.cid,)).fetchone()
+
+    def _is_unseated(self, event: Signed[Event]) -> bool:
+        return False
+
+    def _limits(self, author: str) -> list[tuple[CID, ...]]:
+        """Every list of an author's last good events. One may name an event that is still to come."""
+        return list(self.cuts(author).values())
+
+    def _leads_to(self, event: CID, last: tuple[CID, ...]) -> bool:
         """Whether an event is one of `last`, or comes before one on its own chain."""
-        ends = tuple(cid for cid in last if self.ctx.dag.place(cid))
-        if ends not in self._lineages:
-            self._lineages[ends] = self.ctx.dag.lineage(ends)
-        return event.raw in self._lineages[ends]
+        if last not in self._lineages:
+            self._lineages[last] = self.ctx.dag.lineage(last)
+        return event.raw in self._lineages[last]
 
-    def _apply_cut(self, event: Signed[Event]) -> None:
-        cut, author = codec.convert(event.body.body, Cut), event.body.author
-        if self.void(event) & REVOKED or self.log_of(author).is_live(cut.device):
+    def _settle(self) -> None:
+        """Bring the listings into line with the events, and send what follows from that."""
+        if self._doubted:
+            self._judge()
+        self._acknowledge([event for event in self._opened.values() if event.body.author != self.me.did])
+        for event in self._regained.values():
+            self._send_again(event)
+        self._doubted, self._opened, self._regained = set(), {}, {}
+
+    def _reconsider(self) -> None:
+        self._cuts, self._lineages = {}, {}
+
+    def _judge(self) -> None:
+        self._reconsider()
+        for author in sorted(self._doubted):
+            ours, person = author == self.me.did, self.person(author)
+            for event in self.history.events(self.party, person) if ours or person else []:
+                if not self.history.set_void(event.cid, void := self.is_void(event)):
+                    continue
+                if not void:
+                    (self._regained if ours else self._opened)[event.cid] = event
+                elif ours:
+                    self.history.withdraw(event.cid)
+
+    def _acknowledge(self, events: list[Signed[Event]]) -> None:
+        owed: dict[tuple[str, bytes], list[bytes]] = {}  # by the author and device that they go to
+        for event in events:
+            if (row := self.history.get(event.cid)) and not row.void:
+                receipt = self.history.own_receipt(event.cid)
+                owed.setdefault((event.body.author, event.key), []).append(receipt)
+        for (did, device), receipts in owed.items():
+            if (author := self.person(did)) and author.state != "blocked":
+                live = device if self.log_of(did).is_live(device) else None
+                for start in range(0, len(receipts), RECEIPTS_AT_ONCE):
+                    batch = TakeReceipts(receipts[start : start + RECEIPTS_AT_ONCE])
+                    self.ctx.post(author, batch, device=live)
+
+    def _send_again(self, event: Signed[Event]) -> None:
+        """We no longer know who has this message of ours, so it goes to all whose receipt we lack."""
+        row, content = self.history.get(event.cid), self.history.content(event.cid)
+        topic = self.ctx.dag.topic(event.body.topic)
+        if not row or row.void or content.text is None or not topic:
             return
-        rows = [(self.space, author, cut.device, last) for last in cut.last]
-        self.ctx.db.executemany("INSERT OR IGNORE INTO cuts VALUES (?, ?, ?, ?)", rows)
-        self.judge_device(author, cut.device)
-
-    def judge_device(self, author: str, device: bytes) -> None:
-        """After a cut. Between two people, what has been shown stays shown: nobody can unsay it so."""
-        for event in self.history.events(self.party, self.person(author)):
-            if (
-                event.key == device
-                and not self.void(event)
-                and self.history.set_void(event.cid, REVOKED, False)
-            ):
-                self.acknowledge(event)
+        waiting = set(content.to) - {receipt.body.by for receipt in self.history.receipts(event.cid)}
+        files = [
+            File(file.name, data, file.type)
+            for file, data in zip(content.files, self.history.data(event.cid), strict=True)
+        ]
+        parcel = wire.Parcel(topic.genesis.block, event.block, [], content.to, content.reply, content.salts)
+        message = wire.write(str(event.cid), event.body.time, content.text, files, parcel, bool(self.group))
+        to = [each for each in self.recipients() if each.did in waiting and each.state != "blocked"]
+        self.ctx.outbox.put(message, to, "receipt")

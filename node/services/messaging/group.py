@@ -1,11 +1,19 @@
 """A group's rules. It is one topic, and everyone who holds the same events finds the same members.
 
 The creator gives a **seat** with an `add` event, and ends it with a `remove`, which names that member's last
-accepted events. A member may also end their own. Each message cites its author's seat, and is void if that
-seat was ended without naming it. So a message that crossed with a removal is hidden by everyone alike, and
-one written after being added again is not.
+accepted events. Every other event cites its author's seat, and is void if the creator ended that seat without
+naming it. So a message that crossed with a removal is hidden by everyone alike, and one written after being
+added again is not.
+
+A member may end their own seat too. That voids nothing, or they could unsay whatever they liked; the creator
+follows it with a removal, which draws the line.
+
+A seat must be given lower in the DAG than any event that cites it. Otherwise those who have the seat would
+store an event that a newcomer, who takes events by height, can only refuse.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, NamedTuple, Self
 
 from msgspec import Meta, Struct
@@ -16,11 +24,11 @@ from dag.errors import Invalid
 from dag.event import Event, Genesis
 from dag.signed import Did, Signed
 from dag.store import Topic
+from identity.card import Card
 from node.content import KIND, Opened
 from node.context import Context
-from node.services.messaging import Audit
-from node.services.messaging.conversation import Conversation, Last
-from node.services.messaging.history import REVOKED, UNSEATED
+from node.services.messaging import Audit, Dismiss
+from node.services.messaging.conversation import Conversation, Cuts, Last
 from node.services.post import Replay
 from node.state.directory import Party
 
@@ -28,7 +36,7 @@ GROUP = "group"  # the kind of topic
 ADD, REMOVE = "add", "remove"  # kinds of event
 
 MAX_MEMBERS = 256
-MAX_CHANGES = 4_096  # seats given and ended, over a group's life
+MAX_SEATS = 4_096  # given over a group's life
 MAX_GROUPS = 1_000
 
 
@@ -39,7 +47,7 @@ class Add(Struct):
 class Remove(Struct):
     member: Did
     seat: CID
-    last: Last
+    last: Last  # empty, and ignored, when members end their own seats
 
 
 class _Seated(Struct):
@@ -49,12 +57,13 @@ class _Seated(Struct):
 class Seat(NamedTuple):
     member: str
     cid: CID  # of the `add`; for the creator, of the topic
-    given: bool  # false if that `add` is void
-    ends: list[CID]  # the `remove` events that stand
+    given: bool = True  # false if that `add` is void
+    removals: tuple[CID, ...] = ()  # the creator's `remove` events that stand
+    leaves: tuple[CID, ...] = ()  # likewise the member's own
 
     @property
     def is_held(self) -> bool:
-        return self.given and not self.ends
+        return self.given and not self.removals and not self.leaves
 
 
 class Group(Conversation):
@@ -63,6 +72,8 @@ class Group(Conversation):
         self.group = party.did
         self.creator = self.topic().genesis.body.creator
         self._people: dict[str, Party | None] = {}
+        self._lasts: dict[CID, tuple[CID, ...]] = {}
+        self._from_outsider = False
         self._read_seats()
 
     @classmethod
@@ -74,151 +85,233 @@ class Group(Conversation):
         party = ctx.directory.add(str(genesis.cid), str(genesis.body.body.get("name", "group")), "group")
         return cls(ctx, party)
 
+    # Who is in it
+
     def _read_seats(self) -> None:
         topic = CID.parse(self.space)
-        self.seats = {(self.creator, topic): Seat(self.creator, topic, True, [])}
-        query = "SELECT member, seat, event, void FROM changes WHERE space = ? ORDER BY seat != event, rowid"
-        for member, seat, event, void in self.ctx.db.execute(query, (self.space,)):
-            if seat == event:
-                self.seats[member, CID(seat)] = Seat(member, CID(seat), not void, [])
+        self.seats = {self.creator: {topic: Seat(self.creator, topic)}}
+        query = "SELECT member, seat, event, author, void FROM changes WHERE space = ? ORDER BY rowid"
+        for member, cid, event, author, void in self.ctx.db.execute(query, (self.space,)):
+            theirs, cid = self.seats.setdefault(member, {}), CID(cid)
+            if cid.raw == event:
+                theirs[cid] = Seat(member, cid, not void)
+            elif not void and author == self.creator:
+                theirs[cid] = theirs[cid]._replace(removals=(*theirs[cid].removals, CID(event)))
             elif not void:
-                self.seats[member, CID(seat)].ends.append(CID(event))
-        self._ever = {member for member, _ in self.seats}
+                theirs[cid] = theirs[cid]._replace(leaves=(*theirs[cid].leaves, CID(event)))
 
-    def members(self) -> list[str]:
-        return sorted({seat.member for seat in self.seats.values() if seat.is_held})
+    def seats_of(self, member: str) -> list[Seat]:
+        return list(self.seats.get(member, {}).values())
 
     def held_by(self, member: str) -> list[Seat]:
-        return [seat for seat in self.seats.values() if seat.member == member and seat.is_held]
+        return [seat for seat in self.seats_of(member) if seat.is_held]
+
+    def is_present(self, did: str) -> bool:
+        return bool(self.held_by(did))
+
+    def members(self) -> list[str]:
+        return sorted(filter(self.is_present, self.seats))
 
     def recipients(self) -> list[Party]:
         return list(filter(None, map(self.person, self.members())))
 
     def person(self, did: str) -> Party | None:
-        if did in self._ever and not self._people.get(did):
-            self._people[did] = self.ctx.directory.get(did)
+        """A creator can write any DID into an `add`. Only a person's makes a member, never a stock agent's."""
+        if did in self.seats and not self._people.get(did):
+            party = self.ctx.directory.get(did)
+            self._people[did] = party if party and party.did == did and party.stored_card else None
         return self._people.get(did)
 
+    def seat_of(self, event: Event) -> Seat | None:
+        """The seat that an event cites, if we have seen it given. For a `remove`, the one that it ends."""
+        if event.kind == ADD:
+            return self.seats.get(event.author, {}).get(event.topic)
+        member = codec.convert(event.body, Remove).member if event.kind == REMOVE else event.author
+        return self.seats.get(member, {}).get(codec.convert(event.body, _Seated).seat)
+
     def horizon(self, peer: Party) -> int | None:
-        """One who was removed may learn that much, and nothing after it."""
-        if self.held_by(peer.did):
-            return None
-        ends = [end for seat in self.seats.values() if seat.member == peer.did for end in seat.ends]
-        if not ends:
-            raise Invalid("only a member may sync a group")
-        return max(place.height for place in map(self.ctx.dag.place, ends) if place)
+        """One who is out may learn that much, and nothing after it."""
+        return None if self.is_present(peer.did) else max(map(self._end, self.seats_of(peer.did)), default=0)
+
+    def _end(self, seat: Seat) -> int:
+        """The height of the first event that shows a seat to be over."""
+        ends = [*seat.removals, *seat.leaves]
+        if not seat.given:
+            query = "SELECT event FROM cuts WHERE space = ? AND author = ?"
+            cuts = (
+                self.ctx.dag[CID(cid)] for (cid,) in self.ctx.db.execute(query, (self.space, self.creator))
+            )
+            giver = self.ctx.dag[seat.cid].key
+            ends += [cut.cid for cut in cuts if cut.body.body["device"] == giver and not self.is_void(cut)]
+        return min(map(self._height, ends), default=0)
+
+    def _height(self, event: CID) -> int:
+        place = self.ctx.dag.place(event)
+        return place.height if place else 0
+
+    def _named_in(self, event: Event) -> list[str]:
+        return codec.convert(event.body, Add).members if event.kind == ADD else []
 
     def cards_for(self, events: list[bytes]) -> list[bytes]:
-        named = set()
-        for event in (signed.load(block, Event).body for block in events):
-            named |= {event.author, *(codec.convert(event.body, Add).members if event.kind == ADD else [])}
-        return [
-            person.stored_card for person in map(self.person, sorted(named)) if person and person.stored_card
-        ]
+        bodies = (signed.load(block, Event).body for block in events)
+        named = sorted({did for event in bodies for did in (event.author, *self._named_in(event))})
+        return [person.stored_card for person in map(self.person, named) if person and person.stored_card]
+
+    def take_cards(self, cards: list[bytes], events: list[Signed[Event]]) -> None:
+        """Keep those of people who have had a seat, or to whom these events give one, and no others."""
+        checked = (Card.verify(data, self.ctx.node.keys.resolver) for data in cards)
+        offered = {card.did: card for card in checked if card.did != self.me.did and not card.log.contested}
+
+        def learn(dids: set[str]) -> None:
+            for did in sorted(dids & offered.keys()):
+                before, self._people[did] = self.ctx.directory.get(did), None
+                if (party := self.ctx.learn(offered.pop(did))) != before:
+                    self.ctx.directory.settle(party)
+                    self._doubted.add(did)
+
+        learn(set(self.seats))
+        devices = self.log_of(self.creator).devices
+        for event in (e for e in events if e.body.author == self.creator and e.key in devices):
+            learn(set(self._named_in(event.body)))
+
+    # Writing and taking
 
     def write(
         self, kind: str, body: dict[str, Any], opened: Opened | None = None, time: float | None = None
     ) -> Signed[Event]:
-        if kind == KIND:
-            body = {**body, "seat": self.held_by(self.me.did)[0].cid}
+        if kind not in (ADD, REMOVE):
+            body = {**body, "seat": (self.held_by(self.me.did) or self.unremoved(self.me.did))[0].cid}
         return super().write(kind, body, opened, time)
+
+    def unremoved(self, member: str) -> list[Seat]:
+        """The seats that a member holds, or has left without the creator's having drawn the line yet."""
+        return [seat for seat in self.seats_of(member) if seat.given and not seat.removals]
+
+    @contextmanager
+    def taking_from(self, peer: Party) -> Iterator[None]:
+        self._from_outsider = not self.is_present(peer.did)
+        with super().taking_from(peer):
+            yield
 
     def take_topic(self, block: bytes) -> None:
         if str(CID.of(block)) != self.space:
             raise Invalid("the topic is not this group's")
 
+    def take(self, event: Signed[Event], opened: Opened | None = None) -> bool:
+        """One who is out cannot make us store more of what was written from a seat that is over."""
+        if self._from_outsider and event.body.author != self.creator and not self.ctx.dag.place(event.cid):
+            seat = self.seat_of(event.body)
+            if seat and not seat.is_held:
+                return True
+        return super().take(event, opened)
+
     def is_for_us(self, author: str, to: list[str]) -> bool:
         return self.me.did in (author, *to)
 
-    def seat_of(self, event: Event) -> Seat | None:
-        """The seat that a message cites, if we have seen it given."""
-        return self.seats.get((event.author, codec.convert(event.body, _Seated).seat))
-
     def admit(self, topic: Topic, event: Signed[Event]) -> None:
-        super().admit(topic, event)
-        kind, author = event.body.kind, event.body.author
-        if kind == KIND and not self.seat_of(event.body):
-            raise Invalid("the message cites no seat of its author's")
+        kind, author, seat = event.body.kind, event.body.author, self.seat_of(event.body)
         if kind == ADD:
-            added = codec.convert(event.body.body, Add).members
-            if author != self.creator or len(self.seats) + len(added) > MAX_CHANGES:
-                raise Invalid(f"only a group's creator adds members, and {MAX_CHANGES} times at most")
-        if kind == REMOVE:
-            removal = codec.convert(event.body.body, Remove)
-            if author not in (self.creator, removal.member) or removal.member == self.creator:
-                raise Invalid("a seat is ended only by the group's creator, or by its holder")
-            if (removal.member, removal.seat) not in self.seats:
-                raise Invalid("the removal names no seat of that member's")
+            added = self._named_in(event.body)
+            if not seat or self.seats_given() + len(added) > MAX_SEATS or author in added:
+                raise Invalid(f"only a group's creator adds members, and {MAX_SEATS} times at most")
+        if not seat or self._height(seat.cid) > max(map(self._height, event.body.parents), default=0):
+            raise Invalid("the event cites no seat that was given before it")
+        if kind == REMOVE and (author not in (self.creator, seat.member) or seat.member == self.creator):
+            raise Invalid("a seat is ended only by the group's creator, or by its holder")
+        super().admit(topic, event)
+
+    def seats_given(self) -> int:
+        return sum(map(len, self.seats.values())) - 1
 
     def apply(self, topic: Topic, event: Signed[Event], extra: bytes | None) -> None:
         super().apply(topic, event, extra)
-        if event.body.kind == ADD:
-            self._change(
-                event, [(member, event.cid) for member in codec.convert(event.body.body, Add).members]
-            )
-        elif event.body.kind == REMOVE:
-            removal = codec.convert(event.body.body, Remove)
-            self._change(event, [(removal.member, removal.seat)])
-        elif event.body.kind == KIND and extra is None and self.held_by(self.me.did):
-            self.history.want_content(event.cid, self.party, self.recipients())
+        kind, seat = event.body.kind, self.seat_of(event.body)
+        assert seat
+        if kind == ADD:
+            self._change(event, [Seat(member, event.cid) for member in self._named_in(event.body)])
+        elif kind == REMOVE:
+            self._change(event, [seat])
+        elif kind == KIND and extra is None and self.me.did in self.seats:
+            self.history.want_content(event.cid, self.party)
         self.ctx.timers.set(Audit(self.party.id), after=self.ctx.settings.seconds("group.audit"))
 
-    def void(self, event: Signed[Event]) -> int:
-        return super().void(event) | (
-            UNSEATED if event.body.kind == KIND and not self._is_seated(event) else 0
-        )
+    def _change(self, event: Signed[Event], seats: list[Seat]) -> None:
+        """Later events of this batch need only know that the seats exist. `_judge` does the rest."""
+        void = self.is_void(event)
+        for seat in seats:
+            row = (self.space, seat.member, seat.cid, event.cid, event.body.author, void)
+            self.ctx.db.execute("INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?, ?)", row)
+            self.seats.setdefault(seat.member, {})[seat.cid] = seat
+            self._doubted.add(seat.member)
 
-    def _is_seated(self, event: Signed[Event]) -> bool:
+    # What has effect
+
+    def is_void(self, event: Signed[Event]) -> bool:
+        return super().is_void(event) or (event.body.kind not in (ADD, REMOVE) and self._is_unseated(event))
+
+    def _is_unseated(self, event: Signed[Event]) -> bool:
         seat = self.seat_of(event.body)
-        return bool(
-            seat and seat.given and all(self.leads_to(event.cid, self._last(end)) for end in seat.ends)
-        )
+        assert seat
+        return not (seat.given and all(self._leads_to(event.cid, self._last(end)) for end in seat.removals))
 
-    def _last(self, removal: CID) -> list[CID]:
-        """A member who leaves cannot disown what they wrote before."""
-        event = self.ctx.dag[removal].body
-        return [*codec.convert(event.body, Remove).last, *([removal] if event.author != self.creator else [])]
+    def _is_spared(self, event: Signed[Event], cuts: Cuts) -> bool:
+        """Members learn of a revocation at different moments, so what came in time is spared only until there
+        is a cut. So is a removal, and what it has judged, since one who is out neither writes a cut nor gets one.
+        """
+        seat = self.seat_of(event.body)
+        assert seat
+        is_judged = event.body.kind == REMOVE if event.body.author == self.creator else bool(seat.removals)
+        return event.key not in cuts and (is_judged or super()._is_spared(event, cuts))
 
-    def _change(self, event: Signed[Event], seats: list[tuple[str, CID]]) -> None:
-        rows = [(self.space, member, seat, event.cid, bool(self.void(event))) for member, seat in seats]
-        self.ctx.db.executemany("INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?)", rows)
-        self._reseat({member for member, _ in seats})
+    def _last(self, removal: CID) -> tuple[CID, ...]:
+        if removal not in self._lasts:
+            self._lasts[removal] = tuple(codec.convert(self.ctx.dag[removal].body.body, Remove).last)
+        return self._lasts[removal]
 
-    def judge_device(self, author: str, device: bytes) -> None:
-        """Members may have learned of a revocation at different moments, so all judge afresh by the cut."""
-        for event in self.history.events(self.party, self.person(author)):
-            if event.key == device and self.history.set_void(
-                event.cid, REVOKED, bool(self.void(event) & REVOKED)
-            ):
-                self.acknowledge(event)
-        changes = self.ctx.db.execute(
-            "SELECT DISTINCT event FROM changes WHERE space = ?", (self.space,)
-        ).fetchall()
-        for event in (self.ctx.dag[CID(cid)] for (cid,) in changes):
-            if event.key == device:
-                self.ctx.db.execute(
-                    "UPDATE changes SET void = ? WHERE event = ?", (bool(self.void(event)), event.cid)
-                )
-        self._reseat(self._ever)
+    def _limits(self, author: str) -> list[tuple[CID, ...]]:
+        removals = (end for seat in self.seats_of(author) for end in seat.removals)
+        return [*super()._limits(author), *map(self._last, removals)]
 
-    def _reseat(self, changed: set[str]) -> None:
-        """Bring into line with the seats all that follows from them."""
+    def _judge(self) -> None:
+        """The creator's changes first, since everyone else's cuts and leaving depend on those."""
         self._read_seats()
-        ctx, members = self.ctx, self.members()
-        for did in changed:
-            person = self.person(did)
-            if person or did == self.me.did:
-                for event in self.history.events(self.party, person):
-                    self.history.set_void(event.cid, UNSEATED, not self._is_seated(event))
-            if person:
-                ctx.directory.settle(person)
-            if person and did not in members:
-                self.history.withdraw(self.party, person)
-        present = self.recipients() if self.me.did in members else []
-        ctx.directory.set_role("member", self.space, present)
-        for person in present:
+        self._judge_changes(self._doubted & {self.creator})
+        self._judge_changes(self._doubted - {self.creator})
+        super()._judge()
+        for did in sorted(self.seats if self.me.did in self._doubted else self._doubted):
+            if person := self.person(did):
+                self._follow(person)
+
+    def _judge_changes(self, authors: set[str]) -> None:
+        self._reconsider()
+        before, query = self.seats, "SELECT DISTINCT event FROM changes WHERE space = ? AND author = ?"
+        for author in authors:
+            for (cid,) in self.ctx.db.execute(query, (self.space, author)).fetchall():
+                void = self.is_void(self.ctx.dag[CID(cid)])
+                self.ctx.db.execute("UPDATE changes SET void = ? WHERE event = ?", (void, cid))
+        self._read_seats()
+        self._doubted |= {did for did in self.seats if self.seats[did] != before[did]}
+
+    def _follow(self, person: Party) -> None:
+        """When either of us is out, they keep their role for as long as letters are retried, so that the last
+        messages, receipts and answers between us still arrive.
+        """
+        ctx = self.ctx
+        if any(seat.given for seat in self.seats_of(person.did)):
+            ctx.directory.set_role("member", f"{self.space} {person.did}", [person])
             if ctx.mailroom.holds_for(person.id):
                 ctx.timers.set(Replay(person.id))
+        if not self.is_present(person.did):
+            self.history.withdraw_from(self.party, person)
+        if not self._shares_with(person):
+            ctx.timers.set(Dismiss(self.party.id, person.id), after=ctx.settings.seconds("outbox.expiry"))
+
+    def _shares_with(self, person: Party) -> bool:
+        return self.is_present(self.me.did) and self.is_present(person.did)
+
+    def dismiss(self, person: Party) -> None:
+        if not self._shares_with(person):
+            self.ctx.directory.set_role("member", f"{self.space} {person.did}", [])
 
 
 def conversation_with(ctx: Context, party: Party) -> Conversation:

@@ -16,8 +16,6 @@ from node.state.directory import Party
 
 MIN_SHORT = 4  # characters
 
-REVOKED, UNSEATED = 1, 2  # why a message is void: its device's doing, or its seat's
-
 _COLUMNS = "number, event, party, author, time, signed, unread, void"
 
 
@@ -29,7 +27,7 @@ class Row(NamedTuple):
     time: int
     signed: bool  # false if it is in our journal of a stock agent, which only we hold
     unread: bool
-    void: int  # any reason for which it has no effect, and so is in no listing
+    void: bool  # it has no effect, and so is in no listing
 
 
 class History:
@@ -70,7 +68,7 @@ class History:
         party: Party,
         author: Party | None,
         signed: bool,
-        void: int,
+        void: bool,
     ) -> None:
         cid, place = event.cid, self._ctx.dag.place(event.cid)
         assert place
@@ -91,33 +89,36 @@ class History:
         rows = self.rows("party = ? AND author IS ? AND signed", party.id, author and author.id)
         return [self._ctx.dag[row.event] for row in rows]
 
-    def set_void(self, event: CID, reason: int, holds: bool) -> bool:
-        """Set or clear one reason. Whether that changed anything."""
-        query = "UPDATE messages SET void = void & ~?1 | ?2 WHERE event = ?3 AND void & ?1 != ?2"
-        return bool(self._db.execute(query, (reason, reason * holds, event)).rowcount)
+    def set_void(self, event: CID, void: bool) -> bool:
+        """Whether that changed anything."""
+        query = "UPDATE messages SET void = ?1 WHERE event = ?2 AND void != ?1"
+        return bool(self._db.execute(query, (void, event)).rowcount)
 
-    def withdraw(self, group: Party, member: Party) -> None:
+    def withdraw(self, event: CID) -> None:
+        """Stop sending a void message, for which no receipt would come."""
+        for delivery in self._ctx.outbox.of(str(event)):
+            if delivery.due is not None:
+                self._ctx.outbox.withdraw(delivery.letter, delivery.party)
+
+    def withdraw_from(self, group: Party, member: Party) -> None:
         """Send one who has gone no more of a group's messages."""
-        for delivery in self._ctx.outbox.unreceipted():
-            if delivery.party == member.id and self.find(delivery.letter).party == group.id:
+        for delivery in (d for d in self._ctx.outbox.unreceipted() if d.party == member.id):
+            if (row := self.get(CID.parse(delivery.letter))) and row.party == group.id:
                 self._ctx.outbox.withdraw(delivery.letter, member.id)
 
-    def want_content(self, event: CID, group: Party, peers: list[Party]) -> None:
-        """An event came without its content. Each of these members will be asked for it, once."""
-        self._db.executemany(
-            "INSERT OR IGNORE INTO wanted VALUES (?, ?, ?)", [(event, group.id, p.id) for p in peers]
-        )
+    def want_content(self, event: CID, group: Party) -> None:
+        """An event came without its content, which may be for us. Each member will be asked for it, once."""
+        self._db.execute("INSERT OR IGNORE INTO wanted VALUES (?, ?)", (event, group.id))
 
     def wanted_content(self, party: Party, peer: Party, limit: int) -> list[CID]:
-        rows = self._db.execute(
-            "SELECT event FROM wanted WHERE party = ? AND peer = ? LIMIT ?", (party.id, peer.id, limit)
-        )
-        return [CID(event) for (event,) in rows]
+        query = """SELECT event FROM wanted WHERE party = ?
+                   AND NOT EXISTS (SELECT 1 FROM asked WHERE event = wanted.event AND peer = ?) LIMIT ?"""
+        return [CID(event) for (event,) in self._db.execute(query, (party.id, peer.id, limit))]
 
-    def asked_for_content(self, events: list[CID], peer: Party) -> None:
-        self._db.executemany(
-            "DELETE FROM wanted WHERE event = ? AND peer = ?", [(e, peer.id) for e in events]
-        )
+    def asked_for_content(self, events: list[CID], peer: Party) -> bool:
+        """A member has sent these events bare, and so has no content to give. Whether that is news."""
+        query = "INSERT OR IGNORE INTO asked SELECT event, ? FROM wanted WHERE event = ?"
+        return self._db.executemany(query, [(peer.id, event) for event in events]).rowcount > 0
 
     def content(self, event: CID) -> Content:
         (encoded,) = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event,)).fetchone()

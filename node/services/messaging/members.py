@@ -11,6 +11,7 @@ from node.errors import BadInput, Denied, NotFound
 from node.services.messaging import (
     AddMembers,
     CreateGroup,
+    Dismiss,
     GroupInfo,
     LeaveGroup,
     ListGroups,
@@ -18,7 +19,8 @@ from node.services.messaging import (
     RemoveMembers,
     pages,
 )
-from node.services.messaging.group import ADD, GROUP, MAX_MEMBERS, REMOVE, Group, Remove
+from node.services.messaging.conversation import MAX_LAST
+from node.services.messaging.group import ADD, GROUP, MAX_MEMBERS, MAX_SEATS, REMOVE, Group, Remove, Seat
 from node.services.post import Flush
 from node.state.directory import Party
 
@@ -56,7 +58,7 @@ async def remove(task: Task, action: RemoveMembers) -> GroupInfo:
                 raise NotFound(
                     f"{person.name} is not in {group.party.name}.", "`passepartout group` lists members."
                 )
-            _end_seats(group, person.did)
+            _end(group, group.held_by(person.did))
         return _info(group)
 
     return await _then_tell(task, await task.transact(unseat))
@@ -67,10 +69,20 @@ async def leave(task: Task, action: LeaveGroup) -> GroupInfo:
         group = _group(ctx, action.group)
         if group.creator == group.me.did:
             raise BadInput("A group's creator cannot leave it.", "Remove its members to close it.")
-        _end_seats(group, group.me.did)
+        _end(group, group.held_by(group.me.did))
         return _info(group)
 
     return await _then_tell(task, await task.transact(unseat))
+
+
+def see_off(group: Group) -> None:
+    """As creator, follow each member's leaving with a removal, which fixes what stands of all that they wrote."""
+    if group.creator == group.me.did:
+        _end(group, [seat for did in group.seats for seat in group.unremoved(did) if seat.leaves])
+
+
+def dismiss(ctx: Context, action: Dismiss) -> None:
+    Group(ctx, ctx.directory[action.group]).dismiss(ctx.directory[action.person])
 
 
 async def _then_tell(task: Task, info: GroupInfo) -> GroupInfo:
@@ -105,6 +117,8 @@ def _add(group: Group, whos: list[str]) -> GroupInfo:
     ]
     if len(group.members()) + len(joining) > MAX_MEMBERS:
         raise BadInput(f"A group has at most {MAX_MEMBERS} members.", "Remove some, or make a second group.")
+    if group.seats_given() + len(joining) > MAX_SEATS:
+        raise BadInput(f"A group takes in members at most {MAX_SEATS} times.", "Make a new group.")
     if joining:
         present = group.recipients()
         event = group.write(ADD, {"members": sorted(person.did for person in joining)})
@@ -126,19 +140,18 @@ def _eligible(ctx: Context, who: str) -> Party:
     return person
 
 
-def _end_seats(group: Group, member: str) -> None:
+def _end(group: Group, seats: list[Seat]) -> None:
     dag, told = group.ctx.dag, group.recipients()
-    for seat in group.held_by(member):
-        last = [tip.cid for tip in dag.tips(group.space) if dag[tip.cid].body.author == member]
-        pages.push(group, group.write(REMOVE, msgspec.structs.asdict(Remove(member, seat.cid, last))), told)
+    for seat in seats:
+        tips = dag.tips(group.space) if group.creator == group.me.did else []
+        last = [tip.cid for tip in tips if dag[tip.cid].body.author == seat.member][:MAX_LAST]
+        event = group.write(REMOVE, msgspec.structs.asdict(Remove(seat.member, seat.cid, last)))
+        pages.push(group, event, told)
 
 
 def _info(group: Group) -> GroupInfo:
-    people = {did: group.person(did) for did in group.members()}
-    members = [
-        Member(did, person.name if person else group.me.name)
-        for did, person in people.items()
-        if person or did == group.me.did
-    ]
+    """A member whose card the creator has kept from us is listed all the same, by their DID."""
+    people = {did: group.me if did == group.me.did else group.person(did) for did in group.members()}
+    members = [Member(did, person.name if person else did) for did, person in people.items()]
     members.sort(key=lambda member: names.fold(member.name))
     return GroupInfo(group.space, group.party.name, group.creator, members, group.me.did in people)

@@ -77,7 +77,7 @@ def _bare(conversation: Conversation, page: sync.Page) -> Bundle:
 def _opened_for(conversation: Conversation, peer: Party, event: CID) -> Opened | None:
     history = conversation.history
     row = history.get(event)
-    if not row or row.void:
+    if not row:
         return None
     content = history.content(event)
     if content.text is None or not (peer.did in content.to or row.author == peer.id):

@@ -6,7 +6,7 @@ from dag.event import Event, Receipt
 from dag.signed import Signed
 from node.content import Content, Opened
 from node.context import Context
-from node.services.messaging import Receive, ReceiveInGroup, Repair, TakeReceipts, stamps, wire
+from node.services.messaging import Receive, ReceiveInGroup, TakeReceipts, asking, repair, stamps, wire
 from node.services.messaging.conversation import HEARD, Conversation
 from node.services.messaging.group import Group
 from node.services.messaging.history import History
@@ -23,14 +23,15 @@ def receive_in_group(ctx: Context, action: ReceiveInGroup) -> None:
     parcel, event = _unwrap(ctx, action)
     party = ctx.directory.get(str(event.body.topic))
     group = Group(ctx, party) if party and party.state == "group" else None
-    if not group or not group.seat_of(event.body):  # it has overtaken the news that we, or they, were added
-        ctx.mailroom.hold(ctx.peer.id, ctx.letter.message.id, ctx.letter.envelope, ctx.letter.arrived)
-        if group and (creator := group.person(group.creator)):
-            ctx.timers.set(Repair(group.party.id, creator.id))
-    elif group.held_by(ctx.peer.did) or ctx.dag.place(event.cid):
+    if group and group.seat_of(event.body):
         _take(group, action, parcel, event)
+        return
+    # It has overtaken the news that we, or they, were added; or we are a restored home, and have lost that.
+    ctx.mailroom.hold(ctx.peer.id, ctx.letter.message.id, ctx.letter.envelope, ctx.letter.arrived)
+    if group:
+        asking.ask(group, group.person(group.creator) or ctx.peer)
     else:
-        raise Invalid("its sender is no longer a member of the group")
+        repair.enquire(ctx, str(event.body.topic))
 
 
 def _unwrap(ctx: Context, action: Receive) -> tuple[wire.Parcel, Signed[Event]]:
@@ -42,12 +43,16 @@ def _unwrap(ctx: Context, action: Receive) -> tuple[wire.Parcel, Signed[Event]]:
 
 
 def _take(conversation: Conversation, action: Receive, parcel: wire.Parcel, event: Signed[Event]) -> None:
-    with conversation.taking_from(conversation.ctx.peer):
+    peer = conversation.ctx.peer
+    with conversation.taking_from(peer):
         conversation.take_topic(parcel.topic)
         for earlier in (signed.verify(block, Event) for block in parcel.earlier):
             if conversation.ctx.dag.topic(earlier.body.topic):
                 conversation.take(earlier)
-        conversation.take(event, parcel.opened(action.text, action.files))
+        stored = conversation.take(event, parcel.opened(action.text, action.files))
+    asking.ask_forkers(conversation)
+    if not stored:
+        asking.ask(conversation, peer)
 
 
 def _journal(ctx: Context, action: Receive) -> None:

@@ -6,11 +6,11 @@ after a group was last active, since nothing else would show that the newest mes
 
 import hashlib
 
+import msgspec
+
 from dag import codec, signed, sync
-from dag.cid import CID
 from dag.errors import Invalid
 from dag.event import Event, Genesis
-from identity.card import Card
 from identity.didcomm import protocols
 from node.content import MAX_ENCODED, Opened
 from node.context import Context, Task
@@ -20,11 +20,12 @@ from node.services.messaging import (
     File,
     Receive,
     ReceiveInGroup,
-    Repair,
     SyncPage,
     SyncRequest,
     SyncWith,
-    TakeReceipts,
+    asking,
+    cuts,
+    members,
     pages,
 )
 from node.services.messaging.conversation import Conversation
@@ -37,48 +38,42 @@ AUDITED = 4  # members asked in one audit
 WAIT = 60  # seconds for an answer, unless told
 
 
-async def repair(task: Task, action: Repair) -> None:
-    def ask_if_needed(ctx: Context) -> bool:
-        conversation = conversation_with(ctx, ctx.directory[action.conversation])
-        gap, peer = bool(ctx.dag.pool.missing(conversation.space)), ctx.directory[action.peer]
-        if not ctx.directory.roles(peer) - {"blocked"} or (action.while_gap and not gap):
-            return False
-        _start(conversation, peer)
-        return action.while_gap
-
-    if await task.transact(ask_if_needed):
-        raise Unreachable("A gap in a conversation waits for an answer.")
-
-
 def audit(ctx: Context, action: Audit) -> None:
     group, lot = Group(ctx, ctx.directory[action.group]), ctx.random(16)
-    if group.held_by(group.me.did):
-        for peer in sorted(_peers(group), key=lambda p: hashlib.sha256(lot + p.did.encode()).digest())[
-            :AUDITED
-        ]:
-            _start(group, peer)
+    if group.is_present(group.me.did):
+        cuts.catch_up(group)
+        members.see_off(group)
+        drawn = sorted(_peers(group), key=lambda peer: hashlib.sha256(lot + peer.did.encode()).digest())
+        for peer in drawn[:AUDITED]:
+            asking.ask(group, peer)
+
+
+def compare(conversation: Conversation) -> list[Party]:
+    """Ask every other member, and say who they are."""
+    peers = _peers(conversation)
+    for peer in peers:
+        asking.ask(conversation, peer)
+    return peers
 
 
 async def sync_with(task: Task, action: SyncWith) -> int:
     def held(ctx: Context, party: int) -> int:
         return int(ctx.db.execute("SELECT count(*) FROM messages WHERE party = ?", (party,)).fetchone()[0])
 
-    def ask(ctx: Context) -> tuple[Party, int]:
+    def ask(ctx: Context) -> tuple[Party, set[int], int]:
         party = ctx.directory.require(action.who)
         conversation = conversation_with(ctx, party)
-        peers = _peers(conversation) if conversation.is_shared and party.state in ("contact", "group") else []
+        peers = (
+            compare(conversation) if conversation.is_shared and party.state in ("contact", "group") else []
+        )
         if not peers:
             raise BadInput(f"There is no other node to sync {party.name} with.", "Name a contact or a group.")
-        ctx.db.execute("DELETE FROM in_step WHERE party = ?", (party.id,))
-        for peer in peers:
-            _start(conversation, peer)
-        return party, held(ctx, party.id)
+        return party, {peer.id for peer in peers}, held(ctx, party.id)
 
     def gained(ctx: Context) -> int | None:
-        done = ctx.db.execute("SELECT 1 FROM in_step WHERE party = ?", (party.id,)).fetchone()
-        return held(ctx, party.id) - before if done else None
+        return held(ctx, party.id) - before if asked - asking.awaited(conversation_with(ctx, party)) else None
 
-    party, before = await task.transact(ask)
+    party, asked, before = await task.transact(ask)
     await task.upkeep(Flush())
     if (count := await task.until(gained, action.timeout or WAIT)) is None:
         message = f"No answer about {party.name} came in {show_duration(action.timeout or WAIT)}."
@@ -92,17 +87,6 @@ def _peers(conversation: Conversation) -> list[Party]:
     return [peer for peer in conversation.recipients() if peer.state != "blocked"]
 
 
-def _start(conversation: Conversation, peer: Party) -> None:
-    wanted = conversation.history.wanted_content(conversation.party, peer, sync.MAX_WANT)
-    request = sync.ask(conversation.ctx.dag, conversation.space, wanted)
-    conversation.ctx.post(peer, SyncRequest(codec.encode(request), conversation.group, mutual=True))
-
-
-def _go_on(conversation: Conversation, request: sync.Request) -> None:
-    ctx = conversation.ctx
-    ctx.post(ctx.peer, SyncRequest(codec.encode(request), conversation.group), device=ctx.letter.device)
-
-
 def _named(ctx: Context, group: str | None) -> Conversation | None:
     """The conversation that a peer means. None for a group that we do not have."""
     if not ctx.letter.card or (group is None and ctx.peer.state != "contact"):
@@ -111,19 +95,31 @@ def _named(ctx: Context, group: str | None) -> Conversation | None:
     return conversation_with(ctx, party) if party and (group is None or party.state == "group") else None
 
 
+def enquire(ctx: Context, group: str) -> None:
+    """Ask a contact about a group that we do not have: a restored home may have lost it. Their retries drive ours."""
+    if ctx.peer.state == "contact":
+        ctx.post(ctx.peer, SyncRequest(codec.encode(sync.Request([], [], None)), group))
+
+
 def answer(ctx: Context, action: SyncRequest) -> None:
-    conversation, peer, device = _named(ctx, action.group), ctx.peer, ctx.letter.device
-    if not conversation or not conversation.person(peer.did):
-        return  # we, or they, have only just been added; whoever is behind will ask again
+    """One whom we have not yet seen added gets no answer, and so asks again."""
+    conversation, peer = _named(ctx, action.group), ctx.peer
     request = codec.decode_as(action.request, sync.Request)
-    bundle = pages.answer(conversation, peer, request)
-    ctx.post(peer, SyncPage(codec.encode(bundle), action.group), device=device)
-    given = zip(bundle.page.events, bundle.contents, strict=True)
-    if theirs := [CID.of(block) for block, opened in given if opened and peer.did not in opened.content.to]:
-        # They had lost messages of their own, and so our receipts too.
-        ctx.post(peer, TakeReceipts(list(map(conversation.history.own_receipt, theirs))), device=device)
-    if action.mutual and conversation.horizon(peer) is None and sync.lacking(ctx.dag, request.tips):
-        _go_on(conversation, sync.ask(ctx.dag, conversation.space))
+    if not conversation:
+        if action.group and action.mutual:
+            enquire(ctx, action.group)
+        return
+    if conversation.person(peer.did):
+        page = SyncPage(codec.encode(pages.answer(conversation, peer, request)), action.group)
+        ctx.reply(protocols.reply(ctx.letter.message, page.TYPE, msgspec.to_builtins(page)))
+    if action.mutual and (sync.lacking(ctx.dag, request.tips) or _has_more_for_us(conversation, peer)):
+        asking.ask(conversation, peer, asking.fresh(conversation, peer))
+
+
+def _has_more_for_us(conversation: Conversation, peer: Party) -> bool:
+    return conversation.is_present(peer.did) and bool(
+        conversation.history.wanted_content(conversation.party, peer, 1)
+    )
 
 
 def take_page(ctx: Context, action: SyncPage) -> None:
@@ -131,39 +127,51 @@ def take_page(ctx: Context, action: SyncPage) -> None:
     page = bundle.page
     if len(bundle.contents) != len(page.events):
         raise Invalid("a page does not have one entry of content for each event")
-    conversation = _named(ctx, action.group) or _join(ctx, action.group, bundle)
-    if not conversation or not conversation.person(peer.did):
+    conversation = _named(ctx, action.group)
+    joining = not conversation
+    if not (conversation := conversation or _join(ctx, action.group, bundle)):
         return
-    for card in (Card.verify(data, ctx.node.keys.resolver) for data in bundle.cards if action.group):
-        if card.did != conversation.me.did and not card.log.contested:
-            ctx.learn(card)
+    awaited = asking.answered(conversation, peer, ctx.letter.message.thid)
+    events = [signed.verify(block, Event) for block in page.events]
     with conversation.taking_from(peer):
+        conversation.take_cards(bundle.cards, events)
         for block in bundle.topics:
             conversation.take_topic(block)
-        for block, opened in zip(page.events, bundle.contents, strict=True):
-            conversation.take(signed.verify(block, Event), _if_permitted(conversation, opened))
+        contents = [_if_permitted(conversation, opened) for opened in bundle.contents]
+        stored = list(map(conversation.take, events, contents))
+    bare = [event.cid for event, opened in zip(events, contents, strict=True) if not opened]
+    progress = bool(page.tips) and conversation.history.asked_for_content(bare, peer)
+
+    asking.ask_forkers(conversation)
     if action.unasked:
         ctx.reply(protocols.reply(ctx.letter.message, protocols.PING_RESPONSE, {}))
-    if request := sync.follow(ctx.dag, conversation.space, page):
-        _go_on(conversation, request)
-    elif not action.unasked:
-        conversation.history.asked_for_content(page.want, peer)
-        ctx.db.execute("INSERT OR IGNORE INTO in_step VALUES (?)", (conversation.party.id,))
+    if not (awaited or action.unasked or joining):
+        pass  # a repeat, or the answer to a request that a newer one has replaced
+    elif request := _next(conversation, peer, page, progress):
+        asking.ask(conversation, peer, request)
+    elif action.unasked and not all(stored):
+        asking.ask(conversation, peer)
+    asking.drop_orphans(conversation)
+
+
+def _next(conversation: Conversation, peer: Party, page: sync.Page, progress: bool) -> sync.Request | None:
+    request = sync.follow(conversation.ctx.dag, conversation.space, page)
+    if not conversation.is_present(peer.did):
+        return request if page.more and page.events else None
+    if not request and progress and _has_more_for_us(conversation, peer):
+        return asking.fresh(conversation, peer)
+    return request
 
 
 def _join(ctx: Context, group: str | None, bundle: pages.Bundle) -> Group | None:
-    """A group is first heard of from its creator, who must be a contact."""
+    """A group is first heard of from its creator, who must be a contact; or, if we made it and lost it, from any."""
     genesis = signed.verify(bundle.topics[0] if bundle.topics else b"", Genesis)
-    peer, card = ctx.peer, ctx.letter.card
-    if genesis.body.creator != peer.did:
+    card = ctx.me.card if genesis.body.creator == ctx.me.did else ctx.letter.card
+    if not card or genesis.body.creator != card.did:
         return None
-    if (
-        (str(genesis.cid), genesis.body.kind) != (group, GROUP)
-        or not card
-        or genesis.key not in card.log.devices
-    ):
+    if (str(genesis.cid), genesis.body.kind) != (group, GROUP) or genesis.key not in card.log.devices:
         raise Invalid("the group's genesis is not its creator's")
-    if peer.state != "contact":
+    if ctx.peer.state != "contact":
         raise Invalid("only a contact may add us to a group")
     return Group.found(ctx, genesis)
 
