@@ -38,6 +38,9 @@ class Pool:
             self._db.execute("DELETE FROM pool WHERE needs = ?", (arrived,))
         return [(signed.load(block, Event), extra) for block, extra in rows]
 
+    def clear(self, space: str) -> None:
+        self._db.execute("DELETE FROM pool WHERE space = ?", (space,))
+
     def missing(self, space: str) -> list[CID]:
         """The events that are waited for and are not themselves waiting, the latest need first."""
         query = """SELECT needs FROM pool p WHERE space = ?

@@ -30,12 +30,16 @@ def _render(findings: list[Finding]) -> Iterator[str]:
 @click.option(
     "--phrase-file", required=True, metavar="FILE", help="Your recovery sheet, or its words; - for input."
 )
-def mend(phrase_file: str) -> None:
+@click.option("--timeout", type=session.Seconds(), default="60", help="How long to wait for each group [60].")
+@click.option(
+    "--now", is_flag=True, help="Do not first catch up with your groups, as when a copy was stolen."
+)
+def mend(phrase_file: str, timeout: float, now: bool) -> None:
     """Give this home a new device key, and revoke the one that it shares with any copy.
 
     Run it in the one copy that you mean to keep. Your DID, contacts and messages stay, and contacts are told.
     """
-    identity = session.call(Mend(session.read_text(phrase_file, MAX_SHEET)))
+    identity = session.call(Mend(session.read_text(phrase_file, MAX_SHEET), None if now else timeout))
     said = [
         "This home has a new device key, and your contacts are being told.",
         "Delete any other copy of it.",

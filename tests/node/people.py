@@ -87,7 +87,7 @@ class Town:
 async def settle(*people):
     """Sync until nobody has anything more to say. Gives the number of envelopes that moved."""
     moved = 0
-    for _ in range(50):
+    for _ in range(100):
         rounds = [await person.sync() for person in people]
         if not (count := sum(each.sent + each.received + len(each.rejected) for each in rounds)):
             return moved

@@ -2,10 +2,10 @@
 
 import pytest
 
-from node import BadInput
+from node import BadInput, Unreachable
 from node.proof.verify import verify
 from node.services.home import Diagnose, Mend
-from node.services.messaging import AddMembers, CreateGroup, LeaveGroup, RemoveMembers, SyncWith
+from node.services.messaging import AddMembers, CreateGroup, LeaveGroup, ListGroups, RemoveMembers, SyncWith
 from node.units import HOUR
 from tests.node.people import settle
 from tests.node.test_groups import later, members
@@ -56,13 +56,13 @@ async def test_a_backup_that_hears_first_gets_its_history_back_and_does_not_fork
 
 async def test_mending_cuts_the_other_copy_off_and_loses_nothing(town, alice, restored, bob):
     first = (await restored.log("bob"))[0].id
-    with pytest.raises(BadInput, match="not the current root"):
-        await restored.call(Mend(town.sheet("bob")))
+    with pytest.raises(BadInput, match="another identity"):
+        await restored.call(Mend(town.sheet("bob"), wait=None))
     await bob.send("alice", "in flight")
     await alice.sync()  # the other copy takes it from the mailbox that they share
     await bob.lose_mail()
 
-    me = await restored.call(Mend(town.sheet("alice").upper()))
+    me = await restored.call(Mend(town.sheet("alice").upper(), wait=None))
     assert (me.did, [device.revoked for device in me.devices if not device.this]) == (alice.did, [True])
     await settle(restored, bob)
     assert await forks(restored) == await forks(bob) == []
@@ -79,12 +79,29 @@ async def test_mending_cuts_the_other_copy_off_and_loses_nothing(town, alice, re
     assert verify(await restored.prove(first)).signer.revoked
 
 
+async def test_mending_first_catches_up_with_each_group(town, relay, alice, bob):
+    await alice.call(CreateGroup("club", ["bob"]))
+    await settle(alice, bob)
+    backup, carol = await town.copy(alice, "backup"), await town.person("carol", relay)
+    await alice.befriend(carol)
+    await alice.call(AddMembers("club", ["carol"]))
+    await settle(alice, bob, carol)
+    with pytest.raises(Unreachable, match="Nobody in club has answered"):
+        await backup.call(Mend(town.sheet("alice"), wait=0.2))
+    assert len((await backup.id()).devices) == 1
+    async with bob._online():
+        await backup.call(Mend(town.sheet("alice")))
+    await settle(backup, bob, carol)
+    for person in (backup, bob, carol):
+        assert len((await person.call(ListGroups())).items[0].members) == 3
+
+
 async def test_what_the_old_device_sent_in_good_time_still_arrives(town, alice, bob):
     await alice.call(CreateGroup("club", ["bob"]))
     await alice.send("bob", "to him")
     await alice.send("club", "to all")
     await bob.lose_mail()  # he will hear of the revocation before any of it
-    await alice.call(Mend(town.sheet("alice")))
+    await alice.call(Mend(town.sheet("alice"), wait=None))
     await settle(alice, bob)
     assert sorted(await bob.texts()) == ["to all", "to him"]
     assert (await alice.status()).outbox == 0
@@ -100,7 +117,7 @@ async def carol(town, relay, alice):
 async def test_a_newcomer_follows_a_creator_through_two_mends(town, alice, bob, carol):
     await alice.call(CreateGroup("club", ["bob"]))
     for _ in range(2):
-        await alice.call(Mend(town.sheet("alice")))
+        await alice.call(Mend(town.sheet("alice"), wait=None))
         await settle(alice, bob, carol)
     await alice.call(AddMembers("club", ["carol"]))
     await settle(alice, bob, carol)
@@ -114,7 +131,7 @@ async def test_one_who_leaves_and_then_mends_is_out_for_a_newcomer_too(town, ali
     await bob.call(LeaveGroup("club"))
     await settle(alice, bob)
     await later(town, pause, alice, bob)
-    await bob.call(Mend(town.sheet("bob")))
+    await bob.call(Mend(town.sheet("bob"), wait=None))
     await settle(alice, bob)
     await alice.call(AddMembers("club", ["carol"]))
     await settle(alice, bob, carol)
@@ -129,7 +146,7 @@ async def test_what_a_removal_accepted_stands_although_its_author_has_mended_sin
     await alice.sync()
     await alice.call(RemoveMembers("club", ["bob"]))
     await settle(alice, bob)
-    await bob.call(Mend(town.sheet("bob")))
+    await bob.call(Mend(town.sheet("bob"), wait=None))
     await settle(alice, bob)
     await carol.lose_mail()
     await later(town, HOUR + 1, alice, carol)
@@ -143,7 +160,7 @@ async def test_members_agree_on_what_a_copy_wrote_that_the_mended_home_never_saw
     await copy.send("club", "from the copy")
     await alice.sync()
     await carol.lose_mail()  # she will hear of the revocation first
-    await bob.call(Mend(town.sheet("bob")))
+    await bob.call(Mend(town.sheet("bob"), wait=None))
     await settle(alice, bob, carol)
     await later(town, HOUR + 1, alice, bob, carol)
     assert [await person.history("club") for person in (alice, bob, carol)] == [[], [], []]
@@ -179,7 +196,7 @@ async def test_a_member_learns_of_a_removal_whose_device_has_been_revoked_since(
     await settle(alice, bob)
     await alice.call(RemoveMembers("club", ["bob"]))
     await bob.lose_mail()
-    await alice.call(Mend(town.sheet("alice")))
+    await alice.call(Mend(town.sheet("alice"), wait=None))
     await settle(alice, bob)
     await later(town, HOUR + 1, alice, bob)
     assert await members(bob) == ["alice"]

@@ -182,7 +182,7 @@ class Run:
 
     async def _mend(self, process):
         """A clone runs on, as a revoked device. A backup from before is of no more use."""
-        await process.call(Mend((self._folder / f"{process.name}.txt").read_text()))
+        await process.call(Mend((self._folder / f"{process.name}.txt").read_text(), wait=None))
         self._backups.pop(process.name, None)
         self._moved.discard(process.name)
         self._split.discard(process.name)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from node.actions import Action, Service
+from node.actions import Action, Seconds, Service
 from node.services.post import RelayInfo
 
 service = Service("home", __name__)
@@ -71,9 +71,14 @@ class Diagnose(Action[list[Finding]]):
 
 @service.action("home.mend", "admin", "mending:mend")
 class Mend(Action[Identity]):
-    """Replace this home's device key and revoke the old one. The phrase is used once, and not kept."""
+    """Replace this home's device key and revoke the old one. The phrase is used once, and not kept.
+
+    What the old device wrote in a group and this home has not seen becomes void. So first, for up to `wait`
+    seconds, each group is compared with another member; None skips that.
+    """
 
     phrase: str
+    wait: Seconds | None = 60
 
 
 @service.action("config.list", "read", "config:list_settings")

@@ -60,4 +60,4 @@ def drop_orphans(conversation: Conversation) -> None:
     db, query = conversation.ctx.db, "SELECT letter FROM asking WHERE party = ?"
     letters = db.execute(query, (conversation.party.id,)).fetchall()
     if not any(conversation.ctx.outbox.of(letter) for (letter,) in letters):
-        db.execute("DELETE FROM pool WHERE space = ?", (conversation.space,))
+        conversation.ctx.dag.pool.clear(conversation.space)

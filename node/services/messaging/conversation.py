@@ -85,6 +85,10 @@ class Conversation:
         """The height up to which a peer may sync, or None for all of it."""
         return None
 
+    def joined_at(self, peer: Party) -> int:
+        """The height below which nothing can be by a peer, or addressed to them."""
+        return 0
+
     def cards_for(self, events: list[bytes]) -> list[bytes]:
         """The cards that another member may need to check these events."""
         return []

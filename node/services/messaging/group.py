@@ -18,7 +18,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from msgspec import Meta, Struct
 
-from dag import codec, signed
+from dag import codec
 from dag.cid import CID
 from dag.errors import Invalid
 from dag.event import Event, Genesis
@@ -73,7 +73,7 @@ class Group(Conversation):
         self.creator = self.topic().genesis.body.creator
         self._people: dict[str, Party | None] = {}
         self._lasts: dict[CID, tuple[CID, ...]] = {}
-        self._from_outsider = False
+        self._from_outsider = self._audit_is_set = False
         self._read_seats()
 
     @classmethod
@@ -133,6 +133,9 @@ class Group(Conversation):
         """One who is out may learn that much, and nothing after it."""
         return None if self.is_present(peer.did) else max(map(self._end, self.seats_of(peer.did)), default=0)
 
+    def joined_at(self, peer: Party) -> int:
+        return min((self._height(seat.cid) for seat in self.seats_of(peer.did)), default=0)
+
     def _end(self, seat: Seat) -> int:
         """The height of the first event that shows a seat to be over."""
         ends = [*seat.removals, *seat.leaves]
@@ -153,8 +156,11 @@ class Group(Conversation):
         return codec.convert(event.body, Add).members if event.kind == ADD else []
 
     def cards_for(self, events: list[bytes]) -> list[bytes]:
-        bodies = (signed.load(block, Event).body for block in events)
-        named = sorted({did for event in bodies for did in (event.author, *self._named_in(event))})
+        query = """SELECT author FROM events JOIN chains ON id = chain WHERE cid = ?1
+                   UNION ALL SELECT member FROM changes WHERE event = ?1 AND seat = event"""
+        named = sorted(
+            {did for block in events for (did,) in self.ctx.db.execute(query, (CID.of(block).raw,))}
+        )
         return [person.stored_card for person in map(self.person, named) if person and person.stored_card]
 
     def take_cards(self, cards: list[bytes], events: list[Signed[Event]]) -> None:
@@ -214,11 +220,15 @@ class Group(Conversation):
             added = self._named_in(event.body)
             if not seat or self.seats_given() + len(added) > MAX_SEATS or author in added:
                 raise Invalid(f"only a group's creator adds members, and {MAX_SEATS} times at most")
-        if not seat or self._height(seat.cid) > max(map(self._height, event.body.parents), default=0):
+        if not seat or not self._is_above(event.body, seat):
             raise Invalid("the event cites no seat that was given before it")
         if kind == REMOVE and (author not in (self.creator, seat.member) or seat.member == self.creator):
             raise Invalid("a seat is ended only by the group's creator, or by its holder")
         super().admit(topic, event)
+
+    def _is_above(self, event: Event, seat: Seat) -> bool:
+        given = self._height(seat.cid)
+        return not given or any(self._height(parent) >= given for parent in event.parents)
 
     def seats_given(self) -> int:
         return sum(map(len, self.seats.values())) - 1
@@ -233,7 +243,9 @@ class Group(Conversation):
             self._change(event, [seat])
         elif kind == KIND and extra is None and self.me.did in self.seats:
             self.history.want_content(event.cid, self.party)
-        self.ctx.timers.set(Audit(self.party.id), after=self.ctx.settings.seconds("group.audit"))
+        if not self._audit_is_set:
+            self._audit_is_set = True
+            self.ctx.timers.set(Audit(self.party.id), after=self.ctx.settings.seconds("group.audit"))
 
     def _change(self, event: Signed[Event], seats: list[Seat]) -> None:
         """Later events of this batch need only know that the seats exist. `_judge` does the rest."""

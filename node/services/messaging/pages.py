@@ -39,10 +39,11 @@ def answer(conversation: Conversation, peer: Party, request: sync.Request) -> Bu
             conversation, sync.Page(allowed, [], page.want, page.more if allowed == page.events else None)
         )
     contents: list[Opened | None] = []
-    size = 0
-    for block in page.events:
-        opened = _opened_for(conversation, peer, CID.of(block))
-        size += len(opened.content.text or "") + sum(map(len, opened.data)) if opened else 0
+    size, joined = 0, conversation.joined_at(peer)
+    for cid in map(CID.of, page.events):
+        is_theirs = (place := dag.place(cid)) and place.height > joined
+        opened = _opened_for(conversation, peer, cid) if is_theirs else None
+        size += _weight(opened) if opened else 0
         if contents and size > PAGE_CONTENT:
             page = page.cut(dag, len(contents))
             break
@@ -50,6 +51,13 @@ def answer(conversation: Conversation, peer: Party, request: sync.Request) -> Bu
     bundle = _bare(conversation, page)
     bundle.contents = contents
     return bundle
+
+
+def _weight(opened: Opened) -> int:
+    """About its encoded size. In a large group the list of recipients is most of it."""
+    content = opened.content
+    described = 64 * (len(content.to) + len(content.salts)) + 1_024 * len(content.files)
+    return described + len((content.text or "").encode()) + sum(map(len, opened.data))
 
 
 def push(conversation: Conversation, event: Signed[Event], to: list[Party]) -> None:

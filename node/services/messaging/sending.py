@@ -144,7 +144,7 @@ def _sent_before(ctx: Context, action: Send, party: Party) -> CID | None:
 def _withdrawn(ctx: Context, party: Party) -> Iterator[bytes]:
     """Our latest events that will never be delivered, newest first. They go along bare, to leave no gap."""
     recent = History(ctx).rows(
-        "party = ? AND signed ORDER BY height DESC LIMIT ?", party.id, wire.MAX_EARLIER
+        "party = ? AND signed = 1 ORDER BY height DESC LIMIT ?", party.id, wire.MAX_EARLIER
     )
     for row in takewhile(
         lambda row: status_of(ctx, row.event)[0] in ("refused", "expired", "cancelled"), recent
