@@ -19,7 +19,7 @@ from identity.didcomm import Opened, Packer, protocols
 from node.actions import Inbound
 from node.context import SYSTEM, Letter, Principal, Task, Transaction
 from node.errors import Denied, HomeTrouble, NodeError, Unreachable
-from node.lookup import resolving
+from node.lookup import forget_stale, resolving
 from node.services.contacts import Knock, UpdateContact
 from node.services.post import Complain
 from node.state.directory import Party
@@ -45,6 +45,7 @@ class Rejected(NamedTuple):
 async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
     """Act on envelopes in order, and say what came of each. When this returns, it is all on disk."""
     packer = await task.transact(lambda ctx: ctx.me.packer())
+    forget_stale(task)
     unpacked = await asyncio.gather(*(_unpack(task, packer, arrival) for arrival in arrivals))
 
     async def deliver(opened: Opened | Rejected, arrival: Arrival) -> Rejected | None:

@@ -22,9 +22,13 @@ KEPT_FOR = 900  # seconds before a did:web is fetched again
 _DOCUMENT = msgspec.json.Decoder(dict[str, Any])
 
 
+def forget_stale(task: Task) -> None:
+    task.node.keys.forget_documents(before=task.node.world.clock() - KEPT_FOR)
+
+
 async def resolving(task: Task, work: Callable[[], R]) -> R:
     """Run `work`, and whenever it stops for want of a DID's document, get that and run it again."""
-    task.node.keys.forget_documents(before=task.node.world.clock() - KEPT_FOR)
+    forget_stale(task)
     for _ in range(MAX_LOOKUPS):
         try:
             return work()

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 from node.actions import Action
 from node.context import SYSTEM, Transaction
@@ -18,6 +18,12 @@ MAX_AT_ONCE = 64
 LONGEST_SLEEP = 1.0  # seconds; another process may have written to the home
 HEAD_START = 1.0  # seconds for receipts that wait at the relay, before what is overdue is sent again
 AFTER_TROUBLE = 10.0  # seconds before an action that failed is started again
+
+
+class _Mailbox(NamedTuple):
+    url: str
+    relay: str
+    device: bytes
 
 
 @contextlib.asynccontextmanager
@@ -46,6 +52,9 @@ async def _keep_up(node: Node) -> None:
                 log.warning("%s %s", error.message, error.hint)
                 await asyncio.sleep(AFTER_TROUBLE)
                 continue
+            for name in running.keys() - {name for name, *_ in agenda}:
+                if isinstance(name, _Mailbox):  # we have left it, or it is now another device's
+                    running[name].cancel()
             now, sleep = node.world.clock(), LONGEST_SLEEP
             for name, due, action in agenda:
                 if due > now:
@@ -62,7 +71,9 @@ async def _keep_up(node: Node) -> None:
 def _agenda(state: Transaction, began: float) -> list[tuple[Hashable, float, Action[Any]]]:
     """What there is to do and when, each under a name so that it is not started twice."""
     agenda: list[tuple[Hashable, float, Action[Any]]] = []
-    agenda += [(relay.url, 0, Listen(relay.url)) for relay in state.relays.emptied()]
+    device = state.me.device
+    for relay in state.relays.emptied():
+        agenda.append((_Mailbox(relay.url, relay.did, relay.device or device), 0, Listen(relay.url)))
     if (due := state.timers.next_due()) is not None:
         agenda.append(("timers", due, RunTimers(hurry=False)))
     for party, due in state.outbox.schedule().items():

@@ -79,6 +79,14 @@ async def test_mending_cuts_the_other_copy_off_and_loses_nothing(town, alice, re
     assert verify(await restored.prove(first)).signer.revoked
 
 
+async def test_a_node_that_is_online_takes_live_mail_at_its_new_mailbox(town, alice, bob):
+    async with alice._online():
+        assert (await bob.send("alice", "before", wait=True, timeout=20)).status == "delivered"
+        await alice.call(Mend(town.sheet("alice")))
+        await bob.sync()
+        assert (await bob.send("alice", "after", wait=True, timeout=20)).status == "delivered"
+
+
 async def test_mending_first_catches_up_with_each_group(town, relay, alice, bob):
     await alice.call(CreateGroup("club", ["bob"]))
     await settle(alice, bob)

@@ -1,6 +1,7 @@
 """Collecting mail. A relay is told to delete an envelope only after what came of it is on disk."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Sequence
 from functools import partial
@@ -74,11 +75,9 @@ async def listen(task: Task, action: Listen) -> None:
             await visit(task, action.url, take_live, register=True)
         except FAILURES as error:
             log.log(logging.WARNING if wait == RECONNECT[0] else logging.DEBUG, "%s: %s", action.url, error)
-        try:
-            if wait > RECONNECT[0]:  # it may be only the WebSocket that is missing
+        if wait > RECONNECT[0]:  # it may be only the WebSocket that is missing
+            with contextlib.suppress(*FAILURES):
                 await visit(task, action.url, partial(_empty, task, Fetched()))
-        except FAILURES:
-            pass
         await asyncio.sleep(wait * (0.5 + task.node.world.random(1)[0] / 512))
         wait = min(wait * 2, RECONNECT[1])
 

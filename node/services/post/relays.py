@@ -10,7 +10,7 @@ from identity.card import address_of
 from identity.did import web
 from identity.didcomm import routes
 from node.context import Context, Task
-from node.errors import BadInput, Denied, NotFound, Unreachable
+from node.errors import BadInput, Denied, Unreachable
 from node.lookup import resolving
 from node.services.post import (
     PATIENCE,
@@ -26,7 +26,7 @@ from node.services.post import (
     RemoveRelay,
     RunTimers,
 )
-from node.services.post.visits import FAILURES, mediator, visit
+from node.services.post.visits import FAILURES, mediator, own_relay, visit
 from node.state.relays import Relay
 from relay import client
 from relay.transport import Target
@@ -74,9 +74,7 @@ async def remove(task: Task, action: RemoveRelay) -> list[RelayInfo]:
 
     def retire(ctx: Context) -> None:
         staying = [relay for relay in ctx.relays.listed() if relay.url != url]
-        leaving = ctx.relays.get(url)
-        if not leaving:
-            raise NotFound(f"{url} is not one of your relays.", "`passepartout relays` lists them.")
+        leaving = own_relay(ctx, url)
         if leaving.retires:
             ctx.relays.save(leaving._replace(retires=ctx.now))
             ctx.relays.vouch([], f"relay {url}")
@@ -108,24 +106,24 @@ async def announce(task: Task, action: Announce) -> None:
 
 
 async def probe(task: Task, action: Probe) -> Probed:
-    relay, found = await task.transact(lambda ctx: ctx.relays.get(action.url)), Probed()
+    relay, found = await task.transact(lambda ctx: own_relay(ctx, action.url)), Probed()
     try:
-        if relay and relay.notary_key:
-            headers = (await task.network.request("GET", relay.endpoint)).headers
-            with contextlib.suppress(ValueError):
-                found.skew = (
-                    task.node.world.clock() - parsedate_to_datetime(headers.get("date", "")).timestamp()
-                )
-        await visit(task, action.url, lambda host: host.fetch(1), register=True)
+        if relay.notary_key:  # a plain mediator does not describe itself
+            found.skew = await _skew(task, relay.endpoint)
+            found.changed = (await client.describe(task.network, relay.endpoint)).did != relay.did
+        await visit(task, relay.url, lambda host: host.fetch(1), register=True)
     except FAILURES as error:
         found.fault = str(error)
-        with contextlib.suppress(*FAILURES):
-            found.changed = bool(
-                relay
-                and relay.notary_key
-                and (await client.describe(task.network, relay.endpoint)).did != relay.did
-            )
+    found.changed &= bool(found.fault)  # one that has only moved still answers under its old DID
     return found
+
+
+async def _skew(task: Task, url: str) -> float | None:
+    date = (await task.network.request("GET", url)).headers.get("date", "")
+    try:
+        return task.node.world.clock() - parsedate_to_datetime(date).timestamp()
+    except ValueError:
+        return None
 
 
 def _place(url: str) -> str:

@@ -30,7 +30,7 @@ async def mediator(task: Task, relay: Relay) -> Mediator:
 async def visit(
     task: Task, url: str, work: Callable[[Mediator], Awaitable[R]], *, register: bool = False
 ) -> R:
-    relay = await task.transact(lambda ctx: _relay(ctx, url))
+    relay = await task.transact(lambda ctx: own_relay(ctx, url))
     addresses = await task.transact(lambda ctx: ctx.me.addresses(relay.device))
     mark = hashlib.sha256(" ".join(addresses).encode()).hexdigest()
     host, now = await mediator(task, relay), task.node.world.clock()
@@ -38,7 +38,7 @@ async def visit(
     async def sign_in() -> None:
         await host.register(*addresses)
         await task.transact(
-            lambda ctx: ctx.relays.save(_relay(ctx, url)._replace(registered=mark, registered_at=now))
+            lambda ctx: ctx.relays.save(own_relay(ctx, url)._replace(registered=mark, registered_at=now))
         )
 
     try:
@@ -53,7 +53,7 @@ async def visit(
     return await work(host)
 
 
-def _relay(ctx: Context, url: str) -> Relay:
+def own_relay(ctx: Context, url: str) -> Relay:
     if relay := ctx.relays.get(url):
         return relay
     raise NotFound(f"{url} is not one of your relays.", "`passepartout relays` lists them.")
