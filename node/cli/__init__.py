@@ -38,6 +38,18 @@ COMMANDS = {
         "prove": ("proofs", "Write a proof of who sent a message, to whom and when."),
         "verify": ("proofs", "Check a proof. Needs no home and no network."),
     },
+    "Your data": {
+        "store": ("store", "Keep records and files, and share them."),
+        "export": ("archive", "Write all that you have to one encrypted archive, or as plain files."),
+        "import": ("archive", "Bring back what an archive holds."),
+    },
+    "Your identity": {
+        "device": ("devices", "List, add or revoke your devices."),
+        "recover": ("recover", "Bring your identity back on a new machine, from the recovery sheet."),
+        "rotate": ("devices", "Hand your identity over to a new recovery phrase."),
+        "passphrase": ("identity", "Protect this home's keys with a passphrase, or stop."),
+        "credential": ("credential", "Issue or check a verifiable credential."),
+    },
     "Your node": {
         "sync": ("running", "Send what waits, fetch what has come, and exit."),
         "serve": ("running", "Stay online."),
@@ -46,6 +58,7 @@ COMMANDS = {
         "mend": ("doctor", "Give a copied or restored home a device key of its own."),
         "relays": ("relays", "List, add or remove the relays that hold your mail."),
         "config": ("config", "Read or change settings."),
+        "gc": ("running", "Free the space of unfinished transfers and of what nothing uses."),
         "gate": ("gate", "See what the gate decided, or adopt an edited policy."),
     },
     "Networks": {

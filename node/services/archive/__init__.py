@@ -1,0 +1,5 @@
+"""Archives."""
+
+from node.actions import Service
+
+service = Service("archive", __name__)

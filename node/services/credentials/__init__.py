@@ -1,0 +1,5 @@
+"""Verifiable credentials."""
+
+from node.actions import Service
+
+service = Service("credentials", __name__)

@@ -1,0 +1,5 @@
+"""Devices."""
+
+from node.actions import Service
+
+service = Service("devices", __name__)

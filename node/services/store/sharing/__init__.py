@@ -1,0 +1,5 @@
+"""Sharing."""
+
+from node.actions import Service
+
+service = Service("sharing", __name__)

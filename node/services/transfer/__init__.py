@@ -1,0 +1,5 @@
+"""Transfers."""
+
+from node.actions import Service
+
+service = Service("transfer", __name__)
