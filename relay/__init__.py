@@ -1,8 +1,9 @@
 """Relays: DIDComm mediators that hold ciphertext for people who are away, and notaries that time hashes.
 
-A node needs only `transport`, `client` and `wire`, which are light to import. The server is `server` and
-the modules behind it; it keeps its state behind `storage`, on SQLite or PostgreSQL. The package imports
-`identity` and `dag`, and knows nothing of what the envelopes that it carries hold.
+They also keep each person's encrypted mirror. A node needs only `transport`, `client`, `wire`,
+`mirror_client` and `mirror_wire`, which are light to import. The server is `server` and the modules behind
+it; it keeps its state behind `storage`, on SQLite or PostgreSQL. The package imports `identity` and `dag`,
+and knows nothing of what the envelopes and objects that it carries hold.
 
-The HTTP interface is stable (docs/notary.md). The Python names are internal.
+The HTTP interface is stable (docs/notary.md, docs/mirror.md). The Python names are internal.
 """

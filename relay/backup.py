@@ -1,12 +1,13 @@
 """Backups: one private SQLite file, the same from either back end and fit to restore into either.
 
-A backup holds the seed, accounts, mail and what was cosigned, but not the notary's log. The relay that
+A backup holds the seed, accounts, mail, mirrors and what was cosigned, but not the notary's log. The relay that
 was lost may have signed more of it, and a log that went on from an earlier size would contradict that.
 """
 
 import contextlib
 import os
 import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 
 from dag import files
@@ -15,7 +16,17 @@ from relay.keys import notary_signer
 from relay.settings import BadSetting, CannotStart, Settings
 from relay.storage import Row, Transaction, accounts, facts, sqlite
 
-TABLES = ("facts", "urls", "accounts", "addresses", "mail", "cosigned")
+TABLES = (
+    "facts",
+    "urls",
+    "accounts",
+    "addresses",
+    "mail",
+    "cosigned",
+    "mirrors",
+    "mirror_keys",
+    "mirror_objects",
+)
 
 _MARK = "backup"  # the fact that a finished backup holds; its value is the format's version
 _PAGE_ROWS, _PAGE_BYTES = 1000, 8 << 20
@@ -99,13 +110,14 @@ def _open_backup(file: Path) -> sqlite3.Connection:
 
 
 async def _fill(tx: Transaction, source: Transaction, *, keep_seed: bool) -> accounts.Totals:
-    await _copy(source, tx)
+    held = {name for (name,) in await source.rows("SELECT name FROM sqlite_master")}
+    await _copy(source, tx, [table for table in TABLES if table in held])  # an older backup has fewer
     await tx.rows("DELETE FROM facts WHERE name = ANY($1)", [_MARK] if keep_seed else [_MARK, state.SEED])
     return await accounts.totals(tx)
 
 
-async def _copy(source: Transaction, target: Transaction) -> None:
-    for table in TABLES:
+async def _copy(source: Transaction, target: Transaction, tables: Sequence[str] = TABLES) -> None:
+    for table in tables:
         page: list[Row] = []
         size = 0
         async for row in source.stream(f"SELECT * FROM {table}"):

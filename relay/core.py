@@ -9,7 +9,7 @@ from relay.keys import Keys
 from relay.limits import SMALL, Rate, Room
 from relay.report import Report
 from relay.settings import Settings
-from relay.storage import Storage, accounts, mail
+from relay.storage import Storage, accounts, mail, mirrors
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class Core:
         self.outgoing = Room(OUTGOING, OUTGOING // 4, ROOM_WAIT)
         self.heavy = asyncio.Lock()  # held while a large message is in memory many times over
         # Counted at each sweep, and added to in between. Other processes' additions show at the next.
-        self.accounts = self.stored_bytes = 0
+        self.accounts = self.stored_bytes = self.mirror_bytes = 0
 
     async def compute(self, size: int, work: Callable[[], T]) -> T:
         """Do work on this many bytes, off the event loop if others would notice the pause."""
@@ -36,11 +36,16 @@ class Core:
         """Delete what has expired, and count what is left."""
         while count := await self.storage.run(mail.expire, int(time.time()), EXPIRED_AT_ONCE):
             self.report.expired.inc(count)
+        while await self.storage.load(mirrors.expire, int(time.time()) - self.settings.mirror_retention):
+            self.report.mirrors_expired.inc()
         await self.count()
 
     async def count(self) -> None:
         totals = await self.storage.survey(accounts.totals)
         self.accounts, self.stored_bytes = totals.accounts, totals.bytes
+        self.mirror_bytes = totals.mirror_bytes
+        self.report.mirrors.set(totals.mirrors)
+        self.report.mirror_bytes.set(totals.mirror_bytes)
         self.report.accounts.set(totals.accounts)
         self.report.waiting.set(totals.messages)
         self.report.waiting_bytes.set(totals.bytes)

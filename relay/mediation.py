@@ -120,7 +120,7 @@ class Mediation:
         except Invalid as error:
             raise Refused(wire.MALFORMED, str(error)) from None
         size, now = sum(map(len, envelopes)), int(time.time())
-        if core.stored_bytes + size > core.settings.capacity:
+        if core.stored_bytes + core.mirror_bytes + size > core.settings.capacity:
             raise Refused(wire.OVER_QUOTA, "the relay is full", 60)
         expires = min(now + core.settings.retention, forward.expires_time or 2**53)
         deposit = mail.Deposit(address, envelopes, os.urandom(8).hex(), now, expires)

@@ -54,6 +54,9 @@ class Report:
         self.accounts = gauge("accounts", "Accounts, at the last sweep.")
         self.waiting = gauge("mail_waiting", "Messages waiting, at the last sweep.")
         self.waiting_bytes = gauge("mail_waiting_bytes", "Bytes waiting, at the last sweep.")
+        self.mirrors = gauge("mirrors", "Mirrors, at the last sweep.")
+        self.mirror_bytes = gauge("mirror_bytes", "Bytes in mirrors, at the last sweep.")
+        self.mirrors_expired = counter("mirrors_expired", "Mirrors deleted unused.")
         self.sockets = gauge("sockets", "Open WebSockets.")
         self.commits = Histogram("relay_commit_seconds", "Time to store a batch of mail.", registry=registry)
         for code in STATUS:

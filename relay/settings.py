@@ -38,8 +38,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     max_message: int = MAX_MESSAGE
     quota: int = 256 << 20
-    capacity: int = 20 << 30  # of all mailboxes together
+    capacity: int = 20 << 30  # of all mailboxes and mirrors together
     retention: int = 30 * 86_400
+    mirror_quota: int | None = None  # by default, `quota`; 0: keep no mirrors
+    mirror_retention: int = 365 * 86_400
     max_accounts: int = 100_000
     rate: float = 100  # 0: no limit
     connections: int = 256  # from one client; 0: no limit
@@ -54,4 +56,5 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def limits(self) -> Limits:
         registration = "token" if self.tokens else "open"
-        return Limits(self.max_message, self.quota, self.retention, self.rate, registration)
+        mirrors = self.quota if self.mirror_quota is None else self.mirror_quota, self.mirror_retention
+        return Limits(self.max_message, self.quota, self.retention, self.rate, registration, *mirrors)

@@ -19,11 +19,12 @@ from dag.bases import from_base64, to_base64
 from dag.checkpoint import LEAF_SIZE
 from dag.errors import Invalid
 from identity.didcomm import Message, protocols
-from relay import wire
+from relay import mirror_wire, wire
 from relay.core import ROOM_WAIT, Core
 from relay.limits import SMALL, Clients, Room, Seats
 from relay.lines import HEADERS, Exchange, Socket, chunks
 from relay.mediation import Mediation
+from relay.mirroring import Mirroring
 from relay.notary import Notary
 from relay.storage import Unavailable, facts, log
 from relay.wire import Refused
@@ -57,6 +58,7 @@ class Site:
         self._settings = settings = core.settings
         self._seats = Seats(settings.connections)
         self._uploads = Room(UPLOADS * settings.max_message, UPLOADS_EACH * settings.max_message, ROOM_WAIT)
+        self._mirroring = Mirroring(core)
         self._sockets: set[Socket] = set()
         core.report.sockets.set_function(lambda: len(self._sockets))
         self._routes: dict[tuple[str, str], _Handler] = {
@@ -66,6 +68,7 @@ class Site:
             ("GET", "/healthz"): self._health,
             ("GET", "/.well-known/did.json"): self._document,
             ("GET", "/did.json"): self._document,  # where did:web looks when our URL has a path
+            ("POST", mirror_wire.PATH): self._mirror,
             ("POST", "/notary/stamp"): self._stamp,
             ("GET", "/notary/checkpoint"): self._checkpoint,
             ("GET", "/notary/inclusion"): self._inclusion,
@@ -209,6 +212,12 @@ class Site:
             refusal = self._refusal(error)
             body = {"code": f"e.p.{refusal.code}", "comment": refusal.message}
             await socket.send(Message(type=protocols.PROBLEM_REPORT, pthid=thread, body=body).encode())
+
+    async def _mirror(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
+        line = Exchange(request, client, self._settings.patience)
+        body = await self._body(request, mirror_wire.MAX_REQUEST)
+        await self._mirroring.serve(body, request.content_length, line)
+        return line.response or web.Response()
 
     async def _stamp(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
         asked = wire.read_json(await self._small_body(request), _Leaves, "the request")

@@ -33,6 +33,9 @@ OVER_QUOTA = "over-quota"
 RATE_LIMITED = "rate-limited"
 TOO_SLOW = "too-slow"
 UNAVAILABLE = "unavailable"
+NO_MIRROR = "no-mirror"
+REVOKED = "revoked"
+CHANGED = "changed"
 
 STATUS = {
     MALFORMED: 400,
@@ -41,9 +44,12 @@ STATUS = {
     DENIED: 403,
     BANNED: 403,
     NOT_ENROLLED: 403,
+    REVOKED: 403,
     NOT_FOUND: 404,
+    NO_MIRROR: 404,
     UNKNOWN_RECIPIENT: 404,
     TOO_SLOW: 408,
+    CHANGED: 409,
     EXPIRED: 410,
     TOO_LARGE: 413,
     REWRITTEN: 422,
@@ -77,6 +83,8 @@ class Limits(msgspec.Struct, frozen=True):
     retention: int = 0  # seconds for which mail waits
     rate: float = 0  # requests a second from one IP address
     registration: str = "open"
+    mirror_quota: int = 0  # bytes in one person's mirror; 0 where the relay keeps none
+    mirror_retention: int = 0  # seconds for which a mirror that nobody uses is kept
 
 
 class Description(msgspec.Struct, frozen=True):

@@ -81,8 +81,12 @@ def _token(text: str) -> str:
     return text
 
 
+def _mirror_quota(text: str) -> float:
+    return 0 if text == "0" else _within(units.size, MIN_MESSAGE, 2**52, "0, or at least 4KiB")(text)
+
+
 _ADDRESS, _URL = _Parsed("HOST:PORT", _address), _Parsed("URL", _url)
-_SIZE = _Parsed("SIZE", _within(units.size, MIN_MESSAGE, 2**62, "at least 4KiB"))
+_SIZE = _Parsed("SIZE", _within(units.size, MIN_MESSAGE, 2**52, "at least 4KiB"))
 _MESSAGE = _Parsed("SIZE", _within(units.size, MIN_MESSAGE, MOST_MESSAGE, "from 4KiB to 64MiB"))
 _TIME = _Parsed(
     "DURATION", _within(lambda text: math.ceil(units.duration(text)), 1, 2**32, "from 1s to 100y")
@@ -143,7 +147,11 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
 @_option("--cosigner", "cosigners", type=_URL, multiple=True, help="A relay that cosigns our log.")
 @_option("--cosign-for", type=_Parsed("KEY", NotaryKey.parse), multiple=True, help="Cosign only these. [any]")
 @_option("--quota", type=_SIZE, help="Mail waiting for one account. [256MiB]")
-@_option("--capacity", type=_SIZE, help="Mail waiting in all. [20GiB]")
+@_option("--capacity", type=_SIZE, help="Mail and mirrors in all; mirrors get half. [20GiB]")
+@_option(
+    "--mirror-quota", type=_Parsed("SIZE", _mirror_quota), help="One person's mirror. [--quota; 0: keep none]"
+)
+@_option("--mirror-retention", type=_TIME, help="How long an unused mirror is kept. [365d]")
 @_option("--max-message", type=_MESSAGE, help="The largest message. [16MiB]")
 @_option("--retention", type=_TIME, help="How long mail waits. [30d]")
 @_option("--rate", type=_RATE, help="Requests a second from one IP address. [100; 0: any]")
@@ -248,6 +256,7 @@ def usage(data: str | None, db: str | None, limit: int) -> None:
             [
                 units.show_size(e["bytes"]),
                 units.counted(e["messages"], "message"),
+                f"mirror {units.show_size(e['mirror_bytes'])}" * bool(e["mirror_bytes"]),
                 "banned" * e["banned"],
                 e["did"],
             ]
@@ -263,10 +272,10 @@ def usage(data: str | None, db: str | None, limit: int) -> None:
 @relay.command()
 @_place
 @click.argument("did")
-@click.option("--purge", is_flag=True, help="Also delete its waiting mail.")
+@click.option("--purge", is_flag=True, help="Also delete its waiting mail and its mirror.")
 @click.option("--undo", is_flag=True, help="Lift the ban.")
 def ban(data: str | None, db: str | None, did: str, purge: bool, undo: bool) -> None:
-    """Stop serving an account, named by its DID or one of its addresses."""
+    """Stop serving an account, named by its DID, one of its addresses, or the DID of its mirror's owner."""
     if purge and undo:
         raise BadInput("--purge and --undo do not go together.", "Give one of them.")
 
@@ -319,4 +328,5 @@ def new_log(data: str | None, db: str | None) -> None:
 
 def _holdings(totals: dict[str, Any]) -> str:
     mail = f"{units.counted(totals['messages'], 'message')} ({units.show_size(totals['bytes'])})"
-    return f"{units.counted(totals['accounts'], 'account')}, {mail}"
+    mirrors = f", {units.counted(totals['mirrors'], 'mirror')} ({units.show_size(totals['mirror_bytes'])})"
+    return f"{units.counted(totals['accounts'], 'account')}, {mail}{mirrors * bool(totals['mirrors'])}"

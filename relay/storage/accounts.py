@@ -53,12 +53,15 @@ class Usage(NamedTuple):
     addresses: int
     enrolled: int
     banned: bool
+    mirror_bytes: int
 
 
 class Totals(NamedTuple):
     accounts: int = 0
     messages: int = 0
     bytes: int = 0
+    mirrors: int = 0
+    mirror_bytes: int = 0
 
 
 async def mailbox(tx: Transaction, account: str, *, lock: bool = False) -> Mailbox:
@@ -159,28 +162,39 @@ async def adjust(tx: Transaction, changes: Sequence[tuple[str, int, int, int]]) 
 
 
 async def ban(tx: Transaction, did: str, *, banned: bool, purge: bool) -> str | None:
-    """Ban or pardon an account, named by its DID or by an address. Gives its DID, if there is one."""
+    """Ban or pardon an account, named by its DID, an address or its mirror's owner. Gives its DID, if any."""
     name = id_of(did)
     found = await tx.rows("SELECT id FROM accounts WHERE id = $1", name)
+    found = found or await tx.rows("SELECT account FROM mirrors WHERE id = $1", name)
     for (account,) in found or await tx.rows("SELECT account FROM addresses WHERE id = $1", name):
         change = "UPDATE accounts SET banned = $2 WHERE id = $1 RETURNING did"
         ((owner,),) = await tx.rows(change, account, int(banned))
         if purge:
             await tx.rows("DELETE FROM mail WHERE account = $1", account)
             await tx.rows("UPDATE accounts SET messages = 0, bytes = 0 WHERE id = $1", account)
+            for (mirror,) in await tx.rows("SELECT id FROM mirrors WHERE account = $1 FOR UPDATE", account):
+                await drop_mirror(tx, mirror)
         return str(owner)
     return None
+
+
+async def drop_mirror(tx: Transaction, mirror: str) -> None:
+    await tx.rows("DELETE FROM mirror_objects WHERE mirror = $1", mirror)
+    await tx.rows("DELETE FROM mirror_keys WHERE mirror = $1", mirror)
+    await tx.rows("DELETE FROM mirrors WHERE id = $1", mirror)
 
 
 async def totals(tx: Transaction) -> Totals:
     (row,) = await tx.rows(
         "SELECT count(*), coalesce(sum(messages), 0), coalesce(sum(bytes), 0) FROM accounts"
     )
-    return Totals(*map(int, row))
+    (mirrors,) = await tx.rows("SELECT count(*), coalesce(sum(bytes + length(log)), 0) FROM mirrors")
+    return Totals(*map(int, (*row, *mirrors)))
 
 
 async def usage(tx: Transaction, limit: int) -> list[Usage]:
     """The accounts that hold the most."""
-    query = """SELECT did, messages, bytes, (SELECT count(*) FROM addresses WHERE account = accounts.id),
-               enrolled, banned FROM accounts ORDER BY bytes DESC, id LIMIT $1"""
-    return [Usage(*row)._replace(banned=bool(row[-1])) for row in await tx.rows(query, limit)]
+    query = """SELECT a.did, messages, a.bytes, (SELECT count(*) FROM addresses WHERE account = a.id),
+               enrolled, banned, coalesce(m.bytes, 0) FROM accounts a LEFT JOIN mirrors m ON m.account = a.id
+               ORDER BY a.bytes + coalesce(m.bytes, 0) DESC, a.id LIMIT $1"""
+    return [Usage(*row)._replace(banned=bool(row[-2])) for row in await tx.rows(query, limit)]

@@ -34,4 +34,39 @@ STEPS = [
     CREATE TABLE hashes (place BIGINT PRIMARY KEY, hash BYTEA NOT NULL);
     CREATE TABLE cosigned (origin TEXT PRIMARY KEY, size BIGINT NOT NULL, root BYTEA NOT NULL);
     """,
+    """
+    CREATE TABLE mirrors (
+        id TEXT PRIMARY KEY,
+        did TEXT NOT NULL,
+        account TEXT NOT NULL UNIQUE,
+        opened BIGINT NOT NULL,
+        used BIGINT NOT NULL,
+        last_seq BIGINT NOT NULL DEFAULT 0,
+        bytes BIGINT NOT NULL DEFAULT 0,
+        mark TEXT NOT NULL,
+        log BYTEA NOT NULL
+    );
+    CREATE INDEX mirrors_by_use ON mirrors (used);
+    CREATE TABLE mirror_keys (
+        key TEXT NOT NULL,
+        mirror TEXT NOT NULL,
+        role TEXT NOT NULL,
+        account TEXT NOT NULL,
+        overdraft BIGINT NOT NULL DEFAULT 0,
+        PRIMARY KEY (key, mirror)
+    );
+    CREATE INDEX mirror_keys_by_mirror ON mirror_keys (mirror);
+    CREATE TABLE mirror_objects (
+        mirror TEXT NOT NULL,
+        seq BIGINT NOT NULL,
+        name TEXT NOT NULL,
+        size BIGINT NOT NULL,
+        accepted BIGINT NOT NULL,
+        author BYTEA NOT NULL,
+        mark TEXT NOT NULL,
+        data BYTEA NOT NULL,
+        PRIMARY KEY (mirror, seq),
+        UNIQUE (mirror, name)
+    );
+    """,
 ]

@@ -30,7 +30,9 @@ async def forward(relay, body, attachments, **headers):
 async def test_a_relay_describes_itself(relay):
     description = await client.describe(NETWORK, relay.url)
     assert (description.did, description.notary_key) == (relay.did, relay.notary_key)
-    assert description.limits == client.Limits(16 * 2**20, 256 * 2**20, 30 * 86_400, 100, "open")
+    assert description.limits == client.Limits(
+        16 * 2**20, 256 * 2**20, 30 * 86_400, 100, "open", 256 * 2**20, 365 * 86_400
+    )
     assert relay.url.startswith("http://127.0.0.1:")
     found = routes(Resolver(), relay.did, ("http", "ws"))
     assert [route.url for route in found] == [relay.url, relay.url.replace("http", "ws") + "/ws"]

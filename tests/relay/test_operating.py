@@ -54,7 +54,7 @@ def test_it_says_when_it_is_ready_and_takes_its_settings_from_the_environment(tm
             process.terminate()
         assert (process.stdout.read(), process.wait()) == ("", 0)
     assert (word, url.rpartition(":")[0]) == ("ready", "http://127.0.0.1")
-    assert limits == client.Limits(2**20, 2_000_000, 7200, 7, "token")
+    assert limits == client.Limits(2**20, 2_000_000, 7200, 7, "token", 2_000_000, 365 * 86_400)
     (key,) = tmp_path.glob("**/passepartout-relay/relay/relay.key")
     assert {stat.S_IMODE(path.stat().st_mode) for path in key.parent.iterdir()} == {0o600}
 
@@ -232,7 +232,7 @@ async def test_usage_and_bans_work_on_a_running_relay(place, start_with):
     await send(relay, bob.address, "abc")
     usage = await operate(place, "usage", "--limit", 1)
     (largest,) = usage.pop("largest")
-    assert usage == {"accounts": 2, "messages": 1, "bytes": 21}
+    assert usage == {"accounts": 2, "messages": 1, "bytes": 21, "mirrors": 0, "mirror_bytes": 0}
     assert (largest["did"], largest["addresses"], largest["banned"]) == (bob.account, 1, False)
 
     assert await operate(place, "ban", bob.address) == {"did": bob.account, "banned": True}
@@ -267,7 +267,13 @@ async def test_back_up_send_restore_send(place, start_with, tmp_path, request, i
         if into == "sqlite"
         else {"db": request.getfixturevalue("cluster").new_database()}
     )
-    assert await operate(target, "restore", file) == {"accounts": 1, "messages": 1, "bytes": 27}
+    assert await operate(target, "restore", file) == {
+        "accounts": 1,
+        "messages": 1,
+        "bytes": 27,
+        "mirrors": 0,
+        "mirror_bytes": 0,
+    }
     for occupied in (target, place):
         with pytest.raises(BadInput, match="there already"):
             await operate(occupied, "restore", file)
