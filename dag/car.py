@@ -1,7 +1,7 @@
-"""Reading CARv1 archives, with every block checked against its CID."""
+"""CARv1 archives, read and written a block at a time. Each block that is read is checked against its CID."""
 
-from collections.abc import Iterator
-from typing import BinaryIO, Literal
+from collections.abc import Iterator, Sequence
+from typing import Literal, Protocol
 
 import msgspec
 
@@ -17,7 +17,29 @@ class _Header(msgspec.Struct):
     roots: list[CID]
 
 
-def read(stream: BinaryIO) -> tuple[list[CID], Iterator[tuple[CID, bytes]]]:
+class Source(Protocol):
+    def read(self, size: int, /) -> bytes:
+        """`size` bytes, or fewer only at the end."""
+
+
+def header(roots: Sequence[CID]) -> bytes:
+    """How an archive starts. Any number of `section`s follow, and nothing marks its end."""
+    encoded = codec.encode(_Header(1, list(roots)))
+    return _length(len(encoded)) + encoded
+
+
+def section(cid: CID, block: bytes) -> bytes:
+    return b"".join((_length(len(cid.raw) + len(block)), cid.raw, block))
+
+
+def _length(size: int) -> bytes:
+    if size > MAX_SECTION:
+        raise Invalid(f"a block of the archive is larger than {MAX_SECTION} bytes")
+    *low, high = (size >> shift & 0x7F for shift in range(0, size.bit_length(), 7))
+    return bytes([*(group | 0x80 for group in low), high])
+
+
+def read(stream: Source) -> tuple[list[CID], Iterator[tuple[CID, bytes]]]:
     """The roots, and the blocks one at a time."""
     sections = _sections(stream)
     return codec.decode_as(next(sections, b""), _Header).roots, map(_block, sections)
@@ -31,7 +53,7 @@ def _block(section: bytes) -> tuple[CID, bytes]:
     return cid, block
 
 
-def _sections(stream: BinaryIO) -> Iterator[bytes]:
+def _sections(stream: Source) -> Iterator[bytes]:
     while prefix := stream.read(1):
         while prefix[-1] & 0x80 and len(prefix) < 9 and (byte := stream.read(1)):
             prefix += byte

@@ -8,7 +8,7 @@ import hashlib
 from typing import Annotated, Any, Self
 
 import msgspec
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 
 from dag.checkpoint import Stamp
 from dag.cid import CID
@@ -17,6 +17,7 @@ from dag.event import MAX_MEMBERS
 FORMAT = "passepartout-proof"
 VERSION = 1
 MAX_SIZE = 16 << 20  # bytes
+MAX_CREDENTIALS = 16
 
 
 class _Part(msgspec.Struct, forbid_unknown_fields=True):
@@ -63,6 +64,12 @@ class Received(_Part):
     time: Timing | None
 
 
+class Vouched(_Part):
+    about: str
+    credential: str  # a JWT, or the JSON of a linked-data credential
+    sha256: str  # of that text, which can be respelled without harm to its own signature
+
+
 class Proof(_Part):
     format: str
     version: int
@@ -74,6 +81,7 @@ class Proof(_Part):
     time: Timing | None
     tsa: Token | None
     receipts: Annotated[list[Received], Meta(max_length=MAX_MEMBERS)]
+    credentials: Annotated[list[Vouched], Meta(min_length=1, max_length=MAX_CREDENTIALS)] | UnsetType = UNSET
 
     @classmethod
     def of(cls, **parts: Any) -> Self:
@@ -92,6 +100,7 @@ class Proof(_Part):
         }
         for number, received in enumerate(self.receipts, 1):
             present |= {f"receipt {number}": True, f"receipt {number} time": received.time}
+        present |= {f"credential {each.sha256[:16]}": True for each in self.credentials or ()}
         return [name for name, part in present.items() if part is not None]
 
     def encode(self) -> bytes:

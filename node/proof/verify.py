@@ -4,6 +4,7 @@
 - `to`: the event is addressed to them. Only a receipt shows that it was sent, or got there.
 - `time`: it existed no later than this, if the notary is honest. That is `trusted` only under a key that
   the verifier names.
+- `credential`: its issuer says this of the sender or of a recipient. Nothing shows that the issuer is right.
 """
 
 import contextlib
@@ -27,10 +28,13 @@ from identity.keylog import KeyLog
 from node.content import Attached, commitments_of
 from node.errors import BadInput
 from node.proof import format as file
+from node.proof import naming
+from node.proof.credentials import Checked, Known
 from node.units import when
 
 _CLAIM_OF_PART = {"from": "from", "to": "to", "content": "content", "checkable": "content", "time": "time"}
 _CLAIM_OF_PART |= {"tsa": "time", "receipts": "receipt", "receipt": "receipt"}
+_CLAIM_OF_PART |= {"credentials": "credential", "credential": "credential"}
 
 
 class Notarized(Struct):
@@ -57,7 +61,7 @@ class ReceivedBy(Signer):
 
 
 class Failure(Struct):
-    claim: str  # format, from, to, content, time or receipt
+    claim: str  # format, from, to, content, time, receipt or credential
     reason: str
 
 
@@ -79,6 +83,7 @@ class Verdict(Struct, kw_only=True):
     claimed_time: datetime | None = None  # the sender's own word
     signer: Signer | None = None
     receipts: list[ReceivedBy] = []
+    credentials: list[Checked] = []  # all authentic; one that is not `valid` has lapsed since
 
 
 class _Failed(Exception):
@@ -94,12 +99,13 @@ def verify(
     trust: Collection[str] = (),
     authorities: Sequence[bytes] = (),
     require: Collection[str] = (),
+    known: Known | None = None,
 ) -> Verdict:
     """Check a proof file. Raises `BadInput` only if it is not even JSON.
 
     `text` and `files` (each a label and a SHA-256 in hex) are content that the verifier holds. `trust` is
     notary keys, and `authorities` is files of certificates for RFC 3161. `require` may hold "time", meaning
-    a trusted one, and "receipt".
+    a trusted one, and "receipt". `known` gives the verifier's own copy of the key log of a credential's issuer.
     """
     document = _read_json(data)
     try:
@@ -107,6 +113,8 @@ def verify(
         verdict = _check(proof, text, files, trust)
         with _claim("time"):
             verdict.tsa = _stamped(proof, authorities)
+        with _claim("credential"):
+            verdict.credentials = naming.check(proof, verdict.to, known)
         times = [time for time in (verdict.notarized, verdict.tsa) if time]
         if "time" in require and not any(time.trusted for time in times):
             raise _Failed("time", "its notary is not one that you trust" if times else "it shows no time")
