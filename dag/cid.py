@@ -35,7 +35,7 @@ class CID:
         self.raw = raw
 
     @classmethod
-    def of(cls, block: bytes, codec: int = DAG_CBOR) -> Self:
+    def of(cls, block: bytes | memoryview, codec: int = DAG_CBOR) -> Self:
         return cls(bytes((1, codec, SHA2_256, 32)) + hashlib.sha256(block).digest())
 
     @classmethod

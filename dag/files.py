@@ -3,13 +3,14 @@
 import contextlib
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 def create_secret(path: Path, data: bytes) -> None:
     """Write a file that only its owner can read. Raises `FileExistsError` rather than overwrite one."""
-    _write(path, data, 0o600, _place_new)
+    _write(path, data, 0o600, place_new)
 
 
 def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -21,22 +22,35 @@ def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def _write(path: Path, data: bytes, mode: int, place: Callable[[Path, Path], object]) -> None:
-    draft = path.parent / f".{os.urandom(8).hex()}.tmp"
     try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with drafted(path.parent, mode) as (draft, file):
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        place(draft, path)
+            flush(file)
+            place(draft, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None  # name the file, not its draft
+
+
+@contextlib.contextmanager
+def drafted(folder: Path, mode: int = 0o666) -> Iterator[tuple[Path, BinaryIO]]:
+    """A hidden file to write, `flush`, and give its name. One that is not given a name is deleted."""
+    draft = folder / f".{os.urandom(8).hex()}.tmp"
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            yield draft, file
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
-    sync_folder(path.parent)
+    sync_folder(folder)
 
 
-def _place_new(draft: Path, path: Path) -> None:
+def flush(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def place_new(draft: Path, path: Path) -> None:
+    """Raises `FileExistsError` rather than take another file's name."""
     try:
         path.hardlink_to(draft)
     except FileExistsError:

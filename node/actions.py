@@ -88,9 +88,21 @@ class Declaration(NamedTuple):
     handler: str  # "module:function"
 
     def load(self) -> Callable[..., Any]:
-        module, _, function = self.handler.partition(":")
-        handler: Callable[..., Any] = getattr(import_module(module), function)
-        return handler
+        return _load(self.handler)
+
+
+class Kept(NamedTuple):
+    kind: str
+    keeper: str  # "module:Class"
+
+    def load(self) -> Callable[..., Any]:
+        return _load(self.keeper)
+
+
+def _load(name: str) -> Callable[..., Any]:
+    module, _, member = name.partition(":")
+    found: Callable[..., Any] = getattr(import_module(module), member)
+    return found
 
 
 class Service:
@@ -101,6 +113,11 @@ class Service:
         self.package = package
         self.schema = schema
         self.actions: list[Declaration] = []
+        self.kept: list[Kept] = []
+
+    def keep(self, kind: str, keeper: str) -> None:
+        """Declare a kind of item that must outlive a device. `keeper` is "module:Class", a `node.items.Kind`."""
+        self.kept.append(Kept(kind, f"{self.package}.{keeper}"))
 
     def action(self, name: str, effect: Effect, handler: str) -> Callable[[type[A]], type[A]]:
         """Declare an action. `handler` is "module:function" inside this service's package.

@@ -1,21 +1,24 @@
 """The Python client: a node's actions as typed coroutines."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 
+from node import streams
 from node.actions import Action
 from node.control import Remote
-from node.errors import BadInput, Unreachable
+from node.errors import BadInput, Unreachable, file_trouble
 from node.home import Home
 from node.services import contacts, home, messaging, post
 
 if TYPE_CHECKING:
     from node.runtime import Node
+    from node.store_client import Store
 
 R = TypeVar("R")
 
@@ -53,9 +56,18 @@ class Client:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, folder: Path | str | None = None) -> AsyncIterator[Self]:
-        """`folder` defaults to PASSEPARTOUT_HOME, and then to the platform's data folder."""
-        place = Home(folder)
+    async def open(
+        cls, folder: Path | str | None = None, passphrase: Callable[[], str | None] | None = None
+    ) -> AsyncIterator[Self]:
+        """`folder` defaults to PASSEPARTOUT_HOME, and then to the platform's data folder.
+
+        `passphrase` is called if the home needs one, `serve` is not running, and the environment has none.
+        """
+        place = Home(folder, passphrase)
+        if not place.exists() and place.linking.exists():
+            from node import linking
+
+            await linking.require(place)
         place.require()
         if remote := await Remote.connect(place):
             try:
@@ -88,6 +100,13 @@ class Client:
             raise BadInput("Some of that text is not valid Unicode.", "Convert it to UTF-8.") from None
         return result
 
+    @cached_property
+    def store(self) -> "Store":
+        """The personal data store."""
+        from node.store_client import Store
+
+        return Store(self)
+
     async def id(self) -> home.Identity:
         return await self.call(home.Identify())
 
@@ -114,7 +133,7 @@ class Client:
         who: str,
         text: str = "",
         *,
-        files: Sequence[messaging.File] = (),
+        files: Sequence[messaging.File | Path] = (),
         notarize: bool = False,
         reply_to: str | None = None,
         key: str | None = None,
@@ -122,7 +141,16 @@ class Client:
         timeout: float | None = None,
     ) -> messaging.Sent:
         """Returns once the message is safely queued and has been tried; with `wait`, once its receipt is in."""
-        return await self.call(messaging.Send(who, text, list(files), notarize, reply_to, key, wait, timeout))
+        attached = [await self.attach(file) if isinstance(file, Path) else file for file in files]
+        return await self.call(messaging.Send(who, text, attached, notarize, reply_to, key, wait, timeout))
+
+    async def attach(self, path: Path, progress: Callable[[int], object] | None = None) -> messaging.File:
+        """Make a file of any size ready for one `send`."""
+        try:
+            with path.open("rb") as stream:
+                return await streams.attachment(self.call, path.name, stream, progress)
+        except OSError as error:
+            raise file_trouble(error, f"read {path}") from None
 
     async def inbox(self, *, peek: bool = False) -> list[messaging.Message]:
         """Sync, and give the unread messages. They count as read from now on, unless you only `peek`."""
@@ -155,7 +183,9 @@ class Client:
                 except Unreachable as error:
                     if error.code != "serve_stopped":
                         raise
-                    client = await stack.enter_async_context(self.open(self._home.folder))
+                    client = await stack.enter_async_context(
+                        self.open(self._home.folder, self._home.passphrase)
+                    )
                     await stack.enter_async_context(client._online())
 
     def _online(self) -> contextlib.AbstractAsyncContextManager[None]:
@@ -170,6 +200,25 @@ class Client:
 
     async def files(self, message_id: str) -> list[messaging.File]:
         return await self.call(messaging.ReadFiles(message_id))
+
+    async def fetch_files(
+        self, message_id: str, timeout: float | None = None
+    ) -> AsyncIterator[messaging.Arrived]:
+        """Wait until a large message's files are all here, and say how far they are each time more has come."""
+        have = None
+        while not (arrived := await self.call(messaging.FetchFiles(message_id, have, timeout))).done:
+            have = arrived.have
+            yield arrived
+
+    async def attachment(self, message_id: str, number: int) -> AsyncIterator[bytes]:
+        """One of a message's files, in pieces. They are numbered from 0."""
+
+        def read(offset: int, size: int) -> Coroutine[Any, Any, bytes]:
+            return self.call(messaging.ReadAttachment(message_id, number, offset, size))
+
+        await read(0, 0)  # which says so if there is no such file
+        async for piece in streams.download(read, (await self.show(message_id)).files[number].size):
+            yield piece
 
     async def log(
         self, who: str, *, grep: str | None = None, limit: int | None = None

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Self
 from msgspec import Meta, Struct
 
 from dag import codec
+from dag.blob import Blob
 from dag.commitment import SALT_SIZE, commit
 from dag.errors import Invalid
 from dag.event import MAX_MEMBERS, Event
@@ -68,10 +69,11 @@ class Content(Struct):
 
 
 class Opened(Struct):
-    """Content with the bytes of its files: what travels beside an event, and waits with it in the pool."""
+    """Content with its files: what travels beside an event, and waits with it in the pool."""
 
     content: Content
     data: list[bytes]
+    blobs: list[Blob] = []  # in place of `data`, where the files travel apart
 
     def encode(self) -> bytes:
         return codec.encode(self)
@@ -81,11 +83,16 @@ class Opened(Struct):
         return codec.decode_as(encoded, cls, limit=MAX_ENCODED)
 
     def check(self, event: Event) -> None:
-        """Raise `Invalid` unless this is exactly what the event commits to."""
+        """Raise `Invalid` unless this is exactly what the event commits to. A blob's bytes are checked later."""
         content = self.content
         if content.text is None or len(content.text.encode()) > MAX_TEXT:
             raise Invalid(f"a message's text is missing, or longer than {MAX_TEXT} bytes")
-        if not _describes(content.files, self.data):
+        sizes = [blob.size for blob in self.blobs]
+        if (
+            sizes != [file.size for file in content.files]
+            if sizes
+            else not _describes(content.files, self.data)
+        ):
             raise Invalid("a message's files are not those that it describes")
         if content.salts.keys() != content.values().keys() or content.commitments() != commitments_of(event):
             raise Invalid("a message's content is not what its event commits to")

@@ -9,25 +9,32 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
 
+from dag.errors import Invalid
 from dag.store import Store
 from identity.card import Card
 from identity.didcomm import Message
 from node.actions import Action, Inbound
 from node.gate import Request
+from node.services.devices import CARD, Spread
+from node.state.changes import Changes
+from node.state.chunks import Chunks
 from node.state.decisions import Decisions, Entry
-from node.state.directory import Directory, Party
+from node.state.directory import DEVICES, Directory, Party
 from node.state.mailroom import Mailroom
 from node.state.me import Me
 from node.state.outbox import Outbox, Until
 from node.state.relays import Relays
 from node.state.settings import Settings
 from node.state.timers import Timers
+from node.state.uploads import Uploads
 from relay.transport import Transport
 
 if TYPE_CHECKING:
     from node.runtime import Node
 
 R = TypeVar("R")
+
+SPREAD_AFTER = 1.0  # seconds
 
 
 class Letter(NamedTuple):
@@ -68,12 +75,20 @@ class Transaction:
         self.now = now
         self.decided = decided  # logged when the transaction ends, whatever its handlers roll back
         self.decisions = Decisions(db)
-        self.directory = Directory(db, now)
+        self.sealer = node.keys.sealer
+        self.changes = Changes(db, self._spread)
+        self.chunks = Chunks(db, self.sealer, node.chunk_files)
+        self.uploads = Uploads(db, now, self.sealer, self.chunks)
+        self.directory = Directory(db, now, self.changes)
         self.mailroom = Mailroom(db, now)
         self.relays = Relays(db, now)
         self.settings = Settings(db)
-        self.outbox = Outbox(db, now, self.settings)
+        self.outbox = Outbox(db, now, self.settings, self.sealer)
         self.timers = Timers(db, now)
+
+    def _spread(self) -> None:
+        """Under `serve` it waits a moment, so that a burst of changes travels together."""
+        self.timers.set(Spread(), after=SPREAD_AFTER if self.node.is_online else 0)
 
     @property
     def me(self) -> Me:
@@ -105,6 +120,8 @@ class Context(Transaction):
 
     def learn(self, card: Card) -> Party:
         """Merge a checked card into what we hold of its person, who need not have been known."""
+        if card.did == self.me.did:
+            return self._learn_own(card)
         party = self.directory.get(card.did)
         if not party:
             return self.directory.add(card.did, card.name, "known", card)
@@ -112,6 +129,16 @@ class Context(Transaction):
             party = self.directory.update(party._replace(stored_card=merged.encode()))
             self.outbox.follow(party)
         return party
+
+    def _learn_own(self, card: Card) -> Party:
+        me = self.me
+        if (merged := me.card.merge(card)) is not me.card:
+            if me.device not in merged.addresses:
+                raise Invalid("that key log has revoked this device")
+            me.become(me.device, merged)
+            self.outbox.follow(self.directory[DEVICES])
+            self.changes.note(CARD, b"")
+        return self.directory[DEVICES]
 
     def random(self, size: int) -> bytes:
         return self.node.world.random(size)
@@ -139,6 +166,10 @@ class Context(Transaction):
     def reply(self, message: Message) -> None:
         """Queue a message for the device that sent `letter`."""
         self.queue(self.peer, message, "relayed", self.letter.device)
+
+    def answer(self, action: Inbound) -> None:
+        """Reply in the thread of `letter`."""
+        self.reply(Message(type=action.TYPE, thid=self.letter.message.id, body=msgspec.to_builtins(action)))
 
     def queue(self, to: Party, message: Message, until: Until, device: bytes | None) -> Message:
         message.id = self.random(16).hex()

@@ -3,20 +3,22 @@
 import contextlib
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from dag import files
 from identity.card import Card
 from identity.keylog import KeyLog
 from identity.phrase import ENTROPY, Phrase, Sheet
-from node import names
-from node.context import OWNER
+from node import home_key, names
+from node.context import OWNER, Transaction
 from node.errors import BadInput, HomeTrouble, file_trouble
 from node.gate import default_policy_text
-from node.home import Home
+from node.home import DRAFT, Home
 from node.keys import DeviceSecrets
 from node.runtime import Node, World
+from node.sealing import KEY_SIZE
+from node.services.devices import CARD
 from node.services.home import Created, Identify
 from node.services.post import AddRelay, ListRelays
 from node.state.me import Me
@@ -28,41 +30,70 @@ async def create(
     name, world = names.checked(name), world or World()
     phrase, device = Phrase(world.random(ENTROPY)), DeviceSecrets.generate(world.random)
     log = KeyLog.start(phrase.root, device.public, phrase.recovery.public, world.clock())
-    _require_vacant(home)
-    sheet = _place_for_sheet(home, sheet, log.did)
+    require_vacant(home)
+    sheet = place_for_sheet(home, sheet, log.did)
 
+    with contextlib.ExitStack() as undo:
+        async with drafting(home, device, Card(log).moved(device.sign, name, []), str(sheet), world) as node:
+            for url in relays:
+                await node.dispatch(OWNER, AddRelay(url))
+            urls = [relay.url for relay in await node.dispatch(OWNER, ListRelays())]
+            identity = await node.dispatch(OWNER, Identify())
+            write_sheet(sheet, Sheet(phrase, name, log.did, urls))
+            undo.callback(sheet.unlink)
+        undo.pop_all()
+    return Created(identity.did, identity.address, str(sheet))
+
+
+def enrolling(
+    home: Home, phrase: Phrase, log: KeyLog, name: str, world: World | None = None
+) -> contextlib.AbstractAsyncContextManager[Node]:
+    """Draft a home for an identity that exists, with a new device. It has no relay until the block adds one."""
+    world = world or World()
+    device = DeviceSecrets.generate(world.random)
+    card = Card(log.extend(phrase.root, world.clock(), add=[device.public])).moved(device.sign, name, [])
+    return drafting(home, device, card, "", world)
+
+
+@contextlib.asynccontextmanager
+async def drafting(
+    home: Home, device: DeviceSecrets, card: Card, sheet: str, world: World
+) -> AsyncIterator[Node]:
+    """A new node, which takes its place in `home` if the block ends well."""
+
+    def introduce(transaction: Transaction) -> None:
+        Me.create(transaction.db, device.public.sign, card, sheet)
+        transaction.changes.note(CARD, b"")
+
+    require_vacant(home)
     with contextlib.ExitStack() as undo:
         try:
             if not home.folder.is_dir():
                 home.folder.mkdir(0o700, parents=True, exist_ok=True)
                 undo.callback(_remove_if_empty, home.folder)
-            draft = Home(tempfile.mkdtemp(prefix=".new-", dir=home.folder))
+            draft = Home(tempfile.mkdtemp(prefix=DRAFT, dir=home.folder))
             undo.callback(shutil.rmtree, draft.folder, ignore_errors=True)
             files.replace(draft.policy, default_policy_text().encode())
+            home_key.write(draft, world.random(KEY_SIZE), None)
             async with Node.open(draft, world) as node:
                 node.keys.create(device)
-                card = Card(log).moved(device.sign, name, [])
-                await node.transaction(lambda transaction: Me.create(transaction.db, card, str(sheet)))
-                for url in relays:
-                    await node.dispatch(OWNER, AddRelay(url))
-                urls = [relay.url for relay in await node.dispatch(OWNER, ListRelays())]
-                identity = await node.dispatch(OWNER, Identify())
-            _write_sheet(sheet, Sheet(phrase, name, log.did, urls))
-            undo.callback(sheet.unlink)
-            _move_in(draft, home)
+                await node.transaction(introduce)
+                yield node
+                if passphrase := home.passphrase():
+                    node.keys.protect(passphrase)
+            move_in(draft, home)
         except OSError as error:
             raise home.trouble(error) from None
         undo.pop_all()
-    return Created(identity.did, identity.address, str(sheet))
 
 
-def _require_vacant(home: Home) -> None:
+def require_vacant(home: Home) -> None:
     if home.exists() or home.keys.exists():
         hint = "`passepartout id` shows it. For a second identity, name another folder with --home."
         raise HomeTrouble(f"There is already an identity in {home.folder}.", hint, code="home_exists")
 
 
-def _place_for_sheet(home: Home, chosen: Path | None, did: str) -> Path:
+def place_for_sheet(home: Home, chosen: Path | None, did: str) -> Path:
     sheet = (chosen or home.folder.with_name(f"{home.folder.name}-recovery-{did[-8:]}.txt")).absolute()
     if sheet.resolve().is_relative_to(home.folder.resolve()):
         hint = "It must outlive the home: choose another place with --recovery-file."
@@ -72,7 +103,7 @@ def _place_for_sheet(home: Home, chosen: Path | None, did: str) -> Path:
     return sheet
 
 
-def _write_sheet(path: Path, sheet: Sheet) -> None:
+def write_sheet(path: Path, sheet: Sheet) -> None:
     try:
         files.create_secret(path, sheet.text().encode())
     except OSError as error:
@@ -82,17 +113,14 @@ def _write_sheet(path: Path, sheet: Sheet) -> None:
         raise trouble from None
 
 
-def _move_in(draft: Home, home: Home) -> None:
+def move_in(draft: Home, home: Home) -> None:
+    """Moving the keys decides it. If we die after that, `Home.exists` moves the rest."""
     try:
         draft.keys.rename(home.keys)  # of two at once, only one gets past this
     except OSError:
-        _require_vacant(home)
+        require_vacant(home)
         raise
-    if not home.policy.exists():
-        draft.policy.rename(home.policy)
-    draft.database.rename(home.database)
-    files.sync_folder(home.folder)
-    shutil.rmtree(draft.folder, ignore_errors=True)
+    home.finish_moving_in(draft.folder)
 
 
 def _remove_if_empty(folder: Path) -> None:

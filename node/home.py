@@ -1,7 +1,9 @@
 """A node's folder.
 
 node.db        everything that the node knows
+keys/home.key  what content and device keys are sealed under
 keys/*.key     one file for each device key that this home has had
+chunks/        the larger blocks of files
 policy.org     the gate's policy, for editing
 control.sock   where `serve` listens
 locks/         empty files, locked by whoever is serving, or sending to someone
@@ -11,27 +13,57 @@ import contextlib
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from node.errors import HomeTrouble, disk_full, is_disk_full
+from dag.files import sync_folder
+from node.errors import HomeTrouble, disk_full, file_trouble, is_disk_full
+
+DRAFT = ".new-"  # starts the name of a folder in which a home is being made
 
 
 class Home:
-    def __init__(self, folder: Path | str | None = None) -> None:
+    """`passphrase` is called if the keys need one and the environment does not give it."""
+
+    def __init__(
+        self, folder: Path | str | None = None, passphrase: Callable[[], str | None] | None = None
+    ) -> None:
+        self._ask = passphrase
         self.folder = (
             Path(folder or os.environ.get("PASSEPARTOUT_HOME") or _default()).expanduser().absolute()
         )
         self.database = self.folder / "node.db"
         self.keys = self.folder / "keys"
+        self.key = self.keys / "home.key"
+        self.chunks = self.folder / "chunks"
+        self.linking = self.folder / ".linking"  # a home that waits for `device add`
         self.policy = self.folder / "policy.org"
         self.socket = self.folder / "control.sock"
 
+    @property
+    def is_linking(self) -> bool:
+        return self.folder.name == self.linking.name
+
     def exists(self) -> bool:
         try:
+            if not self.database.exists() and self.keys.exists():
+                for database in self.folder.glob(".*/node.db"):
+                    if not database.with_name("keys").exists():
+                        self.finish_moving_in(database.parent)
             return self.database.exists()
         except OSError as error:
             raise self.trouble(error) from None
+
+    def finish_moving_in(self, draft: Path) -> None:
+        """Take the rest of a draft whose keys are here already; the database last."""
+        import shutil
+
+        for path in (self.policy, self.chunks, self.database):
+            with contextlib.suppress(FileNotFoundError):
+                if not path.exists():
+                    (draft / path.name).rename(path)
+        sync_folder(self.folder)
+        shutil.rmtree(draft, ignore_errors=True)
 
     def require(self) -> None:
         if self.exists():
@@ -41,6 +73,26 @@ class Home:
             raise HomeTrouble(f"The home at {self.folder} has keys but no database.", hint, code="damaged")
         hint = "Make one with `passepartout init --name NAME --relay URL`, or name another with --home."
         raise HomeTrouble(f"There is no home at {self.folder}.", hint, code="no_home")
+
+    def passphrase(self) -> str | None:
+        if path := os.environ.get("PASSEPARTOUT_PASSPHRASE_FILE"):
+            try:
+                return Path(path).read_text("utf-8-sig", "surrogateescape").rstrip("\r\n")
+            except OSError as error:
+                raise file_trouble(error, f"read PASSEPARTOUT_PASSPHRASE_FILE, {path}") from None
+        return os.environ.get("PASSEPARTOUT_PASSPHRASE") or (self._ask() if self._ask else None)
+
+    def size(self) -> int:
+        total = 0
+        for path in self.folder.rglob("*"):
+            with contextlib.suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+    def unreadable_key(self, path: Path, error: Exception) -> HomeTrouble:
+        message = f"Cannot read the key {path}: {getattr(error, 'strerror', error)}."
+        hint = "Restore that file from a backup, or run `passepartout recover` in a new home."
+        return HomeTrouble(message, hint, code="damaged")
 
     @contextlib.contextmanager
     def try_lock(self, name: str) -> Iterator[bool]:

@@ -2,7 +2,8 @@
 
 The principal comes from what the envelope proves. The signature or authcrypt proves an address; a card
 beside the message, merged with what we hold, ties that address to a live device of a person. They act under
-their DID if they have a role here, and otherwise as `stranger`.
+their DID if they have a role here, and otherwise as `stranger`. The owner's other devices are peers too, with
+the role `device`.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ from node.errors import Denied, HomeTrouble, NodeError, Unreachable
 from node.lookup import forget_stale, resolving
 from node.services.contacts import Knock, UpdateContact
 from node.services.post import Complain
-from node.state.directory import Party
+from node.state.directory import DEVICES, Party
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected 
     try:
         principal = _identify(within, opened, arrival)
         action = _translate(within, opened)
-        if principal.roles.isdisjoint({"contact", "blocked"}):
+        if principal.roles.isdisjoint({"contact", "blocked", "device"}):
             asking = action.asks_contact() or opened.message.pthid is not None
             if asking or not principal.roles:
                 dispatch(principal, Knock(asking))
@@ -128,16 +129,18 @@ def _identify(within: Transaction, opened: Opened, arrival: Arrival) -> Principa
     if shown := (opened.message.passepartout or {}).get("card"):
         card = _verified_card(from_base64(shown), within.node.keys.resolver, opened.sender)
         device, party = card.device_at(opened.sender) or b"", within.directory.get(card.did)
-        if party and party.card:
+        if card.did == (me := within.me).did:
+            card, party = me.card.merge(card), within.directory[DEVICES]
+            if device == me.device:
+                raise Invalid("the message is from this very device")
+        elif party and party.card:
             card = party.card.merge(card)
-        if card.did == within.me.did:
-            raise Invalid("the message is from this very identity")
         if card.log.contested or not card.log.is_live(device):
             raise Invalid("the message is from a device that is revoked, or is not in its sender's key log")
     party = party or _agent(within, opened.sender) or _agent(within, opened.prior)
     letter = Letter(opened.message, *arrival, opened.recipient, opened.sender, card, device, party)
     roles = within.directory.roles(party) if party else frozenset()
-    return Principal(party.did if party and roles else "stranger", roles, letter)
+    return Principal((card or party).did if party and roles else "stranger", roles, letter)
 
 
 def _agent(within: Transaction, did: str | None) -> Party | None:
@@ -158,6 +161,8 @@ def _translate(within: Transaction, opened: Opened) -> Inbound:
 def _has_news(within: Transaction, letter: Letter) -> bool:
     party = letter.party
     assert party
+    if party.id == DEVICES:
+        return letter.card is not within.me.card
     if party.invitation or letter.card:
         return bool(party.invitation) or letter.card is not party.card
     caught_up = letter.to != party.knows_me_as and letter.to == within.me.address

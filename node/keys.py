@@ -6,19 +6,19 @@ from typing import Any, Literal, Self
 import msgspec
 
 from dag import files
-from dag.signed import Bytes32
 from identity.did import Resolver
 from identity.didcomm import Keyring, Packer
 from identity.keylog import DeviceKeys
 from identity.keys import SecretKey
+from node import home_key
 from node.errors import HomeTrouble
 from node.home import Home
+from node.sealing import Sealer
 
 
 class _KeyFile(msgspec.Struct):
     version: Literal[1]
-    sign: Bytes32
-    agree: Bytes32
+    sealed: bytes  # the Ed25519 seed, then the X25519 scalar
 
 
 class DeviceSecrets:
@@ -35,6 +35,8 @@ class DeviceSecrets:
 class Keys:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._key = home_key.read(home)
+        self.sealer = Sealer(self._key)
         self._secrets: dict[bytes, DeviceSecrets] = {}
         self._held: set[str] = set()
         self._learned: dict[str, float] = {}
@@ -43,22 +45,22 @@ class Keys:
         self._packer = Packer(self.resolver, self._keyring)
 
     def create(self, secrets: DeviceSecrets) -> None:
-        self._home.keys.mkdir(0o700, exist_ok=True)
-        content = msgspec.json.encode(_KeyFile(1, secrets.sign.raw, secrets.agree.raw))
-        files.create_secret(self._home.keys / _name(secrets.public.sign), content + b"\n")
+        device = secrets.public.sign
+        content = _KeyFile(1, self.sealer.seal(secrets.sign.raw + secrets.agree.raw, device))
+        files.create_secret(self._home.keys / _name(device), msgspec.json.encode(content) + b"\n")
+
+    def protect(self, passphrase: str | None) -> None:
+        home_key.write(self._home, self._key, passphrase)
 
     def secrets(self, device: bytes) -> DeviceSecrets:
         if device not in self._secrets:
             path = self._home.keys / _name(device)
             try:
                 stored = msgspec.json.decode(path.read_bytes(), type=_KeyFile)
-                secrets = DeviceSecrets(stored.sign, stored.agree)
-                if secrets.public.sign != device:
-                    raise ValueError("it holds another key")
-            except (OSError, ValueError, msgspec.DecodeError) as error:
-                message = f"Cannot read the key {path}: {getattr(error, 'strerror', error)}."
-                raise HomeTrouble(message, "Restore that file from a backup.", code="damaged") from None
-            self._secrets[device] = secrets
+                both = self.sealer.open(stored.sealed, device)
+            except (OSError, msgspec.DecodeError, HomeTrouble) as error:
+                raise self._home.unreadable_key(path, error) from None
+            self._secrets[device] = DeviceSecrets(both[:32], both[32:])
         return self._secrets[device]
 
     def learn_document(self, did: str, document: dict[str, Any], now: float) -> None:

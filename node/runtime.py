@@ -12,6 +12,7 @@ from dag import store
 from dag.database import Database, TooNew, connect, migrate, savepoint
 from node import dispatch, state
 from node.actions import Action
+from node.chunk_files import ChunkFiles
 from node.context import Principal, Transaction
 from node.errors import Denied, HomeTrouble
 from node.home import Home
@@ -31,11 +32,12 @@ class World(NamedTuple):
 
 
 class Node:
-    def __init__(self, home: Home, database: Database, registry: Registry, world: World) -> None:
+    def __init__(self, home: Home, keys: Keys, database: Database, registry: Registry, world: World) -> None:
         self.home = home
         self.registry = registry
         self.world = world
-        self.keys = Keys(home)
+        self.keys = keys
+        self.chunk_files = ChunkFiles(home, keys.sealer)
         self.is_online = False  # mail is taken and timers run without anyone asking
         self._database = database
         self._change: asyncio.Future[None] | None = None
@@ -46,6 +48,7 @@ class Node:
         cls, home: Home, world: World | None = None, registry: Registry | None = None
     ) -> AsyncIterator[Self]:
         """Open a home's database, making it or bringing it up to date as needed."""
+        keys = Keys(home)
         try:
             connection = connect(home.database)
             connection.execute("PRAGMA secure_delete = ON")  # so that `forget` erases
@@ -53,7 +56,7 @@ class Node:
             raise home.trouble(error) from None
         database = Database(connection)
         try:
-            node = cls(home, database, registry or Registry.installed(), world or World())
+            node = cls(home, keys, database, registry or Registry.installed(), world or World())
             await node.transaction(node._migrate)
             yield node
         finally:
@@ -128,6 +131,17 @@ class Node:
         except sqlite3.Error as error:
             raise self.home.trouble(error) from None
 
-    async def scrub(self) -> None:
-        """Empty the write-ahead log, where what was deleted may linger."""
-        await self.aside(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
+    async def scrub(self, *, compact: bool = False) -> None:
+        """Erase the files of released chunks, and empty the write-ahead log, where what was deleted may linger."""
+
+        def work(db: sqlite3.Connection) -> None:
+            released = db.execute("SELECT file FROM released").fetchall()
+            self.chunk_files.erase(file for (file,) in released)
+            if released:
+                with savepoint(db):
+                    db.executemany("DELETE FROM released WHERE file = ?", released)
+            if compact:
+                db.execute("PRAGMA incremental_vacuum").fetchall()
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+        await self.aside(work)

@@ -68,12 +68,18 @@ def revoke(link: str | None, every: bool) -> None:
 )
 def join(url: Sequence[str], alias: str | None, name: str | None, timeout: float | None) -> None:
     """Accept someone's invitation. URL may be wrapped or quoted, a file that holds it, or - for standard input."""
-    text = " ".join(url)
-    if text == "-" or ("_oob" not in text and len(text) < 255 and Path(text).is_file()):
-        text = session.read_text(text, MAX_INVITATION)
-    if not Home(shell.chosen_home()).exists():
+    text = read_link(url)
+    if not (home := session.home()).exists() and not home.linking.exists():
         _make_home(text, name)
     shell.emit(session.call(Join(text, alias, timeout)), _joined)
+
+
+def read_link(words: Sequence[str]) -> str:
+    """The link itself, a file that holds it, or - for standard input."""
+    text = " ".join(words)
+    if text == "-" or ("_oob" not in text and len(text) < 255 and Path(text).is_file()):
+        return session.read_text(text, MAX_INVITATION)
+    return text
 
 
 def _make_home(text: str, name: str | None) -> None:

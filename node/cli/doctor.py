@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import click
 
 from node.cli import session, shell
-from node.services.home import Diagnose, Finding, Mend
-
-MAX_SHEET = 64 << 10  # bytes
+from node.client import Client
+from node.services.devices import Mend
+from node.services.home import Diagnose, Finding
 
 
 @click.command(cls=shell.Command)
@@ -27,9 +27,7 @@ def _render(findings: list[Finding]) -> Iterator[str]:
 
 
 @click.command(cls=shell.Command)
-@click.option(
-    "--phrase-file", required=True, metavar="FILE", help="Your recovery sheet, or its words; - for input."
-)
+@session.phrase_file
 @click.option("--timeout", type=session.Seconds(), default="60", help="How long to wait for each group [60].")
 @click.option(
     "--now", is_flag=True, help="Do not first catch up with your groups, as when a copy was stolen."
@@ -39,9 +37,9 @@ def mend(phrase_file: str, timeout: float, now: bool) -> None:
 
     Run it in the one copy that you mean to keep. Your DID, contacts and messages stay, and contacts are told.
     """
-    identity = session.call(Mend(session.read_text(phrase_file, MAX_SHEET), None if now else timeout))
+    changed = session.call(Mend(session.read_sheet(phrase_file), None if now else timeout))
     said = [
         "This home has a new device key, and your contacts are being told.",
         "Delete any other copy of it.",
     ]
-    shell.emit(identity, lambda _: said)
+    shell.emit(session.run(Client.id), lambda _: [*said, *map(shell.one_line, changed.warnings)])

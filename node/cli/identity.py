@@ -1,4 +1,4 @@
-"""`init` and `id`."""
+"""`init`, `id` and `passphrase`."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +7,8 @@ import click
 
 from node.cli import session, shell
 from node.client import Client
-from node.services.home import Created, Identity
+from node.errors import BadInput
+from node.services.home import Created, Identity, SetPassphrase
 
 
 @click.command(cls=shell.Command)
@@ -31,8 +32,7 @@ def init(name: str, relays: Sequence[str], recovery_file: Path | None) -> None:
 def describe(created: Created) -> Iterator[str]:
     yield f"You are {created.did}"
     yield f"Your recovery sheet is {created.recovery_file}"
-    yield "Print it or move it somewhere safe: with it you can replace a stolen or copied key."
-    yield "Back up the home too. It is the only copy of your contacts and messages."
+    yield "Print it or move it somewhere safe: if this machine is lost, it brings everything back."
 
 
 @click.command("id", cls=shell.Command)
@@ -45,3 +45,34 @@ def identify() -> None:
         return shell.table([("Name", me.name), ("DID", me.did), *devices, ("Address", me.address)])
 
     shell.emit(session.run(Client.id), render)
+
+
+@click.command(cls=shell.Command)
+@click.option("--file", "path", metavar="FILE", help="Read the new one from there; - for standard input.")
+@click.option("--remove", is_flag=True, help="Do without one.")
+def passphrase(path: str | None, remove: bool) -> None:
+    """Set, change or remove the passphrase that protects this home's keys, and so its messages and files.
+
+    Commands then ask for it, unless `serve` is running or PASSEPARTOUT_PASSPHRASE_FILE names a file that holds it.
+    """
+    if remove and path:
+        raise click.UsageError("Give --file or --remove, not both.")
+
+    def chosen() -> str:
+        if not (path or shell.interactive()):
+            raise BadInput("There is no terminal at which to ask for it.", "Give it with --file.")
+        if path:
+            typed = session.read_text(path, 4_096).rstrip("\r\n")
+        else:
+            typed = click.prompt("New passphrase", hide_input=True, confirmation_prompt=True, err=True)
+        if not typed:
+            raise BadInput("The passphrase is empty.", "To do without one, use --remove.")
+        return typed
+
+    session.run(lambda client: client.call(SetPassphrase(None if remove else chosen())))
+    said = (
+        "The keys have no passphrase now."
+        if remove
+        else "The keys are protected. If you forget it, only `recover` helps."
+    )
+    shell.emit({"passphrase": not remove}, lambda _: said)

@@ -62,20 +62,30 @@ def inbox(
 @click.option(
     "--save", "folder", type=Path, metavar="DIR", help="Save its files there. Nothing is overwritten."
 )
-def show(message: str, folder: Path | None) -> None:
+@click.option("--timeout", type=session.Seconds(), help="How long to wait for more of a large file [60].")
+def show(message: str, folder: Path | None, timeout: float | None) -> None:
     """Show one message, and save its files."""
 
     async def read(client: Client) -> None:
         found = await client.show(message)
-        saved = (
-            [str(saving.save(folder, f.name, f.data)) for f in await client.files(message)] if folder else []
-        )
+        saved = await _save(client, found, folder, timeout) if folder else []
+        found.arriving &= not saved
         lines = [*_block(found), f"Id: {found.id}", *(f"Saved {path}" for path in saved)]
         shell.emit({**msgspec.to_builtins(found), "saved": saved}, lambda _: lines)
         if found.unread:
             await client.call(MarkRead([found.id]))
 
     session.run(read)
+
+
+async def _save(client: Client, message: Message, folder: Path, timeout: float | None) -> list[str]:
+    with session.progress("Fetching", sum(file.size for file in message.files)) as advance:
+        async for arrived in client.fetch_files(message.id, timeout):
+            advance(arrived.have)
+    return [
+        str(await saving.save(folder, file.name, client.attachment(message.id, number)))
+        for number, file in enumerate(message.files)
+    ]
 
 
 @click.command(cls=shell.Command)
@@ -124,4 +134,6 @@ def _block(message: Message) -> Iterator[str]:
         yield from (f"  | {line}" for line in message.text.replace("\r\n", "\n").split("\n"))
     for file in message.files:
         yield f"  file: {shell.one_line(file.name)} ({units.show_size(file.size)})"
+    if message.arriving:
+        yield f"  (still arriving: `passepartout show {short(message.id)} --save DIR` waits for it)"
     yield ""

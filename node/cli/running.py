@@ -1,8 +1,9 @@
-"""`sync`, `serve` and `status`."""
+"""`sync`, `serve`, `status` and `gc`."""
 
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import Iterator
 
 import click
@@ -11,10 +12,11 @@ from node import units
 from node.cli import session, shell
 from node.client import Client
 from node.errors import Unreachable
-from node.home import Home
 from node.services.home import Status
 from node.services.messaging import SyncWith
+from node.services.mirror import MirrorStatus
 from node.services.post import Synced
+from node.services.transfer import CollectGarbage
 
 
 @click.command(cls=shell.Command)
@@ -58,7 +60,7 @@ def serve() -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with serving(Home(shell.chosen_home())) as me:
+        async with serving(session.home()) as me:
             shell.emit({"status": "ready", "did": me.did, "name": me.name}, lambda _: "ready")
             await stop.wait()
 
@@ -80,7 +82,32 @@ def status() -> None:
         rows += [("Contacts", f"{now.contacts:,}{requests}"), ("Unread", f"{now.unread:,}")]
         rows += [("Outbox", f"{now.outbox:,} with no receipt yet")]
         rows += [("Set aside", f"{now.rejected:,} incoming this week")] if now.rejected else []
+        rows += (
+            [("Mirror", _mirror(each)) for each in now.mirror.relays]
+            if now.mirror.on
+            else [("Mirror", "off")]
+        )
         yield from shell.table(rows)
         yield from (f"\n{warning}" for warning in now.warnings)
 
     shell.emit(session.run(Client.status), render)
+
+
+def _mirror(mirror: MirrorStatus) -> str:
+    if not mirror.offered:
+        return f"{mirror.url} keeps none"
+    if not mirror.updated:
+        return f"not written yet at {mirror.url}; `passepartout sync` does that"
+    age = units.show_duration(max(0, time.time() - mirror.updated.timestamp()))
+    waiting = f"; {units.counted(mirror.waiting, 'change')} to come" if mirror.waiting else ""
+    return f"{age} old, {units.show_size(mirror.size)} of {units.show_size(mirror.quota)} at {mirror.url}{waiting}"
+
+
+@click.command(cls=shell.Command)
+@click.option(
+    "--now", is_flag=True, help="Also what was begun in the last ten minutes. A running `put` then fails."
+)
+def gc(now: bool) -> None:
+    """Free the space of unfinished uploads, and of what nothing uses. History stays: `store rm --purge` erases that."""
+    collected = session.call(CollectGarbage(0) if now else CollectGarbage())
+    shell.emit(collected, lambda _: f"Freed {units.show_size(collected.freed)}.")

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import click
 
+from node import streams
 from node.cli import session, shell
-from node.errors import Denied, NotFound, Unreachable
+from node.client import Client
+from node.errors import Denied, NotFound, Unreachable, file_trouble
 from node.services.messaging import Cancel, File, ListOutbox, Send, Sent, Undelivered, short
 
-MAX_INPUT = 32 << 20  # bytes read from one file; the node applies the exact limits
+MAX_INPUT = 32 << 20  # bytes of text that are read; the node applies the exact limits
 
 _STATUS = {"refused": Denied.status, "expired": Unreachable.status, "cancelled": NotFound.status}
 _SAID = {
@@ -55,9 +57,14 @@ def send(
         text = "" if paths or sys.stdin.isatty() else "-"
         if paths and "-" not in paths and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode):
             shell.note("Standard input is not read with --file. Give - as the text to send it too.")
-    text, files = session.message_text(text, MAX_INPUT), list(map(_attachment, paths))
+    text = session.message_text(text, MAX_INPUT)
+
+    async def queue(client: Client) -> Sent:
+        files = [await _attachment(client, path) for path in paths]
+        return await client.call(Send(who, text, files, notarize, reply_to, key, wait, timeout))
+
     try:
-        sent = session.call(Send(who, text, files, notarize, reply_to, key, wait, timeout))
+        sent = session.run(queue)
     except KeyboardInterrupt:
         shell.note(
             "\nIt may be queued already, and would then still go. See `passepartout outbox` before you repeat it."
@@ -67,14 +74,19 @@ def send(
     raise click.exceptions.Exit(_STATUS.get(sent.status, 0))
 
 
-def _attachment(path: str) -> File:
-    import mimetypes
+async def _attachment(client: Client, path: str) -> File:
+    if path == "-":
+        session.claim_stdin()
+        return await streams.attachment(client.call, "stdin", sys.stdin.buffer)
+    with session.progress(path, _size(Path(path))) as advance:
+        return await client.attach(Path(path), advance)
 
-    name = "stdin" if path == "-" else os.fsencode(Path(path).name).decode(errors="replace")
-    media_type, packing = mimetypes.guess_type(name)
-    return File(
-        name, session.read_file(path, MAX_INPUT), (not packing and media_type) or "application/octet-stream"
-    )
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError as error:
+        raise file_trouble(error, f"read {path}") from None
 
 
 def _sent(sent: Sent) -> Iterator[str]:

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import sys
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,18 +17,33 @@ from node.actions import Action, Listing
 from node.cli import shell
 from node.client import Client
 from node.errors import BadInput, Unreachable, file_trouble
+from node.home import Home
 from node.services.post import Synced
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+MAX_SHEET = 256 << 10  # bytes
+BAR_AFTER = 0.3  # seconds
+
 
 def run(work: Callable[[Client], Awaitable[T]]) -> T:
     async def opened() -> T:
-        async with Client.open(shell.chosen_home()) as client:
+        async with Client.open(shell.chosen_home(), ask_passphrase) as client:
             return await work(client)
 
     return run_alone(opened())
+
+
+def home() -> Home:
+    return Home(shell.chosen_home(), ask_passphrase)
+
+
+def ask_passphrase() -> str | None:
+    if not sys.stderr.isatty():
+        return None
+    typed: str = click.prompt("Passphrase", hide_input=True, err=True)  # read from the terminal, not a pipe
+    return typed
 
 
 def run_alone(work: Coroutine[Any, Any, T], log_level: int = logging.ERROR) -> T:
@@ -84,6 +99,12 @@ def listed(command: F) -> F:
     return limit(since(command))
 
 
+def phrase_file(command: F) -> F:
+    """Add the option of a command that needs the root key."""
+    said = "Your recovery sheet, or its 24 words; - for standard input."
+    return click.option("--phrase-file", required=True, metavar="FILE", help=said)(command)
+
+
 def emit_listing(found: Listing[T], render: Callable[[list[T]], Iterable[str]], empty: str) -> None:
     shell.emit(found.items, lambda items: render(items) if items else empty)
     if found.cut:
@@ -95,6 +116,28 @@ def warn_about(synced: Synced) -> None:
         shell.note(f"Could not fetch mail from {trouble.about}: {trouble.reason}.")
 
 
+@contextlib.contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, once the work has taken a moment. Call what it gives with the amount done so far."""
+    began, bar = time.monotonic(), None
+
+    def advance(done: int) -> None:
+        nonlocal bar
+        if not bar and sys.stderr.isatty() and time.monotonic() > began + BAR_AFTER:
+            shown = shell.plain(shell.one_line(label))[:40]
+            bar = stack.enter_context(click.progressbar(length=max(total, 1), label=shown, file=sys.stderr))
+        if bar:
+            bar.update(done - bar.pos)
+
+    with contextlib.ExitStack() as stack:
+        yield advance
+
+
+def read_sheet(path: str | Path) -> str:
+    """What `--phrase-file` names."""
+    return read_text(path, MAX_SHEET)
+
+
 def local(moment: datetime) -> str:
     try:
         return f"{moment.astimezone():%Y-%m-%d %H:%M}"
@@ -102,14 +145,18 @@ def local(moment: datetime) -> str:
         return f"{moment:%Y-%m-%d %H:%M}"
 
 
+def claim_stdin() -> None:
+    if "passepartout.stdin" in (meta := click.get_current_context().meta):
+        raise BadInput(
+            "Standard input can be read only once.", "Use `-` for one thing, and a file for the other."
+        )
+    meta["passepartout.stdin"] = True
+
+
 def read_file(path: str | Path, limit: int) -> bytes:
     """A file that the user named, or standard input for `-`."""
     if str(path) == "-":
-        if "passepartout.stdin" in (meta := click.get_current_context().meta):
-            raise BadInput(
-                "Standard input can be read only once.", "Use `-` for one thing, and a file for the other."
-            )
-        meta["passepartout.stdin"] = True
+        claim_stdin()
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
             data = file.read(limit + 1)

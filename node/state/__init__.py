@@ -16,7 +16,10 @@ SCHEMA = (
 
     CREATE TABLE parties (id INTEGER PRIMARY KEY AUTOINCREMENT, did TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
         state TEXT NOT NULL, since REAL NOT NULL, card BLOB, invitation TEXT, knows_me_as TEXT,
-        folded TEXT NOT NULL UNIQUE, settled INTEGER NOT NULL DEFAULT 0);
+        folded TEXT NOT NULL UNIQUE, settled INTEGER NOT NULL DEFAULT 0,
+        decided REAL NOT NULL DEFAULT 0, named REAL NOT NULL DEFAULT 0);
+    INSERT INTO parties (id, did, name, state, since, folded, settled)
+        VALUES (0, '', 'your other devices', 'devices', 0, '', 1);
     CREATE TABLE former_dids (did TEXT PRIMARY KEY, party INTEGER NOT NULL REFERENCES parties ON DELETE CASCADE);
     CREATE TABLE roles (party INTEGER NOT NULL REFERENCES parties, role TEXT NOT NULL, why TEXT NOT NULL,
         PRIMARY KEY (party, role, why));
@@ -38,7 +41,24 @@ SCHEMA = (
     CREATE TABLE timers (action TEXT NOT NULL, arguments BLOB NOT NULL, due REAL NOT NULL,
         attempts INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (action, arguments));
     CREATE INDEX timers_due ON timers (due);
-    CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL, time REAL NOT NULL);
+
+    CREATE TABLE chunks (name BLOB PRIMARY KEY, size INTEGER NOT NULL, sealed BLOB, file TEXT);
+    CREATE TABLE holds (holder BLOB NOT NULL, name BLOB NOT NULL, cid BLOB NOT NULL, size INTEGER NOT NULL,
+        have INTEGER NOT NULL, UNIQUE (holder, name));
+    CREATE INDEX holds_by_name ON holds (name, have);
+    CREATE INDEX holds_missing ON holds (holder) WHERE NOT have;
+    CREATE TABLE released (file TEXT PRIMARY KEY);
+    CREATE TABLE uploads (upload TEXT NOT NULL, number INTEGER NOT NULL, cid BLOB NOT NULL,
+        size INTEGER NOT NULL, time REAL NOT NULL, PRIMARY KEY (upload, number));
+    CREATE TABLE pulls (holder BLOB NOT NULL, party INTEGER NOT NULL, request BLOB NOT NULL,
+        then_action TEXT, then_arguments BLOB, expires REAL NOT NULL, device BLOB, trouble TEXT,
+        failures INTEGER NOT NULL DEFAULT 0, due REAL NOT NULL DEFAULT 0, UNIQUE (holder, party));
+    CREATE INDEX pulls_by_party ON pulls (party);
+    CREATE TABLE pulling (letter TEXT PRIMARY KEY, holder BLOB NOT NULL, party INTEGER NOT NULL, name BLOB NOT NULL);
+    CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, key BLOB NOT NULL,
+        origin BLOB);
+    CREATE INDEX changes_by_item ON changes (kind, key);
 
     CREATE TABLE policies (id INTEGER PRIMARY KEY, adopted REAL NOT NULL, text BLOB NOT NULL);
     CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, entry BLOB NOT NULL, hash BLOB NOT NULL);

@@ -60,6 +60,11 @@ class Decisions:
         row = self._db.execute("SELECT text FROM policies ORDER BY id DESC LIMIT 1").fetchone()
         return compiled(row[0] if row else None)
 
+    def last_adopted(self) -> tuple[float, bytes]:
+        query = "SELECT adopted, text FROM policies ORDER BY id DESC LIMIT 1"
+        time, text = self._db.execute(query).fetchone() or (0.0, b"")
+        return time, text
+
     def adopt(self, text: bytes, now: float) -> None:
         self._db.execute("INSERT INTO policies VALUES (NULL, ?, ?)", (now, text))
 

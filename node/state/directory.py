@@ -8,12 +8,16 @@ from typing import Literal, NamedTuple
 from identity.card import Card
 from node import names
 from node.errors import BadInput, NotFound
+from node.state.changes import Changes, after
 from node.state.me import load_card
 
 # "known" is anyone else whose card or history we keep: a removed contact, a member of a group.
-State = Literal["contact", "request", "blocked", "known", "group"]
+State = Literal["contact", "request", "blocked", "known", "group", "devices"]
 
-_COLUMNS = "id, did, name, state, since, card, invitation, knows_me_as, settled"
+DEVICES = 0  # the party that stands for the owner's other devices; it has no DID, and no name finds it
+PARTY = "party"  # the kind of item
+
+_COLUMNS = "id, did, name, state, since, card, invitation, knows_me_as, settled, decided, named"
 
 
 class Party(NamedTuple):
@@ -28,6 +32,8 @@ class Party(NamedTuple):
     invitation: str | None  # theirs, which our messages cite until they answer
     knows_me_as: str | None  # for a stock agent: the address of ours that it uses
     settled: bool  # the owner has had to do with them, so they are kept for good
+    decided: float  # when the owner last chose their state, on any device; the later choice wins
+    named: float  # likewise their name
 
     @property
     def standing(self) -> int:
@@ -40,8 +46,9 @@ class Party(NamedTuple):
 
 
 class Directory:
-    def __init__(self, db: sqlite3.Connection, now: float) -> None:
+    def __init__(self, db: sqlite3.Connection, now: float, changes: Changes) -> None:
         self._db = db
+        self._changes = changes
         self._now = now
 
     def _select(self, condition: str, *values: object) -> Iterator[Party]:
@@ -53,13 +60,13 @@ class Directory:
 
     def get(self, did: str) -> Party | None:
         """By a DID, the short form of a did:peer:4, or a DID from which they have moved."""
-        found = next(self._select("did = ?", did), None)
+        found = next(self._select("did = ? AND id", did), None)
         if not found and did.startswith("did:peer:4"):
             found = next(self._select("did > ? AND did < ?", did + ":", did + ";"), None)
         return found or next(self._select("id = (SELECT party FROM former_dids WHERE did = ?)", did), None)
 
     def named(self, name: str) -> Party | None:
-        return next(self._select("folded = ?", names.fold(name)), None)
+        return next(self._select("folded = ? AND id", names.fold(name)), None)
 
     def all(self, *states: State) -> list[Party]:
         return list(self._select(f"state IN ({', '.join('?' * len(states))}) ORDER BY folded", *states))
@@ -67,7 +74,9 @@ class Directory:
     def correspondents(self) -> list[Party]:
         """Everyone who may write to us, and so needs our address."""
         return list(
-            self._select("state = 'contact' OR (state != 'blocked' AND id IN (SELECT party FROM roles))")
+            self._select(
+                "state IN ('contact', 'devices') OR (state != 'blocked' AND id IN (SELECT party FROM roles))"
+            )
         )
 
     def find(self, who: str) -> Party | None:
@@ -77,7 +86,7 @@ class Directory:
         found = self.get(who) or (named if named and named.standing else None)
         if not found and who.startswith("did:peer:2"):
             return next(
-                (p for p in self._select("card IS NOT NULL") if p.card and p.card.device_at(who)), None
+                (p for p in self._select("card IS NOT NULL AND id") if p.card and p.card.device_at(who)), None
             )
         return found
 
@@ -107,17 +116,43 @@ class Directory:
         return self[party.id]
 
     def settle(self, party: Party) -> None:
-        self._db.execute("UPDATE parties SET settled = 1 WHERE id = ?", (party.id,))
+        if self._db.execute(
+            "UPDATE parties SET settled = 1 WHERE id = ? AND NOT settled", (party.id,)
+        ).rowcount:
+            self._note(party)
+
+    def decide(self, party: Party, state: State, time: float) -> Party:
+        """Set the state that the owner chose at that time."""
+        self._db.execute(
+            "UPDATE parties SET decided = ? WHERE id = ?", (after(party.decided, time), party.id)
+        )
+        self._note(party)
+        return self.set_state(party, state)
+
+    def christen(self, party: Party, name: str, time: float) -> Party:
+        """Likewise a name."""
+        self._db.execute("UPDATE parties SET named = ? WHERE id = ?", (after(party.named, time), party.id))
+        return self[self.rename(party, name).id]
+
+    def _note(self, party: Party) -> None:
+        if party.id != DEVICES and self[party.id].settled:
+            self._changes.note(PARTY, party.id.to_bytes(8))
 
     def crowd_out(self, keep: int) -> None:
         """Forget the oldest of those who only ever knocked, with what they sent."""
         newest = "SELECT id FROM parties WHERE NOT settled ORDER BY state = 'request' DESC, id DESC LIMIT ?"
         self._db.execute(f"DELETE FROM parties WHERE NOT settled AND id NOT IN ({newest})", (keep,))
 
+    def erase(self, party: Party) -> None:
+        """For one to whom nothing has been written."""
+        self._db.execute("DELETE FROM parties WHERE id = ?", (party.id,))
+
     def update(self, party: Party) -> Party:
         """Store a party's DID, card, invitation and what it knows us as."""
-        if (former := self[party.id].did) != party.did:
-            self._db.execute("INSERT OR REPLACE INTO former_dids VALUES (?, ?)", (former, party.id))
+        if (former := self[party.id]).did != party.did:
+            self._db.execute("INSERT OR REPLACE INTO former_dids VALUES (?, ?)", (former.did, party.id))
+        if (former.did, former.stored_card) != (party.did, party.stored_card):
+            self._note(party)
         self._db.execute(
             "UPDATE parties SET did = ?, card = ?, invitation = ?, knows_me_as = ? WHERE id = ?",
             (party.did, party.stored_card, party.invitation, party.knows_me_as, party.id),
@@ -132,8 +167,11 @@ class Directory:
                 hint = f"Choose another, or free it with `passepartout contacts rename {holder.name} NEW`."
                 raise BadInput(f"The name {holder.name} is taken.", hint, code="name_taken")
             self._set_name(party, party.did)  # which frees the one that it has
-            self._set_name(holder, self._numbered(holder.name, holder))
+            self.step_aside(holder)
         return self._set_name(party, name)
+
+    def step_aside(self, party: Party) -> None:
+        self._set_name(party, self._numbered(party.name, party))
 
     def suggest_name(self, party: Party, claimed: str) -> Party:
         """Give the name that someone claims, numbered if it is taken. Strangers cannot keep it from a contact."""
@@ -151,10 +189,13 @@ class Directory:
         self._db.execute(
             "UPDATE parties SET name = ?, folded = ? WHERE id = ?", (name, names.fold(name), party.id)
         )
+        self._note(party)
         return party._replace(name=name)
 
     def roles(self, party: Party) -> frozenset[str]:
         """What the gate is told of a party. Someone with no role is a stranger."""
+        if party.id == DEVICES:
+            return frozenset({"device"})
         granted = {
             role for (role,) in self._db.execute("SELECT role FROM roles WHERE party = ?", (party.id,))
         }

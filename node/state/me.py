@@ -25,9 +25,11 @@ class Me:
         self.card = load_card(card)
 
     @staticmethod
-    def create(db: sqlite3.Connection, card: Card, sheet: str) -> None:
-        (device,) = card.addresses
-        db.execute("INSERT INTO me VALUES (1, ?, ?, ?, ?)", (card.name, device, card.encode(), sheet))
+    def create(db: sqlite3.Connection, device: bytes, card: Card, sheet: str) -> None:
+        db.execute(
+            "INSERT INTO me VALUES (1, ?, ?, ?, ?)",
+            (card.addresses[device].record.body.name, device, card.encode(), sheet),
+        )
         _remember(db, card, device)
 
     @property
@@ -60,6 +62,13 @@ class Me:
         """Sign a new address, at these routing DIDs."""
         self.become(self.device, self.card.moved(self.signer, self.name, relays))
 
+    def rename(self, name: str) -> None:
+        self.name = name
+        self._db.execute("UPDATE me SET name = ?", (name,))
+
+    def set_sheet(self, path: str) -> None:
+        self._db.execute("UPDATE me SET sheet = ?", (path,))
+
     def become(self, device: bytes, card: Card) -> None:
         self.device, self.card = device, card
         self._db.execute("UPDATE me SET device = ?, card = ?", (device, card.encode()))
@@ -69,3 +78,5 @@ class Me:
 def _remember(db: sqlite3.Connection, card: Card, device: bytes) -> None:
     for address in (address_of(card.log.devices[device].keys), card.addresses[device].did):
         db.execute("INSERT OR IGNORE INTO my_addresses VALUES (?, ?)", (address, device))
+    others = Card(card.log, (address for address in card.addresses.values() if address.device != device))
+    db.execute("UPDATE parties SET card = ? WHERE state = 'devices'", (others.encode(),))

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from identity.didcomm import Message
+from node.sealing import Sealer
 from node.state.directory import Party
 from node.state.settings import Settings
 from node.units import DAY, MINUTE
@@ -45,8 +46,9 @@ class Delivery(NamedTuple):
 
 
 class Outbox:
-    def __init__(self, db: sqlite3.Connection, now: float, settings: Settings) -> None:
+    def __init__(self, db: sqlite3.Connection, now: float, settings: Settings, sealer: Sealer) -> None:
         self._db = db
+        self._sealer = sealer
         self._now = now
         self._settings = settings
 
@@ -60,7 +62,8 @@ class Outbox:
             if device in (None, key)
         ]
         if rows:
-            self._db.execute("INSERT OR IGNORE INTO letters VALUES (?, ?)", (message.id, message.encode()))
+            sealed = self._sealer.seal(message.encode(), message.id.encode())
+            self._db.execute("INSERT OR IGNORE INTO letters VALUES (?, ?)", (message.id, sealed))
         self._db.executemany(
             """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
                VALUES (?, ?, ?, ?, 'queued', ?, ?, ?)""",
@@ -91,13 +94,16 @@ class Outbox:
         """After a change to a party's devices: what is undelivered goes to the new ones, and not to the revoked."""
         devices = list(party.card.addresses) if party.card else [b""]
         pending = list(self._select("party = ? AND due IS NOT NULL", party.id))
-        for delivery in (d for d in pending if d.device not in devices):
+        for delivery in pending:
+            revoked = delivery.device not in devices
             self._db.executemany(
                 """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
-                   SELECT letter, party, ?, until, 'queued', created, expires, ? FROM deliveries WHERE id = ?""",
-                [(device, self._now, delivery.id) for device in devices],
+                   SELECT letter, party, ?, until, 'queued', created, expires, ? FROM deliveries
+                   WHERE id = ? AND (? OR until = 'receipt')""",
+                [(device, self._now, delivery.id, revoked) for device in devices],
             )
-            self._end("cancelled", "That device was revoked.", "id = ?", delivery.id)
+            if revoked:
+                self._end("cancelled", "That device was revoked.", "id = ?", delivery.id)
         self.hurry(party.id, relayed_too=True)
 
     def _select(self, condition: str, *values: object) -> Iterator[Delivery]:
@@ -106,9 +112,12 @@ class Outbox:
         )
 
     def message(self, letter: str) -> Message:
-        return Message.decode(
-            self._db.execute("SELECT message FROM letters WHERE id = ?", (letter,)).fetchone()[0]
-        )
+        (sealed,) = self._db.execute("SELECT message FROM letters WHERE id = ?", (letter,)).fetchone()
+        return Message.decode(self._sealer.open(sealed, letter.encode()))
+
+    def letters(self, prefix: str) -> list[str]:
+        query = "SELECT id FROM letters WHERE id >= ?1 AND id < ?1 || '~'"
+        return [letter for (letter,) in self._db.execute(query, (prefix,))]
 
     def of(self, letter: str) -> list[Delivery]:
         return list(self._select("letter = ? ORDER BY id", letter))

@@ -24,6 +24,11 @@ def _switch(text: str) -> str:
     raise BadInput(f"{text!r} is neither on nor off.", "Use true or false.")
 
 
+def _size(text: str) -> str:
+    units.size(text)
+    return text
+
+
 def _url(text: str) -> str:
     if text and not text.startswith(("http://", "https://")):
         raise BadInput(f"{text!r} is not a URL.", "Start it with https:// or http://.")
@@ -37,9 +42,11 @@ class Setting(NamedTuple):
 
 
 SETTINGS = {
+    "attachments.fetch": Setting("256MB", _size, "Larger attachments are fetched only by `show --save`."),
     "group.audit": Setting(
         "1h", _duration, "How long after news in a group to compare it with other members."
     ),
+    "mirror": Setting("true", _switch, "Keep an encrypted copy of all that you have at your relays."),
     "notarize": Setting("false", _switch, "Have every message that you send timed by your relay."),
     "outbox.expiry": Setting("30d", _duration, "How long to keep trying to deliver a message."),
     "outbox.resend": Setting("1h", _duration, "How long to wait for a receipt before sending again."),
@@ -57,11 +64,15 @@ class Settings:
         row = self._db.execute("SELECT value FROM settings WHERE key = ?", (key,)).fetchone()
         return str(row[0]) if row else _setting(key).default
 
-    def set(self, key: str, value: str) -> None:
+    def chosen_at(self, key: str) -> float:
+        return float(self._db.execute("SELECT total(time) FROM settings WHERE key = ?", (key,)).fetchone()[0])
+
+    def set(self, key: str, value: str, time: float = 0) -> None:
         if len(value) > MAX_VALUE:
             raise BadInput("That value is too long.", f"A setting holds at most {MAX_VALUE} characters.")
         self._db.execute(
-            "INSERT OR REPLACE INTO settings VALUES (?, ?)", (key, _setting(key).check(value.strip()))
+            "INSERT OR REPLACE INTO settings VALUES (?, ?, ?)",
+            (key, _setting(key).check(value.strip()), time),
         )
 
     def seconds(self, key: str) -> float:

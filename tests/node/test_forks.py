@@ -4,7 +4,8 @@ import pytest
 
 from node import BadInput, Unreachable
 from node.proof.verify import verify
-from node.services.home import Diagnose, Mend
+from node.services.devices import Mend
+from node.services.home import Diagnose
 from node.services.messaging import AddMembers, CreateGroup, LeaveGroup, ListGroups, RemoveMembers, SyncWith
 from node.units import HOUR
 from tests.node.people import settle

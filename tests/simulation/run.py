@@ -18,7 +18,7 @@ from node.errors import BadInput, Denied, NotFound, Unreachable
 from node.home import Home
 from node.services import messaging
 from node.services.contacts import Invite, Join
-from node.services.home import Mend
+from node.services.devices import Mend
 from node.services.post import AddRelay, ListRelays, RemoveRelay
 from node.units import DAY
 from tests.simulation import checks

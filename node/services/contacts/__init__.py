@@ -12,7 +12,11 @@ SCHEMA = (
     "CREATE TABLE redeemed (invitation TEXT NOT NULL, party INTEGER NOT NULL, PRIMARY KEY (invitation, party))",
 )
 
+INVITATION = "invitation"  # the kind of item
+
 service = Service("contacts", __name__, SCHEMA)
+service.keep("party", "keeping:Parties")
+service.keep(INVITATION, "keeping:Invitations")
 
 
 class Contact(Struct):
@@ -47,6 +51,7 @@ class Invite(Action[Invitation]):
     name: str | None = None
     uses: Annotated[int, Meta(ge=1, le=10_000)] = 1
     expires: Moment | None = None  # by default, in seven days
+    goal: str | None = None  # its `goal_code`, if it is for something more than becoming a contact
 
 
 @service.action("contact.uninvite", "write", "inviting:revoke")

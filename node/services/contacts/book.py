@@ -29,27 +29,27 @@ def accept(ctx: Context, action: Accept) -> Contact:
     return _contact(welcome(ctx, _person(ctx, who), action.name))
 
 
-def welcome(ctx: Context, party: Party, name: str | None) -> Party:
+def welcome(ctx: Context, party: Party, name: str | None, time: float | None = None) -> Party:
     """Make someone a contact, and act on what they sent while they waited."""
     was_stranger = party.state != "contact"
-    party = ctx.directory.set_state(party, "contact")
+    party = ctx.directory.decide(party, "contact", time or ctx.now)
     if not party.card and not party.knows_me_as:
         party = ctx.directory.update(party._replace(knows_me_as=ctx.me.address))
     if was_stranger and ctx.mailroom.holds_for(party.id):
         ctx.timers.set(Replay(party.id))
-    return ctx.directory.rename(party, name) if name else party
+    return ctx.directory.christen(party, name, ctx.now) if name else party
 
 
 def block(ctx: Context, action: Block) -> Parted:
-    return _part_with(ctx, action.who, "blocked")
+    return _leave(ctx, action.who, "blocked")
 
 
 def remove(ctx: Context, action: Remove) -> Parted:
-    return _part_with(ctx, action.who, "known")
+    return _leave(ctx, action.who, "known")
 
 
 def rename(ctx: Context, action: Rename) -> Contact:
-    return _contact(ctx.directory.rename(ctx.directory.require(action.who), action.name))
+    return _contact(ctx.directory.christen(ctx.directory.require(action.who), action.name, ctx.now))
 
 
 def _person(ctx: Context, who: str) -> Party:
@@ -59,13 +59,17 @@ def _person(ctx: Context, who: str) -> Party:
     return party
 
 
-def _part_with(ctx: Context, who: str, state: State) -> Parted:
+def _leave(ctx: Context, who: str, state: State) -> Parted:
     party = _person(ctx, who)
     cancelled = sum(d.party == party.id and d.due is not None for d in ctx.outbox.unreceipted())
+    return Parted(**asdict(_contact(part_with(ctx, party, state, ctx.now))), cancelled=cancelled)
+
+
+def part_with(ctx: Context, party: Party, state: State, time: float) -> Party:
     ctx.outbox.cancel_to(party.id)
     ctx.mailroom.discard(party.id)
     ctx.relays.vouch([], f"invitation {party.id}")
-    return Parted(**asdict(_contact(ctx.directory.set_state(party, state))), cancelled=cancelled)
+    return ctx.directory.decide(party, state, time)
 
 
 def _check_agent(ctx: Context, did: str) -> None:

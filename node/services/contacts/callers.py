@@ -1,7 +1,7 @@
 """What other people's messages do to the list of contacts."""
 
 from node.context import Context
-from node.services.contacts import Knock, UpdateContact
+from node.services.contacts import INVITATION, Knock, UpdateContact
 from node.services.contacts.book import welcome
 from node.state.directory import Party
 
@@ -10,7 +10,7 @@ MAX_STRANGERS = 200  # who wait at once; the oldest makes room
 
 def knock(ctx: Context, action: Knock) -> None:
     letter = ctx.letter
-    if letter.party and ctx.peer.state in ("contact", "blocked"):
+    if letter.party and ctx.peer.state in ("contact", "blocked", "devices"):
         return
     invitation = ctx.db.execute(
         """SELECT id, name FROM invitations WHERE id = ? AND expires > ?
@@ -19,9 +19,10 @@ def knock(ctx: Context, action: Knock) -> None:
         (letter.message.pthid, letter.arrived, letter.party and letter.party.id),
     ).fetchone()
     if invitation:
-        party = welcome(ctx, _note_sender(ctx), None)
+        party = welcome(ctx, _note_sender(ctx), None, letter.arrived)
         ctx.db.execute("INSERT INTO redeemed VALUES (?, ?)", (invitation[0], party.id))
         ctx.directory.suggest_name(party, invitation[1] or _claimed(party))
+        ctx.changes.note(INVITATION, invitation[0].encode())
     elif ctx.settings.is_on("requests") or not action.asking:
         party = _note_sender(ctx)
         if action.asking and party.state != "request":
@@ -37,7 +38,10 @@ def _claimed(party: Party) -> str:
 
 
 def update(ctx: Context, action: UpdateContact) -> None:
-    _note_sender(ctx)
+    if ctx.letter.card and ctx.peer.state == "devices":
+        ctx.learn(ctx.letter.card)
+    else:
+        _note_sender(ctx)
 
 
 def _note_sender(ctx: Context) -> Party:

@@ -9,8 +9,9 @@ from node import names
 from node.context import Context, Task
 from node.errors import BadInput, NotFound, bad_invitation
 from node.lookup import routes_to
-from node.services.contacts import Invitation, Invite, Join, Joined, RevokeInvitation
+from node.services.contacts import INVITATION, Invitation, Invite, Join, Joined, RevokeInvitation
 from node.services.contacts.book import welcome
+from node.services.devices import LINK_GOAL
 from node.services.post import PATIENCE, Flush, Ping
 from node.state.directory import Party
 from node.units import DAY, when
@@ -31,11 +32,13 @@ def invite(ctx: Context, action: Invite) -> Invitation:
         type=protocols.INVITATION,
         sender=me.address,
         expires_time=int(expires.timestamp()),
-        body={"label": me.name, "accept": ["didcomm/v2"]},
+        body={"label": me.name, "accept": ["didcomm/v2"]}
+        | ({"goal_code": action.goal} if action.goal else {}),
         passepartout={"card": to_base64url(me.card.encode(me.address))},
     )
     row = (message.id, action.name and names.checked(action.name), action.uses, message.expires_time)
     ctx.db.execute("INSERT INTO invitations VALUES (?, ?, ?, ?)", row)
+    ctx.changes.note(INVITATION, message.id.encode())
     return Invitation(invitation.to_url(message, relays[0].endpoint), message.id, action.uses, expires)
 
 
@@ -46,16 +49,22 @@ def revoke(ctx: Context, action: RevokeInvitation) -> int:
     except Invalid as error:
         raise bad_invitation(error) from None
     query = "UPDATE invitations SET uses = 0 WHERE id = coalesce(?, id) AND (?1 NOT NULL OR uses AND expires > ?2)"
-    count = ctx.db.execute(query, (named, ctx.now)).rowcount
-    if named is not None and not count:
+    revoked = ctx.db.execute(f"{query} RETURNING id", (named, ctx.now)).fetchall()
+    for (each,) in revoked:
+        ctx.changes.note(INVITATION, each.encode())
+    if named is not None and not revoked:
         raise NotFound("That is not an invitation of yours.", "Give its link or its id, or --all.")
-    return count
+    return len(revoked)
 
 
 async def join(task: Task, action: Join) -> Joined:
     resolver = task.node.keys.resolver
     try:
         message, address = invitation.from_text(action.url, task.node.world.clock())
+        if message.body.get("goal_code") == LINK_GOAL:
+            raise BadInput(
+                "That link is a new device's.", "If it is yours, give it to `passepartout device add`."
+            )
         shown = (message.passepartout or {}).get("card")
         card = Card.verify(from_base64(shown), resolver, address) if shown else None
         if card and (card.log.contested or not card.device_at(address)):

@@ -6,7 +6,10 @@ from msgspec import Struct
 
 from node.actions import Action, Limit, Listing, Moment, Service
 
+POLICY = "policy"  # the kind of item
+
 service = Service("gate", __name__)
+service.keep(POLICY, "keeping:Policies")
 
 
 class Decided(Struct):

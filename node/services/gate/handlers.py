@@ -4,7 +4,8 @@ from node.actions import Listing, listing
 from node.context import OWNER, Context, Task
 from node.errors import BadInput
 from node.gate import PolicyError, decide
-from node.services.gate import Adopted, ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
+from node.services.gate import POLICY, Adopted, ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
+from node.state.changes import after
 from node.state.decisions import Decisions, Entry, compiled
 from node.units import when
 
@@ -41,14 +42,26 @@ async def check_log(task: Task, action: CheckGateLog) -> LogCheck:
 
 
 def apply(ctx: Context, action: ApplyPolicy) -> Adopted:
+    digest = _checked(action.policy)
+    if changed := digest != ctx.decisions.in_force().digest:
+        adopt(ctx, action.policy, after(ctx.decisions.last_adopted()[0], ctx.now))
+    return Adopted(digest, changed)
+
+
+def adopt(ctx: Context, text: bytes, time: float) -> None:
+    _checked(text)
+    ctx.decisions.adopt(text, time)
+    ctx.changes.note(POLICY, b"")
+
+
+def _checked(text: bytes) -> str:
+    """The policy's digest."""
     hint = "Mend policy.org and apply it again. The last good policy is still in force."
     try:
-        policy, digest = compiled(action.policy)
+        policy, digest = compiled(text)
     except PolicyError as error:
         raise BadInput(f"The policy has a fault on {error}", hint, code="bad_policy") from None
-    if not (decision := decide(OWNER.request(action, {}), policy)).permit:
+    if not (decision := decide(OWNER.request(ApplyPolicy(text), {}), policy)).permit:
         message = f"Under that policy you could never apply another: {decision.reason}"
         raise BadInput(message, hint, code="bad_policy")
-    if changed := digest != ctx.decisions.in_force().digest:
-        ctx.decisions.adopt(action.policy, ctx.now)
-    return Adopted(digest, changed)
+    return digest

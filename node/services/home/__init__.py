@@ -1,17 +1,25 @@
 """The node itself: who it is, how it is doing, and its settings."""
 
-from msgspec import Struct
+from datetime import datetime
+from typing import Annotated
 
-from node.actions import Action, Seconds, Service
+from msgspec import Meta, Struct
+
+from node.actions import Action, Service
+from node.services.mirror import Mirrors
 from node.services.post import RelayInfo
 
+SETTING = "setting"  # the kind of item
+
 service = Service("home", __name__)
+service.keep(SETTING, "keeping:Settings")
 
 
 class DeviceInfo(Struct):
     id: str  # its did:key
     revoked: bool
     this: bool
+    added: datetime
 
 
 class Identity(Struct):
@@ -39,6 +47,8 @@ class Status(Struct):
     outbox: int  # messages that are not yet delivered
     rejected: int  # incoming messages refused in the last week
     warnings: list[str]
+    mirror: Mirrors
+    passphrase: bool  # whether one protects the keys
 
 
 class Finding(Struct):
@@ -69,16 +79,11 @@ class Diagnose(Action[list[Finding]]):
     """Check the home, the clock, the relays, the outbox and the recovery sheet."""
 
 
-@service.action("home.mend", "admin", "mending:mend")
-class Mend(Action[Identity]):
-    """Replace this home's device key and revoke the old one. The phrase is used once, and not kept.
+@service.action("home.passphrase", "admin", "config:set_passphrase")
+class SetPassphrase(Action[None]):
+    """Protect this home's keys with a passphrase; or, with None, leave them to the disk's own protection."""
 
-    What the old device wrote in a group and this home has not seen becomes void. So first, for up to `wait`
-    seconds, each group is compared with another member; None skips that.
-    """
-
-    phrase: str
-    wait: Seconds | None = 60
+    passphrase: Annotated[str, Meta(min_length=1, max_length=1_024)] | None
 
 
 @service.action("config.list", "read", "config:list_settings")

@@ -3,24 +3,29 @@ from pathlib import Path
 
 from identity.did import did_key
 from identity.keys import PublicKey
+from node import home_key
 from node.context import Context
-from node.services.home import DeviceInfo, GetStatus, Identify, Identity, Status
+from node.services.home import DeviceInfo, GetStatus, Identify, Identity, Status, backup
 from node.services.messaging import CountMessages
+from node.services.mirror import GetMirrorStatus
 from node.services.post import ListRelays
-from node.units import DAY
+from node.units import DAY, when
 
 
 def identify(ctx: Context, action: Identify) -> Identity:
     me = ctx.me
+    entries = reversed(me.card.log.entries.values())
+    added = {keys.sign: when(entry.body.time) for entry in entries for keys in entry.body.add}
     devices = [
-        DeviceInfo(did_key(PublicKey("Ed25519", key)), device.state != "live", key == me.device)
+        DeviceInfo(did_key(PublicKey("Ed25519", key)), device.state != "live", key == me.device, added[key])
         for key, device in me.card.log.devices.items()
     ]
     return Identity(me.did, me.name, me.address, devices)
 
 
 def status(ctx: Context, action: GetStatus) -> Status:
-    me, messages = ctx.me, ctx.dispatch(CountMessages())
+    me, messages, mirrors = ctx.me, ctx.dispatch(CountMessages()), ctx.dispatch(GetMirrorStatus())
+    troubles = [f"{found.message} {found.hint}" for found in backup.findings(mirrors, ctx.now) if found.hint]
     return Status(
         did=me.did,
         name=me.name,
@@ -32,7 +37,9 @@ def status(ctx: Context, action: GetStatus) -> Status:
         unread=messages.unread,
         outbox=messages.undelivered,
         rejected=len(ctx.mailroom.rejections(ctx.now - 7 * DAY)),
-        warnings=[*(f"{fork.what} {fork.advice}" for fork in messages.forks), *_warnings(ctx)],
+        warnings=[*(f"{fork.what} {fork.advice}" for fork in messages.forks), *troubles, *_warnings(ctx)],
+        mirror=mirrors,
+        passphrase=home_key.is_protected(ctx.node.home),
     )
 
 

@@ -1,5 +1,8 @@
-from node.context import Context
-from node.services.home import GetSetting, ListSettings, SetSetting, SettingInfo
+import asyncio
+
+from node.context import Context, Task
+from node.services.home import SETTING, GetSetting, ListSettings, SetPassphrase, SetSetting, SettingInfo
+from node.state.changes import after
 from node.state.settings import SETTINGS
 
 
@@ -12,9 +15,17 @@ def get_setting(ctx: Context, action: GetSetting) -> SettingInfo:
 
 
 def set_setting(ctx: Context, action: SetSetting) -> SettingInfo:
-    ctx.settings.set(action.key, action.value)
+    ctx.settings.set(action.key, action.value, after(ctx.settings.chosen_at(action.key), ctx.now))
+    ctx.changes.note(SETTING, action.key.encode())
     return _info(ctx, action.key)
 
 
 def _info(ctx: Context, key: str) -> SettingInfo:
     return SettingInfo(key, ctx.settings.get(key), SETTINGS[key].help)
+
+
+async def set_passphrase(task: Task, action: SetPassphrase) -> None:
+    try:
+        await asyncio.to_thread(task.node.keys.protect, action.passphrase)
+    except OSError as error:
+        raise task.node.home.trouble(error) from None

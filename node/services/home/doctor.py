@@ -8,8 +8,9 @@ from pathlib import Path
 
 from node.context import Context, Task
 from node.services.gate import CheckGateLog, LogCheck
-from node.services.home import Diagnose, Finding
+from node.services.home import Diagnose, Finding, backup
 from node.services.messaging import CountMessages, ListOutbox
+from node.services.mirror import GetMirrorStatus
 from node.services.post import Probe, Probed
 from node.state.relays import Relay
 from node.units import DAY, HOUR, MINUTE, counted, show_duration, show_size
@@ -30,6 +31,7 @@ async def diagnose(task: Task, action: Diagnose) -> list[Finding]:
         _clock(probes),
         *_relays(relays, probes),
         *rest,
+        *backup.findings(await task.dispatch(GetMirrorStatus()), task.node.world.clock()),
         _gate(await task.dispatch(CheckGateLog())),
     ]
 
@@ -92,7 +94,7 @@ def _outbox(ctx: Context) -> Iterator[Finding]:
             "queued": ("still queued after an hour", "Run `passepartout sync`, or keep `serve` running."),
             "relayed": (
                 "without a receipt after a week",
-                f"Ask {name} to check their mail, or to accept you. If you ran `mend` in a copy, this one is revoked.",
+                f"Ask {name} to check their mail, or to accept you.",
             ),
         }.get(status, (status, "Send it again; `passepartout outbox cancel ID` dismisses it."))
         yield Finding(

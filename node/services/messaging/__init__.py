@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
+from node.services.transfer import PIECE, AskBlock, Uploaded
 
 if TYPE_CHECKING:
     from identity.didcomm import Message as Plaintext
@@ -14,22 +15,21 @@ if TYPE_CHECKING:
 SCHEMA = (
     """
     CREATE TABLE bodies (event BLOB PRIMARY KEY, content BLOB NOT NULL);
-    CREATE TABLE files (event BLOB NOT NULL, number INTEGER NOT NULL, data BLOB NOT NULL,
-        PRIMARY KEY (event, number));
+    CREATE TABLE arriving (event BLOB PRIMARY KEY);
     CREATE TABLE receipts (event BLOB NOT NULL, by TEXT NOT NULL, block BLOB NOT NULL, PRIMARY KEY (event, by));
     CREATE TABLE stamps (subject BLOB PRIMARY KEY, salt BLOB NOT NULL, stamp BLOB);
     CREATE INDEX stamps_waiting ON stamps (subject) WHERE stamp IS NULL;
     CREATE TABLE heard (party INTEGER NOT NULL, wire_id TEXT NOT NULL, event BLOB NOT NULL UNIQUE,
         PRIMARY KEY (party, wire_id));
-    CREATE TABLE idempotency_keys (key TEXT PRIMARY KEY, event BLOB NOT NULL);
+    CREATE TABLE idempotency_keys (key TEXT PRIMARY KEY, event BLOB NOT NULL UNIQUE);
     CREATE TABLE tokens (subject BLOB NOT NULL, url TEXT NOT NULL, salt BLOB NOT NULL, reply BLOB NOT NULL,
         PRIMARY KEY (subject, url));
     CREATE TABLE late (event BLOB PRIMARY KEY);
     CREATE TABLE cuts (space TEXT NOT NULL, author TEXT NOT NULL, event BLOB NOT NULL,
         PRIMARY KEY (space, author, event));
-    CREATE TABLE changes (space TEXT NOT NULL, member TEXT NOT NULL, seat BLOB NOT NULL, event BLOB NOT NULL,
+    CREATE TABLE seating (space TEXT NOT NULL, member TEXT NOT NULL, seat BLOB NOT NULL, event BLOB NOT NULL,
         author TEXT NOT NULL, void INTEGER NOT NULL, UNIQUE (event, member));
-    CREATE INDEX changes_by_space ON changes (space);
+    CREATE INDEX seating_by_space ON seating (space);
     CREATE TABLE wanted (event BLOB PRIMARY KEY, party INTEGER NOT NULL);
     CREATE TABLE asked (event BLOB NOT NULL REFERENCES wanted ON DELETE CASCADE, peer INTEGER NOT NULL,
         PRIMARY KEY (event, peer));
@@ -38,14 +38,20 @@ SCHEMA = (
     CREATE TABLE messages (
         number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL UNIQUE, party INTEGER NOT NULL,
         author INTEGER, time INTEGER NOT NULL, signed INTEGER NOT NULL, unread INTEGER NOT NULL,
-        void INTEGER NOT NULL, short TEXT NOT NULL, height INTEGER NOT NULL);
+        void INTEGER NOT NULL, short TEXT NOT NULL, height INTEGER NOT NULL, cancelled INTEGER NOT NULL);
     CREATE INDEX messages_in_order ON messages (party, signed, height, event);
     CREATE INDEX messages_by_short ON messages (short);
     CREATE INDEX messages_unread ON messages (number) WHERE unread;
     """,
 )
 
+TOPIC, EVENT, MARK, STAMP = "message.topic", "message.event", "message.mark", "message.stamp"  # kinds of item
+
 service = Service("messaging", __name__, SCHEMA)
+service.keep(TOPIC, "keeping:Topics")
+service.keep(EVENT, "keeping:Events")
+service.keep(MARK, "keeping:Marks")
+service.keep(STAMP, "keeping:Stamps")
 
 
 def short(message_id: str) -> str:
@@ -57,6 +63,12 @@ class File(Struct):
     name: str
     data: bytes
     type: str = "application/octet-stream"
+    uploaded: Uploaded | None = None  # in place of `data`, for a file of any size
+    sha256: str = ""  # of what was uploaded, in hex
+
+    @property
+    def size(self) -> int:
+        return self.uploaded.size if self.uploaded else len(self.data)
 
 
 class FileInfo(Struct):
@@ -83,6 +95,13 @@ class Message(Struct):
     reason: str | None  # why it has got no further
     unread: bool
     provable: bool  # false for a message from a stock agent, which signs no event
+    arriving: bool = False  # its files are not all here yet
+
+
+class Arrived(Struct):
+    have: int  # bytes
+    size: int
+    done: bool
 
 
 class Sent(Struct):
@@ -133,8 +152,8 @@ class Forgotten(Struct):
     cancelled: bool  # it had not been delivered, and now will not be
 
 
-def _size(text: str, files: list[File]) -> Facts:
-    return {"size": len(text.encode()) + sum(len(file.data) for file in files)}
+def _size(text: str, files: list[File], apart: int = 0) -> Facts:
+    return {"size": len(text.encode()) + sum(file.size for file in files) + apart}
 
 
 @service.action("message.send", "write", "sending:send")
@@ -194,11 +213,46 @@ class Show(Action[Message]):
     id: str
 
 
-@service.action("message.files", "read", "reading:read_files")
+@service.action("message.files", "read", "attachments:read_all")
 class ReadFiles(Action[list[File]]):
     """Read a message's files. Their names are the sender's: never use one as a path."""
 
     id: str
+
+
+@service.action("message.attachment", "read", "attachments:read")
+class ReadAttachment(Action[bytes]):
+    """Read one piece of one of a message's files."""
+
+    id: str
+    number: Annotated[int, Meta(ge=0)]
+    offset: Annotated[int, Meta(ge=0)] = 0
+    size: Annotated[int, Meta(ge=0)] = PIECE
+
+
+@service.action("message.fetch", "write", "attachments:fetch")
+class FetchFiles(Action[Arrived]):
+    """Ask for the files of a message that are still to come. Given how much we `have`, wait for more."""
+
+    id: str
+    have: int | None = None
+    timeout: Seconds | None = None
+
+
+@service.action("message.check", "upkeep", "attachments:check")
+class CheckFiles(Action[None]):
+    """Compare files that have come apart with what their event commits to, and send the receipt."""
+
+    event: bytes
+
+
+@service.action("message.block", "inbound", "attachments:serve")
+class AskAttachment(AskBlock):
+    """Give a recipient a block of a message's files."""
+
+    TYPE = f"{PROTOCOLS}/attachment/1.0/block"
+
+    event: Annotated[str, Meta(max_length=128)]
 
 
 @service.action("message.log", "read", "reading:log")
@@ -233,6 +287,7 @@ class Prove(Action[bytes]):
     hide_recipient: bool = False
     notarize: bool = False
     tsa: str | None = None  # the URL of an RFC 3161 authority
+    credentials: list[bytes] = field(default_factory=list)
 
 
 @service.action("proof.stamp", "upkeep", "stamps:notarize")
@@ -249,6 +304,7 @@ class Receive(Inbound):
     text: str
     files: list[File]
     parcel: bytes | None
+    apart: int = 0  # bytes of files that follow it
 
     @classmethod
     def from_message(cls, message: "Plaintext") -> "Receive":
@@ -260,7 +316,7 @@ class Receive(Inbound):
         return True
 
     def facts(self, ctx: "Context") -> Facts:
-        return _size(self.text, self.files)
+        return _size(self.text, self.files, self.apart)
 
 
 @service.action("group.receive", "inbound", "receiving:receive_in_group")
@@ -338,6 +394,11 @@ class CutOff(Action[None]):
     """Name, in each conversation, the last good events of a device that we have revoked."""
 
     device: bytes
+
+
+@service.action("message.resume", "upkeep", "repair:resume")
+class ResumeMessages(Action[None]):
+    """After a restore: compare every conversation, and send again what has no receipt."""
 
 
 @service.action("sync.with", "upkeep", "repair:sync_with")

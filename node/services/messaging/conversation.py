@@ -25,7 +25,7 @@ from dag.store import Fork, Topic
 from identity.keylog import KeyLog
 from node.content import KIND, Opened
 from node.context import Context
-from node.services.messaging import File, TakeReceipts, wire
+from node.services.messaging import EVENT, TOPIC, TakeReceipts, wire
 from node.services.messaging.history import History
 from node.state.directory import Party
 
@@ -61,6 +61,7 @@ class Conversation:
         self._doubted: set[str] = set()  # whose events must be judged afresh
         self._opened: dict[CID, Signed[Event]] = {}  # messages whose content has just come
         self._regained: dict[CID, Signed[Event]] = {}  # ours, that were lost or void until now
+        self._in_time: CID | None = None  # an event that one of our devices had before its own was revoked
         self._cuts: dict[str, Cuts] = {}
         self._lineages: dict[tuple[CID, ...], set[bytes]] = {}
 
@@ -105,7 +106,17 @@ class Conversation:
         genesis = Genesis(
             PAIR if self.is_shared else JOURNAL, self.me.did, self._pair(), self.ctx.random(32), {}
         )
-        return self.ctx.dag.add_topic(signed.sign(genesis, self.me.signer), self.space)
+        return self._add_topic(signed.sign(genesis, self.me.signer))
+
+    def _add_topic(self, genesis: Signed[Genesis]) -> Topic:
+        self.ctx.changes.note(TOPIC, genesis.cid.raw)
+        return self.ctx.dag.add_topic(genesis, self.space)
+
+    def _add(self, event: Signed[Event], opened: Opened | None) -> bool:
+        """Content is sealed, as it may have to wait in the pool."""
+        return self.ctx.dag.add(
+            event, self, self.ctx.sealer.seal(opened.encode(), event.cid.raw) if opened else None
+        )
 
     def write(
         self, kind: str, body: dict[str, Any], opened: Opened | None = None, time: float | None = None
@@ -113,7 +124,7 @@ class Conversation:
         event = self.ctx.dag.compose(
             self.topic(), self.me.signer, self.me.did, kind, body, time or self.ctx.now
         )
-        self.ctx.dag.add(event, self, opened.encode() if opened else None)
+        self._add(event, opened)
         self._regained.pop(event.cid, None)
         self._settle()
         return event
@@ -127,6 +138,20 @@ class Conversation:
     def taking_from(self, peer: Party) -> Iterator[None]:
         """What is taken in the block has its effects when the block ends."""
         yield
+        opened = list(self._opened)
+        self._settle()
+        for row in filter(None, map(self.history.get, opened)):
+            self.history.expect_files(row, peer)
+
+    def restore(self, event: Signed[Event], opened: Opened | None, *, late: bool) -> None:
+        """Take an event from another device of ours, or a backup. It has sent whatever there was to send."""
+        self._in_time = None if late else event.cid
+        self._add(event, opened)
+        if not late and self.ctx.db.execute("DELETE FROM late WHERE event = ?", (event.cid,)).rowcount:
+            self._doubted.add(event.body.author)
+            self.ctx.changes.note(EVENT, event.cid.raw)
+        self._opened.pop(event.cid, None)
+        self._regained.pop(event.cid, None)
         self._settle()
 
     def take_topic(self, block: bytes) -> None:
@@ -139,7 +164,7 @@ class Conversation:
             raise Invalid("the topic is not signed by a device of its creator")
         if len(self.ctx.dag.topics(self.space)) >= MAX_TOPICS:
             raise Invalid(f"a conversation has at most {MAX_TOPICS} topics")
-        self.ctx.dag.add_topic(genesis, self.space)
+        self._add_topic(genesis)
 
     def take(self, event: Signed[Event], opened: Opened | None = None) -> bool:
         """False if it must wait for a parent."""
@@ -150,7 +175,7 @@ class Conversation:
             opened.check(event.body)
             if not self.is_for_us(event.body.author, opened.content.to):
                 raise Invalid("the message is addressed to someone else")
-        return self.ctx.dag.add(event, self, opened.encode() if opened else None)
+        return self._add(event, opened)
 
     def is_for_us(self, author: str, to: list[str]) -> bool:
         return tuple(sorted([author, *to])) == self._pair()
@@ -163,11 +188,13 @@ class Conversation:
             raise Invalid("the event is not signed by a device of its author")
         if event.body.kind == CUT:
             codec.convert(event.body.body, Cut)
-        if not log.is_live(event.key):
+        if not log.is_live(event.key) and event.cid != self._in_time:
             self.ctx.db.execute("INSERT INTO late VALUES (?)", (event.cid,))
 
     def apply(self, topic: Topic, event: Signed[Event], extra: bytes | None) -> None:
         kind, author = event.body.kind, event.body.author
+        if extra is None or kind not in (KIND, HEARD):  # otherwise its content is noted, and it with that
+            self.ctx.changes.note(EVENT, event.cid.raw)
         if kind == CUT:
             self.ctx.db.execute("INSERT INTO cuts VALUES (?, ?, ?)", (self.space, author, event.cid))
         if kind == CUT or any(event.cid in last for last in self._limits(author)):
@@ -175,9 +202,8 @@ class Conversation:
         if kind in (KIND, HEARD) and extra is not None:
             if not self.history.get(event.cid):
                 person = self.party if kind == HEARD else self.person(author)
-                self.history.add(
-                    event, Opened.decode(extra), self.party, person, self.is_shared, self.is_void(event)
-                )
+                opened = Opened.decode(self.ctx.sealer.open(extra, event.cid.raw))
+                self.history.add(event, opened, self.party, person, self.is_shared, self.is_void(event))
                 if author == self.me.did:
                     self._regained[event.cid] = event
             self._opened[event.cid] = event
@@ -237,9 +263,9 @@ class Conversation:
         """Bring the listings into line with the events, and send what follows from that."""
         if self._doubted:
             self._judge()
-        self._acknowledge([event for event in self._opened.values() if event.body.author != self.me.did])
+        self.acknowledge([event for event in self._opened.values() if event.body.author != self.me.did])
         for event in self._regained.values():
-            self._send_again(event)
+            self.send_again(event)
         self._doubted, self._opened, self._regained = set(), {}, {}
 
     def _reconsider(self) -> None:
@@ -257,12 +283,13 @@ class Conversation:
                 elif ours:
                     self.history.withdraw(event.cid)
 
-    def _acknowledge(self, events: list[Signed[Event]]) -> None:
+    def acknowledge(self, events: list[Signed[Event]]) -> None:
         owed: dict[tuple[str, bytes], list[bytes]] = {}  # by the author and device that they go to
         for event in events:
-            if (row := self.history.get(event.cid)) and not row.void:
+            if (row := self.history.get(event.cid)) and not row.void and self.history.has_files(event.cid):
                 receipt = self.history.own_receipt(event.cid)
-                owed.setdefault((event.body.author, event.key), []).append(receipt)
+                for device in dict.fromkeys([event.key, *self._bearer(event)]):
+                    owed.setdefault((event.body.author, device), []).append(receipt)
         for (did, device), receipts in owed.items():
             if (author := self.person(did)) and author.state != "blocked":
                 live = device if self.log_of(did).is_live(device) else None
@@ -270,18 +297,20 @@ class Conversation:
                     batch = TakeReceipts(receipts[start : start + RECEIPTS_AT_ONCE])
                     self.ctx.post(author, batch, device=live)
 
-    def _send_again(self, event: Signed[Event]) -> None:
+    def _bearer(self, event: Signed[Event]) -> list[bytes]:
+        """Another device of its author's may have brought it, and waits for a receipt too."""
+        letter = self.ctx.principal.letter
+        return [letter.device] if letter and letter.card and letter.card.did == event.body.author else []
+
+    def send_again(self, event: Signed[Event]) -> None:
         """We no longer know who has this message of ours, so it goes to all whose receipt we lack."""
         row, content = self.history.get(event.cid), self.history.content(event.cid)
         topic = self.ctx.dag.topic(event.body.topic)
-        if not row or row.void or content.text is None or not topic:
+        if not row or row.void or row.cancelled or content.text is None or not topic:
             return
         waiting = set(content.to) - {receipt.body.by for receipt in self.history.receipts(event.cid)}
-        files = [
-            File(file.name, data, file.type)
-            for file, data in zip(content.files, self.history.data(event.cid), strict=True)
-        ]
-        parcel = wire.Parcel(topic.genesis.block, event.block, [], content.to, content.reply, content.salts)
-        message = wire.write(str(event.cid), event.body.time, content.text, files, parcel, bool(self.group))
-        to = [each for each in self.recipients() if each.did in waiting and each.state != "blocked"]
-        self.ctx.outbox.put(message, to, "receipt")
+        if to := [each for each in self.recipients() if each.did in waiting and each.state != "blocked"]:
+            message = wire.write(
+                event, self.history.opened(event.cid), topic.genesis.block, [], bool(self.group)
+            )
+            self.ctx.outbox.put(message, to, "receipt")

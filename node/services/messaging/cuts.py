@@ -18,6 +18,21 @@ def cut_off(ctx: Context, action: CutOff) -> None:
                 _cut(conversation, action.device)
         elif any(tip.device == action.device for tip in ctx.dag.tips(party.did)):
             _cut(conversation, action.device)
+        if conversation.is_shared:
+            take_over(conversation)
+
+
+def take_over(conversation: Conversation) -> None:
+    """Send on the messages that other devices of ours were still sending."""
+    ctx = conversation.ctx
+    recent = ctx.now - ctx.settings.seconds("outbox.expiry")
+    for row in list(
+        conversation.history.rows(
+            "party = ? AND signed AND author IS NULL AND time > ?", conversation.party.id, recent
+        )
+    ):
+        if not ctx.outbox.of(str(row.event)) and (event := ctx.dag[row.event]).key != conversation.me.device:
+            conversation.send_again(event)
 
 
 def catch_up(group: Group) -> None:

@@ -27,7 +27,7 @@ from dag.store import Topic
 from identity.card import Card
 from node.content import KIND, Opened
 from node.context import Context
-from node.services.messaging import Audit, Dismiss
+from node.services.messaging import TOPIC, Audit, Dismiss
 from node.services.messaging.conversation import Conversation, Cuts, Last
 from node.services.post import Replay
 from node.state.directory import Party
@@ -82,6 +82,7 @@ class Group(Conversation):
         if len(ctx.directory.all("group")) >= MAX_GROUPS:
             raise Invalid(f"a node keeps at most {MAX_GROUPS} groups")
         ctx.dag.add_topic(genesis, str(genesis.cid))
+        ctx.changes.note(TOPIC, genesis.cid.raw)
         party = ctx.directory.add(str(genesis.cid), str(genesis.body.body.get("name", "group")), "group")
         return cls(ctx, party)
 
@@ -90,7 +91,7 @@ class Group(Conversation):
     def _read_seats(self) -> None:
         topic = CID.parse(self.space)
         self.seats = {self.creator: {topic: Seat(self.creator, topic)}}
-        query = "SELECT member, seat, event, author, void FROM changes WHERE space = ? ORDER BY rowid"
+        query = "SELECT member, seat, event, author, void FROM seating WHERE space = ? ORDER BY rowid"
         for member, cid, event, author, void in self.ctx.db.execute(query, (self.space,)):
             theirs, cid = self.seats.setdefault(member, {}), CID(cid)
             if cid.raw == event:
@@ -157,7 +158,7 @@ class Group(Conversation):
 
     def cards_for(self, events: list[bytes]) -> list[bytes]:
         query = """SELECT author FROM events JOIN chains ON id = chain WHERE cid = ?1
-                   UNION ALL SELECT member FROM changes WHERE event = ?1 AND seat = event"""
+                   UNION ALL SELECT member FROM seating WHERE event = ?1 AND seat = event"""
         named = sorted(
             {did for block in events for (did,) in self.ctx.db.execute(query, (CID.of(block).raw,))}
         )
@@ -172,8 +173,8 @@ class Group(Conversation):
             for did in sorted(dids & offered.keys()):
                 before, self._people[did] = self.ctx.directory.get(did), None
                 if (party := self.ctx.learn(offered.pop(did))) != before:
-                    self.ctx.directory.settle(party)
                     self._doubted.add(did)
+                self.ctx.directory.settle(party)
 
         learn(set(self.seats))
         devices = self.log_of(self.creator).devices
@@ -252,7 +253,7 @@ class Group(Conversation):
         void = self.is_void(event)
         for seat in seats:
             row = (self.space, seat.member, seat.cid, event.cid, event.body.author, void)
-            self.ctx.db.execute("INSERT OR IGNORE INTO changes VALUES (?, ?, ?, ?, ?, ?)", row)
+            self.ctx.db.execute("INSERT OR IGNORE INTO seating VALUES (?, ?, ?, ?, ?, ?)", row)
             self.seats.setdefault(seat.member, {})[seat.cid] = seat
             self._doubted.add(seat.member)
 
@@ -296,11 +297,11 @@ class Group(Conversation):
 
     def _judge_changes(self, authors: set[str]) -> None:
         self._reconsider()
-        before, query = self.seats, "SELECT DISTINCT event FROM changes WHERE space = ? AND author = ?"
+        before, query = self.seats, "SELECT DISTINCT event FROM seating WHERE space = ? AND author = ?"
         for author in authors:
             for (cid,) in self.ctx.db.execute(query, (self.space, author)).fetchall():
                 void = self.is_void(self.ctx.dag[CID(cid)])
-                self.ctx.db.execute("UPDATE changes SET void = ? WHERE event = ?", (void, cid))
+                self.ctx.db.execute("UPDATE seating SET void = ? WHERE event = ?", (void, cid))
         self._read_seats()
         self._doubted |= {did for did in self.seats if self.seats[did] != before[did]}
 

@@ -4,19 +4,26 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from dag import codec, signed
+from dag.blob import Blob
 from dag.cid import CID
 from dag.event import Event, Receipt
 from dag.signed import Signed
+from node import transfers, units
 from node.content import Content, Opened
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.services.messaging import short
+from node.services.devices import AskSibling
+from node.services.messaging import EVENT, MARK, AskAttachment, CheckFiles, short
+from node.services.transfer import Scrub
 from node.state.directory import Party
 
 MIN_SHORT = 4  # characters
+INLINE = 4 << 20  # bytes of files that go inside their message
 
-_COLUMNS = "number, event, party, author, time, signed, unread, void"
+_COLUMNS = "number, event, party, author, time, signed, unread, void, cancelled"
 
 
 class Row(NamedTuple):
@@ -28,6 +35,12 @@ class Row(NamedTuple):
     signed: bool  # false if it is in our journal of a stock agent, which only we hold
     unread: bool
     void: bool  # it has no effect, and so is in no listing
+    cancelled: bool  # the owner stopped it, on any device
+
+
+class _Body(Struct):
+    content: Content
+    blobs: list[Blob]
 
 
 class History:
@@ -72,14 +85,17 @@ class History:
     ) -> None:
         cid, place = event.cid, self._ctx.dag.place(event.cid)
         assert place
-        self._db.execute("INSERT INTO bodies VALUES (?, ?)", (cid, codec.encode(opened.content)))
-        self._db.executemany(
-            "INSERT INTO files VALUES (?, ?, ?)", ((cid, *each) for each in enumerate(opened.data))
+        chunks = self._ctx.chunks
+        self._keep(
+            cid, _Body(opened.content, opened.blobs or [chunks.add(cid.raw, data) for data in opened.data])
         )
+        for blob in opened.blobs:
+            chunks.hold(cid.raw, blob, reuse=False)
+            self._db.execute("INSERT OR IGNORE INTO arriving VALUES (?)", (cid,))
         unread = bool(author and author.state != "blocked")
         row = (cid, party.id, author and author.id, event.body.time, signed, unread, void)
         self._db.execute(
-            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
             (*row, short(str(cid)), place.height),
         )
         self._db.execute("DELETE FROM wanted WHERE event = ?", (cid,))
@@ -120,29 +136,88 @@ class History:
         query = "INSERT OR IGNORE INTO asked SELECT event, ? FROM wanted WHERE event = ?"
         return self._db.executemany(query, [(peer.id, event) for event in events]).rowcount > 0
 
+    def _keep(self, event: CID, body: _Body) -> None:
+        sealed = self._ctx.sealer.seal(codec.encode(body), event.raw)
+        self._db.execute("INSERT OR REPLACE INTO bodies VALUES (?, ?)", (event, sealed))
+        self._ctx.changes.note(EVENT, event.raw)
+
+    def _body(self, event: CID) -> _Body:
+        (sealed,) = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event,)).fetchone()
+        return codec.decode_as(self._ctx.sealer.open(sealed, event.raw), _Body, limit=len(sealed))
+
     def content(self, event: CID) -> Content:
-        (encoded,) = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event,)).fetchone()
-        return codec.decode_as(encoded, Content, limit=len(encoded))
+        return self._body(event).content
+
+    def blobs(self, event: CID) -> list[Blob]:
+        return self._body(event).blobs
 
     def data(self, event: CID) -> list[bytes]:
-        return [
-            data
-            for (data,) in self._db.execute(
-                "SELECT data FROM files WHERE event = ? ORDER BY number", (event,)
-            )
-        ]
+        return [self._ctx.chunks.span(event.raw, blob).read() for blob in self.blobs(event)]
+
+    def opened(self, event: CID, inline: int = INLINE) -> Opened:
+        """As it is to be sent: with its files if they are at hand and no more than `inline` bytes."""
+        body = self._body(event)
+        if body.blobs and sum(blob.size for blob in body.blobs) <= inline and self.has_files(event):
+            return Opened(body.content, self.data(event))
+        return Opened(body.content, [], body.blobs)
+
+    def is_owed(self, event: CID, peer: Party) -> bool:
+        """Whether a peer may have a message's content: it is theirs or for them, and we have not withdrawn it."""
+        if not (row := self.get(event)):
+            return False
+        content = self.content(event)
+        if content.text is None or not (peer.did in content.to or row.author == peer.id):
+            return False
+        sent = {delivery.status for delivery in self._ctx.outbox.of(str(event)) if delivery.party == peer.id}
+        return not (sent <= {"cancelled", "refused"} if sent else row.cancelled)
+
+    def is_arriving(self, event: CID) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM arriving WHERE event = ?", (event,)).fetchone())
+
+    def has_files(self, event: CID) -> bool:
+        return not self.is_arriving(event) and self._ctx.chunks.is_whole(event.raw)
+
+    def vouch(self, event: CID) -> None:
+        """One of our devices has found that a message's blobs are the files that it commits to."""
+        if self._db.execute("DELETE FROM arriving WHERE event = ?", (event,)).rowcount:
+            for blob in self.blobs(event):
+                self._ctx.chunks.hold(event.raw, blob, reuse=True)
+            self._ctx.changes.note(EVENT, event.raw)
+
+    def expect_files(self, row: Row, source: Party) -> None:
+        """Fetch what is still to come of a message, unless it is more than the owner takes unasked."""
+        ctx, holder = self._ctx, row.event.raw
+        if self.has_files(row.event) or row.void or transfers.is_under_way(ctx, holder):
+            return
+        if ctx.chunks.progress(holder).lack <= units.size(ctx.settings.get("attachments.fetch")):
+            self.pull_files(row, source)
+
+    def pull_files(self, row: Row, source: Party) -> None:
+        holder = row.event.raw
+        ask = AskSibling(holder) if source.state == "devices" else AskAttachment(str(row.event))
+        transfers.start(self._ctx, holder, source, ask, then=CheckFiles(holder))
 
     def forget(self, event: CID) -> None:
         """The row stays, so that a repeat or a sync cannot bring the content back."""
-        self._db.execute(
-            "UPDATE bodies SET content = ? WHERE event = ?",
-            (codec.encode(self.content(event).forgotten()), event),
-        )
-        self._db.execute("DELETE FROM files WHERE event = ?", (event,))
+        if (content := self.content(event)).text is not None:
+            self._keep(event, _Body(content.forgotten(), []))
+            self._db.execute("DELETE FROM arriving WHERE event = ?", (event,))
+            transfers.stop(self._ctx, event.raw)
+            self._ctx.chunks.release(event.raw)
+            self._ctx.timers.set(Scrub())
         self.mark_read(event)
 
     def mark_read(self, event: CID) -> None:
-        self._db.execute("UPDATE messages SET unread = 0 WHERE event = ? AND unread", (event,))
+        self._mark(event, "UPDATE messages SET unread = 0 WHERE event = ? AND unread", event)
+
+    def mark_cancelled(self, event: CID) -> None:
+        transfers.stop(self._ctx, event.raw)
+        self._mark(event, "UPDATE messages SET cancelled = 1 WHERE event = ? AND NOT cancelled", event)
+
+    def _mark(self, event: CID, statement: str, *values: object) -> bool:
+        if changed := bool(self._db.execute(statement, values).rowcount):
+            self._ctx.changes.note(MARK, event.raw)
+        return changed
 
     def receipts(self, event: CID) -> list[Signed[Receipt]]:
         rows = self._db.execute("SELECT block FROM receipts WHERE event = ? ORDER BY by", (event,))
@@ -151,7 +226,7 @@ class History:
     def keep_receipt(self, receipt: Signed[Receipt]) -> bool:
         """The first from each recipient is the one that is kept. Whether this was it."""
         row = (receipt.body.event, receipt.body.by, receipt.block)
-        return bool(self._db.execute("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", row).rowcount)
+        return self._mark(receipt.body.event, "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", *row)
 
     def own_receipt(self, event: CID) -> bytes:
         """Ours for an event that we hold: signed once, and the same each time after that."""

@@ -38,7 +38,7 @@ async def create(task: Task, action: CreateGroup) -> GroupInfo:
         group = Group.found(
             ctx, signed.sign(Genesis(GROUP, me.did, (me.did,), ctx.random(32), {"name": name}), me.signer)
         )
-        group.party = ctx.directory.rename(group.party, name)
+        group.party = ctx.directory.christen(group.party, name, ctx.now)
         return _add(group, action.members) if action.members else _info(group)
 
     return await _then_tell(task, await task.transact(found))

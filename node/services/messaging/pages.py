@@ -39,10 +39,10 @@ def answer(conversation: Conversation, peer: Party, request: sync.Request) -> Bu
             conversation, sync.Page(allowed, [], page.want, page.more if allowed == page.events else None)
         )
     contents: list[Opened | None] = []
-    size, joined = 0, conversation.joined_at(peer)
+    size, joined, history = 0, conversation.joined_at(peer), conversation.history
     for cid in map(CID.of, page.events):
         is_theirs = (place := dag.place(cid)) and place.height > joined
-        opened = _opened_for(conversation, peer, cid) if is_theirs else None
+        opened = history.opened(cid) if is_theirs and history.is_owed(cid, peer) else None
         size += _weight(opened) if opened else 0
         if contents and size > PAGE_CONTENT:
             page = page.cut(dag, len(contents))
@@ -80,17 +80,3 @@ def _insist(conversation: Conversation, bundle: Bundle, to: list[Party]) -> None
 def _bare(conversation: Conversation, page: sync.Page) -> Bundle:
     topics = [topic.genesis.block for topic in conversation.ctx.dag.topics(conversation.space)]
     return Bundle(page, topics, conversation.cards_for(page.events), [None] * len(page.events))
-
-
-def _opened_for(conversation: Conversation, peer: Party, event: CID) -> Opened | None:
-    history = conversation.history
-    row = history.get(event)
-    if not row:
-        return None
-    content = history.content(event)
-    if content.text is None or not (peer.did in content.to or row.author == peer.id):
-        return None
-    sent = {
-        delivery.status for delivery in conversation.ctx.outbox.of(str(event)) if delivery.party == peer.id
-    }
-    return None if sent and sent <= {"cancelled", "refused"} else Opened(content, history.data(event))

@@ -1,13 +1,20 @@
 """Gathering what a proof needs. Whatever is to stay hidden is simply left out."""
 
+import asyncio
+
+from msgspec import UNSET
+
 from dag.bases import to_base64
 from dag.cid import CID
 from dag.commitment import digest
+from identity.credential import Credential
 from identity.keylog import KeyLog
 from node.content import Content
 from node.context import Context, Task
 from node.errors import BadInput, NotFound, Unreachable
 from node.proof import format as file
+from node.proof import naming
+from node.services.credentials import ReadKeyLog
 from node.services.messaging import Notarize, Prove, stamps
 from node.services.messaging.history import History, Row
 from node.services.post import PATIENCE, Sync
@@ -15,6 +22,10 @@ from node.services.post import PATIENCE, Sync
 
 async def prove(task: Task, action: Prove) -> bytes:
     row, awaited = await task.transact(lambda ctx: _subject(ctx, action))
+    vouched = []
+    if action.credentials:
+        given = await asyncio.to_thread(naming.read, action.credentials)
+        vouched = await task.transact(lambda ctx: _vouched(ctx, row, action, given))
     if awaited and not action.hide_recipient:
         await task.upkeep(Sync(hurry=False, patience=PATIENCE))  # the receipt may be waiting at our relay
     if await task.transact(lambda ctx: _order_stamps(ctx, row.event, action)):
@@ -24,7 +35,7 @@ async def prove(task: Task, action: Prove) -> bytes:
             if action.notarize:  # otherwise the proof shows no time, and says so
                 raise
     token = await stamps.token(task, row.event, action.tsa)
-    return await task.transact(lambda ctx: _assemble(ctx, row, action, token).encode())
+    return await task.transact(lambda ctx: _assemble(ctx, row, action, token, vouched).encode())
 
 
 def _subject(ctx: Context, action: Prove) -> tuple[Row, bool]:
@@ -40,6 +51,15 @@ def _subject(ctx: Context, action: Prove) -> tuple[Row, bool]:
     return row, any(delivery.due is not None for delivery in ctx.outbox.of(str(row.event)))
 
 
+def _vouched(ctx: Context, row: Row, action: Prove, given: dict[str, Credential]) -> list[file.Vouched]:
+    def known(did: str) -> KeyLog | None:
+        return KeyLog.load(blocks) if (blocks := ctx.dispatch(ReadKeyLog(did))) else None
+
+    author, to = ctx.dag[row.event].body.author, set(History(ctx).content(row.event).to)
+    hidden = to - {author} if action.hide_recipient else set()
+    return naming.bind(given, {author} | to - hidden, hidden, known, ctx.now)
+
+
 def _order_stamps(ctx: Context, event: CID, action: Prove) -> bool:
     """Whether a stamp that the proof should show has yet to come."""
     subjects = [event, *(receipt.cid for receipt in History(ctx).receipts(event))]
@@ -51,7 +71,9 @@ def _order_stamps(ctx: Context, event: CID, action: Prove) -> bool:
     return any(stamps.is_wanted(ctx, subject) and not stamps.get(ctx, subject) for subject in needed)
 
 
-def _assemble(ctx: Context, row: Row, action: Prove, token: file.Token | None) -> file.Proof:
+def _assemble(
+    ctx: Context, row: Row, action: Prove, token: file.Token | None, vouched: list[file.Vouched]
+) -> file.Proof:
     history, event = History(ctx), ctx.dag[row.event]
     content, author = history.content(row.event), event.body.author
     receipts = [
@@ -66,6 +88,7 @@ def _assemble(ctx: Context, row: Row, action: Prove, token: file.Token | None) -
         time=_timing(ctx, row.event),
         tsa=token,
         receipts=receipts,
+        credentials=vouched or UNSET,
     )
 
 

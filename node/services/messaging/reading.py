@@ -8,11 +8,9 @@ import msgspec
 from dag.store import Fork
 from node.actions import Listing, Moment, listing
 from node.context import Context, Task
-from node.errors import NotFound
 from node.services.messaging import (
     CountMessages,
     Counts,
-    File,
     FileInfo,
     Forget,
     Forgotten,
@@ -21,7 +19,6 @@ from node.services.messaging import (
     Log,
     MarkRead,
     Message,
-    ReadFiles,
     Show,
     short,
 )
@@ -56,20 +53,6 @@ def mark_read(ctx: Context, action: MarkRead) -> None:
 
 def show(ctx: Context, action: Show) -> Message:
     return _message(ctx, History(ctx).find(action.id))
-
-
-def read_files(ctx: Context, action: ReadFiles) -> list[File]:
-    history = History(ctx)
-    event = history.find(action.id).event
-    content = history.content(event)
-    if content.text is None:
-        raise NotFound(
-            f"The content of {action.id} was forgotten.", "Its sender may have it.", code="forgotten"
-        )
-    return [
-        File(file.name, data, file.type)
-        for file, data in zip(content.files, history.data(event), strict=True)
-    ]
 
 
 def log(ctx: Context, action: Log) -> Listing[Message]:
@@ -149,6 +132,7 @@ def _message(ctx: Context, row: Row) -> Message:
         reason=reason,
         unread=bool(row.unread),
         provable=bool(row.signed) or row.author is None,
+        arriving=bool(content.files) and not History(ctx).has_files(row.event),
     )
 
 

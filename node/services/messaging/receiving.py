@@ -49,7 +49,7 @@ def _take(conversation: Conversation, action: Receive, parcel: wire.Parcel, even
         for earlier in (signed.verify(block, Event) for block in parcel.earlier):
             if conversation.ctx.dag.topic(earlier.body.topic):
                 conversation.take(earlier)
-        stored = conversation.take(event, parcel.opened(action.text, action.files))
+        stored = conversation.take(event, parcel.opened(action))
     asking.ask_forkers(conversation)
     if not stored:
         asking.ask(conversation, peer)

@@ -20,6 +20,7 @@ from node.services.messaging import (
     File,
     Receive,
     ReceiveInGroup,
+    ResumeMessages,
     SyncPage,
     SyncRequest,
     SyncWith,
@@ -54,6 +55,14 @@ def compare(conversation: Conversation) -> list[Party]:
     for peer in peers:
         asking.ask(conversation, peer)
     return peers
+
+
+def resume(ctx: Context, action: ResumeMessages) -> None:
+    for party in ctx.directory.all("contact", "group"):
+        conversation = conversation_with(ctx, party)
+        if conversation.is_shared and conversation.is_present(conversation.me.did):
+            compare(conversation)
+            cuts.take_over(conversation)
 
 
 async def sync_with(task: Task, action: SyncWith) -> int:
@@ -182,4 +191,5 @@ def _if_permitted(conversation: Conversation, opened: Opened | None) -> Opened |
         return None
     files = [File(file.name, data) for file, data in zip(opened.content.files, opened.data, strict=False)]
     kind = ReceiveInGroup if conversation.group else Receive
-    return opened if conversation.ctx.permits(kind(opened.content.text or "", files, None)) else None
+    message = kind(opened.content.text or "", files, None, sum(blob.size for blob in opened.blobs))
+    return opened if conversation.ctx.permits(message) else None

@@ -2,34 +2,45 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any
 
+from dag.blob import CHUNK
 from dag.cid import CID
 from dag.errors import Invalid
-from identity.didcomm import Message, routes
-from node.actions import Action, Listing, listing
+from identity.didcomm import routes
+from node import transfers
+from node.actions import Listing, listing
 from node.content import KIND, MAX_FILES, MAX_LABEL, MAX_TEXT, Content, Opened
 from node.context import Context, Task
 from node.errors import BadInput, Denied, NodeError, Unreachable
 from node.services.contacts import Accept
 from node.services.messaging import Cancel, ListOutbox, Notarize, Send, Sent, Undelivered, short, stamps, wire
 from node.services.messaging.group import Group, conversation_with
-from node.services.messaging.history import History, Row
+from node.services.messaging.history import INLINE, History, Row
+from node.services.mirror import Mirror
 from node.services.post import PATIENCE, Flush
 from node.state.directory import Party
 from node.units import show_duration, show_size, when
 
 WAIT = 60  # seconds for a receipt, unless told
 MAX_WIRE = 64 << 20  # bytes in one forward, whatever a relay would take
+AHEAD_FOR = 4  # recipients, up to which the first chunks of large files are sent unasked
 
+_DRAFT = b"draft"  # holds a message's files until its event has a CID
 _HEADERS = 32 << 10  # bytes allowed for addresses, the card and the envelopes' own fields
 _GROWTH = (4 / 3) ** 3  # signing, encrypting and forwarding each put it in base64
 
 
 async def send(task: Task, action: Send) -> Sent:
-    event = await task.transact(lambda ctx: _queue(ctx, action))
+    def queue(ctx: Context) -> CID:
+        event = _queue(ctx, action)
+        for uploaded in filter(None, (file.uploaded for file in action.files)):
+            ctx.uploads.drop(uploaded.upload)
+        return event
+
+    event = await task.transact(queue)
     started = task.node.world.clock()
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(action.timeout):
@@ -52,11 +63,21 @@ async def _hand_over(task: Task, event: CID) -> None:
     parties, stamp = await task.transact(
         lambda ctx: ({d.party for d in ctx.outbox.of(str(event))}, stamps.is_wanted(ctx, event))
     )
-    errands: list[Action[Any]] = [Flush(party, patience=PATIENCE) for party in sorted(parties)]
-    errands += [Notarize()] if stamp else []
-    for outcome in await asyncio.gather(*map(task.upkeep, errands), return_exceptions=True):
+    errands = [task.upkeep(Flush(party, patience=PATIENCE)) for party in sorted(parties)]
+    for outcome in await asyncio.gather(
+        *errands, *([_notarize(task)] if stamp else []), return_exceptions=True
+    ):
         if isinstance(outcome, BaseException) and not isinstance(outcome, NodeError):
             raise outcome
+
+
+async def _notarize(task: Task) -> None:
+    """Nobody else holds the stamp, so it goes to the mirror now, and not at the next `sync`."""
+    await task.upkeep(Notarize())
+    if not task.node.is_online:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE):
+                await task.upkeep(Mirror())
 
 
 def _queue(ctx: Context, action: Send) -> CID:
@@ -76,22 +97,27 @@ def _queue(ctx: Context, action: Send) -> CID:
 
     to, reply = sorted(each.did for each in recipients), str(answered.event) if answered else None
     content = Content(to, action.text, reply, wire.describe(action.files), {}).salted(ctx.random)
-    opened = Opened(content, [file.data for file in action.files])
     earlier_blocks = list(_withdrawn(ctx, party))[::-1]
-    event = conversation.write(KIND, {"fields": content.commitments()}, opened)
-    genesis = conversation.topic().genesis.block
-    parcel = (
-        wire.Parcel(genesis, event.block, earlier_blocks, to, reply, content.salts)
-        if conversation.is_shared
-        else None
-    )
-    message = wire.write(
-        str(event.cid), event.body.time, action.text, action.files, parcel, bool(conversation.group)
-    )
-    message.thid = _thread(ctx, answered) if answered and not parcel else None
-    _check_fits(ctx, message, recipients)
+    blobs = [
+        ctx.uploads.finish(file.uploaded.upload, file.size)
+        if file.uploaded
+        else ctx.chunks.add(_DRAFT, file.data)
+        for file in action.files
+    ]
+    event = conversation.write(KIND, {"fields": content.commitments()}, Opened(content, [], blobs))
+    history.vouch(event.cid)
+    ctx.chunks.release(_DRAFT)
 
-    ctx.outbox.put(message, [each for each in recipients if each.state != "blocked"], "receipt")
+    opened = history.opened(event.cid, _inline(ctx, action, conversation.is_shared, recipients))
+    genesis = conversation.topic().genesis.block if conversation.is_shared else None
+    message = wire.write(event, opened, genesis, earlier_blocks, bool(conversation.group))
+    message.thid = _thread(ctx, answered) if answered and not genesis else None
+    _check_fits(ctx, len(message.encode()), recipients)
+
+    reached = [each for each in recipients if each.state != "blocked"]
+    ctx.outbox.put(message, reached, "receipt")
+    if opened.blobs and len(reached) <= AHEAD_FOR:
+        transfers.send_ahead(ctx, event.cid.raw, reached)
     if action.key:
         ctx.db.execute("INSERT INTO idempotency_keys VALUES (?, ?)", (action.key, event.cid))
     if action.notarize or (ctx.settings.is_on("notarize") and stamps.notaries(ctx)):
@@ -111,8 +137,8 @@ def _check(action: Send) -> None:
         raise BadInput(f"A message holds at most {MAX_FILES} files.", "Send an archive.", code="too_large")
     if any(max(len(file.name), len(file.type)) > MAX_LABEL for file in action.files):
         raise BadInput(f"A file's name or type is longer than {MAX_LABEL} characters.", "Rename it.")
-    if (size := sum(len(file.data) for file in action.files)) > _room(MAX_WIRE):
-        raise _too_large(size, MAX_WIRE)
+    if any(file.uploaded and not re.fullmatch("[0-9a-f]{64}", file.sha256) for file in action.files):
+        raise BadInput("An uploaded file lacks its SHA-256.", "Give it in lower-case hex.")
 
 
 def _recipient(ctx: Context, who: str) -> Party:
@@ -158,21 +184,36 @@ def _thread(ctx: Context, answered: Row) -> str:
     return str(heard[0] if heard else answered.event)
 
 
-def _check_fits(ctx: Context, message: Message, recipients: list[Party]) -> None:
-    """Refuse now what a relay would refuse later. Only our own relays' limits are known in advance."""
-    size = len(message.encode())
+def _inline(ctx: Context, action: Send, is_shared: bool, recipients: list[Party]) -> int:
+    """How many bytes of files may go inside the message. A stock agent can take them in no other way."""
+    size = sum(file.size for file in action.files)
+    if not size:
+        return 0
+    limit = _limit(ctx, recipients)
+    if is_shared and _room(limit) >= CHUNK:
+        return min(INLINE, max(_room(limit) - len(action.text.encode()), 0))
+    if size > _room(MAX_WIRE):
+        raise _too_large(size, limit)
+    return size
+
+
+def _check_fits(ctx: Context, size: int, recipients: list[Party]) -> None:
+    """Refuse now what a relay would refuse later."""
+    ours = min(filter(None, [MAX_WIRE, *(relay.max_message for relay in ctx.relays.listed())]))
+    if size * _GROWTH + _HEADERS > ours and size * _GROWTH > (limit := _limit(ctx, recipients)):
+        raise _too_large(size * 3 // 4, limit)
+
+
+def _limit(ctx: Context, recipients: list[Party]) -> int:
+    """The largest forward that can reach them all. Only our own relays' limits are known in advance."""
     known = {relay.endpoint.rstrip("/"): relay.max_message for relay in ctx.relays.listed()}
-    if size * _GROWTH + _HEADERS <= min(filter(None, [MAX_WIRE, *known.values()])):
-        return
+    limits = [MAX_WIRE]
     for party in recipients:
         for address in [a.did for a in party.card.addresses.values()] if party.card else [party.did]:
-            try:
+            with contextlib.suppress(Invalid):
                 urls = [route.url.rstrip("/") for route in routes(ctx.node.keys.resolver, address)]
-            except Invalid:
-                urls = []
-            limit = min(max((known.get(url) or MAX_WIRE for url in urls), default=MAX_WIRE), MAX_WIRE)
-            if size * _GROWTH > limit:
-                raise _too_large(size * 3 // 4, limit)
+                limits.append(max((known.get(url) or MAX_WIRE for url in urls), default=MAX_WIRE))
+    return min(limits)
 
 
 def _room(limit: int) -> int:
@@ -186,9 +227,15 @@ def _too_large(size: int, limit: int) -> BadInput:
 
 
 def status_of(ctx: Context, event: CID) -> tuple[str, str | None]:
-    """How far a message of ours has got, and why no further. With no record, nobody is left to get it."""
-    delivery = ctx.outbox.verdict(str(event))
-    return (delivery.status, delivery.reason) if delivery else ("delivered", None)
+    """How far a message of ours has got, and why no further. Only the device that sends it knows it all."""
+    if delivery := ctx.outbox.verdict(str(event)):
+        return delivery.status, delivery.reason
+    history = History(ctx)
+    row, receipts = history.get(event), {receipt.body.by for receipt in history.receipts(event)}
+    assert row
+    if ctx.dag[event].key == ctx.me.device or receipts >= set(history.content(event).to):
+        return "delivered", None  # or nobody is left to get it
+    return "cancelled" if row.cancelled else "relayed", "It was sent from another device of yours."
 
 
 def _sent(ctx: Context, event: CID) -> Sent:
@@ -222,4 +269,5 @@ def cancel(ctx: Context, action: Cancel) -> Sent:
         raise BadInput(
             f"{action.id} is not in the outbox, so it cannot be cancelled.", hint, code="not_queued"
         )
+    History(ctx).mark_cancelled(row.event)
     return _sent(ctx, row.event)

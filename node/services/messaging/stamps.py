@@ -1,6 +1,7 @@
 """Having events and receipts timed by our relay's notary, or an RFC 3161 authority. Each sees only a salted hash."""
 
 import hashlib
+from functools import partial
 
 import msgspec
 
@@ -12,7 +13,7 @@ from dag.errors import Invalid
 from node.context import Context, Task
 from node.errors import BadInput, Denied, Unreachable
 from node.proof.format import Token, leaf
-from node.services.messaging import Notarize
+from node.services.messaging import STAMP, Notarize
 from node.state.relays import Relay
 from relay import client
 from relay.transport import Target
@@ -61,7 +62,13 @@ async def notarize(task: Task, action: Notarize) -> None:
 async def _keep(task: Task, rows: list[tuple[bytes, bytes]]) -> None:
     """The first stamp is the earliest, so it is never replaced."""
     query = "UPDATE stamps SET stamp = ? WHERE subject = ? AND stamp IS NULL"
-    await task.transact(lambda ctx: ctx.db.executemany(query, rows).rowcount)
+
+    def keep(ctx: Context) -> None:
+        ctx.db.executemany(query, rows)
+        for _, subject in rows:
+            ctx.changes.note(STAMP, subject)
+
+    await task.transact(keep)
 
 
 async def _stamp(task: Task, leaves: list[bytes]) -> list[Stamp]:
@@ -85,15 +92,17 @@ async def token(task: Task, event: CID, url: str | None) -> Token | None:
     if url and not found:
         salt = task.node.world.random(SALT_SIZE)
         found = (salt, await _ask_authority(task, url, leaf(salt, event)))
-        row = (event, url, *found)
-        await task.transact(
-            lambda ctx: ctx.db.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)", row).rowcount
-        )
+        await task.transact(partial(_keep_token, event, url, *found))
     return (
         Token(to_base64(found[0]), to_base64(found[1]), hashlib.sha256(found[1]).hexdigest())
         if found
         else None
     )
+
+
+def _keep_token(event: CID, url: str, salt: bytes, reply: bytes, ctx: Context) -> None:
+    ctx.db.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)", (event, url, salt, reply))
+    ctx.changes.note(STAMP, event.raw)
 
 
 async def _ask_authority(task: Task, url: str, data: bytes) -> bytes:

@@ -12,6 +12,7 @@ from identity.didcomm import routes
 from node.context import Context, Task
 from node.errors import BadInput, Denied, Unreachable
 from node.lookup import resolving
+from node.services.devices import CARD
 from node.services.post import (
     PATIENCE,
     RETIREMENT,
@@ -187,6 +188,7 @@ def _move(ctx: Context, relays: list[Relay]) -> None:
     for relay in relays:
         ctx.relays.save(relay)
     ctx.me.move([relay.routing_did for relay in ctx.relays.listed()])
+    ctx.changes.note(CARD, b"")
     ctx.timers.set(Announce())
 
 

@@ -1,0 +1,77 @@
+"""Sealed blocks as they lie on the disk. All here may run in any thread, outside a transaction.
+
+A small block is kept in its row. A larger one is a file under a random name, made durable before any row
+names it. So a crash leaves at worst a file that no row names, and erasing one can never hit its successor.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from dag.cid import CID
+from dag.files import sync_folder
+from node.errors import HomeTrouble
+from node.home import Home
+from node.sealing import Sealer
+
+IN_ROW = 32 << 10  # bytes
+
+
+class Stored(NamedTuple):
+    name: bytes  # stands in for its CID
+    size: int
+    sealed: bytes | None
+    file: str | None
+
+
+class ChunkFiles:
+    def __init__(self, home: Home, sealer: Sealer) -> None:
+        self._home = home
+        self._sealer = sealer
+
+    def write(self, cid: CID, block: bytes | memoryview) -> Stored:
+        name = self._sealer.name(cid.raw)
+        sealed = self._sealer.seal(block, name)
+        if len(block) <= IN_ROW:
+            return Stored(name, len(block), sealed, None)
+        path = self._path(file := os.urandom(16).hex())
+        try:
+            for folder in (self._home.chunks, path.parent):
+                if not folder.is_dir():
+                    folder.mkdir(0o700, exist_ok=True)
+                    sync_folder(folder.parent)
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
+                out.write(sealed)
+                out.flush()
+                os.fsync(out.fileno())
+            sync_folder(path.parent)
+        except OSError as error:
+            self.erase([file])
+            raise self._home.trouble(error) from None
+        return Stored(name, len(block), None, file)
+
+    def read(self, stored: Stored) -> bytes:
+        try:
+            sealed = stored.sealed or self._path(stored.file or "").read_bytes()
+        except FileNotFoundError:
+            hint = "Put the file again, or `passepartout recover` in a new home."
+            raise HomeTrouble(f"A chunk is missing from {self._home.chunks}.", hint, code="damaged") from None
+        except OSError as error:
+            raise self._home.trouble(error) from None
+        return self._sealer.open(sealed, stored.name)
+
+    def erase(self, files: Iterable[str]) -> None:
+        for file in files:
+            with contextlib.suppress(OSError):  # `gc` finds it again
+                self._path(file).unlink()
+
+    def older_than(self, time: float) -> Iterator[str]:
+        for path in self._home.chunks.glob("?/*"):
+            with contextlib.suppress(FileNotFoundError):
+                if path.stat().st_mtime < time:
+                    yield path.name
+
+    def _path(self, file: str) -> Path:
+        return self._home.chunks / file[:1] / file

@@ -1,0 +1,214 @@
+"""Messages as items (`node.items`): topics, events with their content, and what has become of each.
+
+Every merge moves one way: bare to opened to forgotten, unread to read, late to in time, and untimed to the
+earliest time.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from dag import codec, signed
+from dag.blob import Blob
+from dag.checkpoint import Stamp, check_stamp
+from dag.cid import CID
+from dag.errors import Invalid
+from dag.event import Event, Genesis, Receipt
+from node.content import MAX_ENCODED, Content, Opened
+from node.context import Context
+from node.items import Dumped
+from node.proof.format import leaf
+from node.services.messaging import EVENT, STAMP, TOPIC
+from node.services.messaging.conversation import JOURNAL, Conversation
+from node.services.messaging.group import GROUP, Group, conversation_with
+from node.services.messaging.history import History
+from node.state.directory import Party
+
+
+class _Topic(Struct):
+    block: bytes
+    party: str
+
+
+class _Event(Struct):
+    block: bytes
+    late: bool
+    content: Content | None
+    blobs: list[Blob]
+    arriving: bool
+    unread: bool
+    wire_id: str | None  # what a stock agent called it
+    key: str | None  # its idempotency key
+
+
+class _Mark(Struct):
+    event: CID
+    unread: bool
+    cancelled: bool
+    receipts: list[bytes]
+
+
+class _Stamp(Struct):
+    subject: CID
+    notary: tuple[bytes, bytes] | None  # the salt, and the stamp as JSON
+    tokens: list[tuple[str, bytes, bytes]]  # each authority's URL, salt and reply
+
+
+class _Keeper:
+    def __init__(self, ctx: Context) -> None:
+        self.ctx = ctx
+        self.history = History(ctx)
+
+    def _one(self, query: str, value: object) -> str | None:
+        row = self.ctx.db.execute(query, (value,)).fetchone()
+        return str(row[0]) if row else None
+
+    def _party_of(self, space: str) -> Party:
+        kind, _, number = space.partition("/")
+        return self.ctx.directory[int(number)] if kind == JOURNAL else self._party(space)
+
+    def _party(self, did: str) -> Party:
+        if not (party := self.ctx.directory.get(did)):
+            raise Invalid("it belongs to a conversation with someone unknown")
+        return party
+
+    def _conversation(self, party: Party, kind: str) -> Conversation:
+        return conversation_with(self.ctx, party._replace(stored_card=None) if kind == JOURNAL else party)
+
+
+class Topics(_Keeper):
+    def dump(self, key: bytes) -> Dumped | None:
+        topic = self.ctx.dag.topic(CID(key))
+        return topic and Dumped(_Topic(topic.genesis.block, self._party_of(topic.space).did))
+
+    def merge(self, value: bytes) -> None:
+        item = codec.decode_as(value, _Topic)
+        genesis = signed.verify(item.block, Genesis)
+        if self.ctx.dag.topic(genesis.cid):
+            return
+        if genesis.body.kind == GROUP:
+            Group.found(self.ctx, genesis)
+            return
+        conversation = self._conversation(self._party(item.party), genesis.body.kind)
+        if genesis.body.kind == JOURNAL:
+            self.ctx.dag.add_topic(genesis, conversation.space)
+            self.ctx.changes.note(TOPIC, genesis.cid.raw)
+        else:
+            conversation.take_topic(item.block)
+
+
+class Events(_Keeper):
+    _last: tuple[CID, int, Conversation] | None = None  # good for its topic until something else changes
+
+    def dump(self, key: bytes) -> Dumped:
+        cid, history = CID(key), self.history
+        late, row = bool(self._one("SELECT 1 FROM late WHERE event = ?", cid)), history.get(cid)
+        item = _Event(
+            block=self.ctx.dag[cid].block,
+            late=late,
+            content=history.content(cid) if row else None,
+            blobs=history.blobs(cid) if row else [],
+            arriving=history.is_arriving(cid),
+            unread=bool(row and row.unread),
+            wire_id=self._one("SELECT wire_id FROM heard WHERE event = ?", cid),
+            key=self._one("SELECT key FROM idempotency_keys WHERE event = ?", cid),
+        )
+        return Dumped(item, key if item.blobs and not item.arriving else None)
+
+    def merge(self, value: bytes) -> None:
+        item, history, execute = (
+            codec.decode_as(value, _Event, limit=MAX_ENCODED),
+            self.history,
+            self.ctx.db.execute,
+        )
+        event = signed.verify(item.block, Event)
+        conversation, content = self._conversation_of(event.body.topic), item.content
+        opened = content and Opened(content, [], item.blobs)
+        if opened and opened.content.text is not None:
+            opened.check(event.body)
+        # Each of our devices records for itself what a stock agent said, and one record is enough.
+        heard = (conversation.party.id, item.wire_id, event.cid)
+        if item.wire_id and not execute("INSERT OR IGNORE INTO heard VALUES (?, ?, ?)", heard).rowcount:
+            opened = opened if history.get(event.cid) else None
+        conversation.restore(event, opened, late=item.late)
+        if (
+            item.key
+            and execute(
+                "INSERT OR IGNORE INTO idempotency_keys VALUES (?, ?)", (item.key, event.cid)
+            ).rowcount
+        ):
+            self.ctx.changes.note(EVENT, event.cid.raw)
+        if opened and (row := history.get(event.cid)):
+            if opened.content.text is None:
+                history.forget(event.cid)
+                self.ctx.outbox.cancel(str(event.cid))
+            elif not item.arriving and item.blobs == history.blobs(event.cid):
+                history.vouch(event.cid)
+            elif row.author:
+                history.expect_files(row, self.ctx.directory[row.author])
+            if not item.unread:
+                history.mark_read(event.cid)
+        self._last = (event.body.topic, self.ctx.changes.latest(), conversation)
+
+    def _conversation_of(self, cid: CID) -> Conversation:
+        if self._last and self._last[:2] == (cid, self.ctx.changes.latest()):
+            return self._last[2]
+        if not (topic := self.ctx.dag.topic(cid)):
+            raise Invalid("the event belongs to an unknown topic")
+        return self._conversation(self._party_of(topic.space), topic.genesis.body.kind)
+
+
+class Marks(_Keeper):
+    def dump(self, key: bytes) -> Dumped | None:
+        row = self.history.get(cid := CID(key))
+        receipts = [receipt.block for receipt in self.history.receipts(cid)]
+        return row and Dumped(_Mark(cid, bool(row.unread), bool(row.cancelled), receipts))
+
+    def merge(self, value: bytes) -> None:
+        item, history, outbox = codec.decode_as(value, _Mark), self.history, self.ctx.outbox
+        if not item.unread:
+            history.mark_read(item.event)
+        if item.cancelled:
+            outbox.cancel(str(item.event))
+            history.mark_cancelled(item.event)
+        for receipt in (signed.verify(block, Receipt) for block in item.receipts):
+            if receipt.body.event != item.event:
+                raise Invalid("a receipt is for another event")
+            history.keep_receipt(receipt)
+            for delivery in outbox.of(str(item.event)):
+                if self.ctx.directory[delivery.party].did == receipt.body.by:
+                    outbox.answered(delivery.letter, delivery.party, delivery.device, "receipt")
+
+
+class Stamps(_Keeper):
+    def dump(self, key: bytes) -> Dumped:
+        tokens = self.ctx.db.execute(
+            "SELECT url, salt, reply FROM tokens WHERE subject = ? ORDER BY rowid", (key,)
+        )
+        return Dumped(_Stamp(CID(key), self._notary(CID(key)), tokens.fetchall()))
+
+    def merge(self, value: bytes) -> None:
+        item, db = codec.decode_as(value, _Stamp), self.ctx.db
+        before, ours = db.total_changes, self._notary(item.subject)
+        if item.notary and item.notary != ours:
+            rank = _time(item.subject, *item.notary), item.notary
+            if not ours or rank < (_time(item.subject, *ours), ours):
+                db.execute("INSERT OR REPLACE INTO stamps VALUES (?, ?, ?)", (item.subject, *item.notary))
+        db.executemany(
+            "INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, ?)", [(item.subject, *t) for t in item.tokens]
+        )
+        if db.total_changes != before:
+            self.ctx.changes.note(STAMP, item.subject.raw)
+
+    def _notary(self, subject: CID) -> tuple[bytes, bytes] | None:
+        query = "SELECT salt, stamp FROM stamps WHERE subject = ? AND stamp NOT NULL"
+        found: tuple[bytes, bytes] | None = self.ctx.db.execute(query, (subject,)).fetchone()
+        return found
+
+
+def _time(subject: CID, salt: bytes, stamp: bytes) -> int:
+    try:
+        return min(
+            each.time for each in check_stamp(msgspec.json.decode(stamp, type=Stamp), leaf(salt, subject))
+        )
+    except msgspec.DecodeError:
+        raise Invalid("a stamp is malformed") from None

@@ -1,0 +1,186 @@
+"""Pulling the blocks that a holder lacks from a peer, one letter for each, so that either side may be away.
+
+The asking service gives the request, a subclass of `AskBlock` that says by what right it asks. Its handler at
+the other end checks that right, and calls `serve` or `decline`. What has come is on disk, so a pull goes on
+after any stop. Requests go to all of a person's devices until one has answered, and then to that one.
+"""
+
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from dag.cid import CID
+from dag.errors import Invalid
+from identity.didcomm import Attachment, Message
+from node.actions import Action
+from node.context import Context
+from node.services.transfer import AskBlock, Nudge, TakeBlock
+from node.state.directory import Party
+from node.units import HOUR, MINUTE
+
+WINDOW = 24  # blocks asked of one party and not yet answered
+FIRST_RETRY, MAX_RETRY = MINUTE, 6 * HOUR
+
+_LABEL = b"pull"
+
+
+class State(NamedTuple):
+    have: int  # bytes
+    lack: int
+    whole: bool
+    trouble: str | None  # why the last request failed, until a block comes
+
+
+def start(ctx: Context, holder: bytes, party: Party, ask: AskBlock, then: Action[Any] | None = None) -> None:
+    """Pull, or begin again at once. `then` is set as a timer when the holder is whole."""
+    _withdraw(ctx, holder, party.id)
+    request = ctx.sealer.seal(msgspec.json.encode([ask.TYPE, ask]), _LABEL)
+    after = (then.declared.name, msgspec.msgpack.encode(then)) if then else (None, None)
+    expires = ctx.now + ctx.settings.seconds("outbox.expiry")
+    ctx.db.execute(
+        """INSERT OR REPLACE INTO pulls (holder, party, request, then_action, then_arguments, expires)
+           VALUES (?, ?, ?, ?, ?, ?)""",
+        (holder, party.id, request, *after, expires),
+    )
+    ctx.timers.set(Nudge(party.id))
+
+
+def stop(ctx: Context, holder: bytes) -> None:
+    """Neither ask for its blocks nor send any ahead."""
+    for letter in ctx.outbox.letters(f"{holder.hex()}-"):
+        ctx.outbox.cancel(letter)
+    for (party,) in ctx.db.execute(
+        "DELETE FROM pulls WHERE holder = ? RETURNING party", (holder,)
+    ).fetchall():
+        _withdraw(ctx, holder, party)
+
+
+def is_under_way(ctx: Context, holder: bytes) -> bool:
+    return bool(ctx.db.execute("SELECT 1 FROM pulls WHERE holder = ?", (holder,)).fetchone())
+
+
+def state(ctx: Context, holder: bytes) -> State:
+    query = "SELECT CASE WHEN count(*) = count(trouble) THEN max(trouble) END FROM pulls WHERE holder = ?"
+    (trouble,) = ctx.db.execute(query, (holder,)).fetchone()
+    return State(*ctx.chunks.progress(holder), ctx.chunks.is_whole(holder), trouble)
+
+
+def advance(ctx: Context, party: Party) -> None:
+    """Keep the window to a party full, and end the pulls that are done."""
+    execute = ctx.db.execute
+    for letter, holder in execute(
+        "SELECT letter, holder FROM pulling WHERE party = ?", (party.id,)
+    ).fetchall():
+        if not ctx.outbox.of(letter):
+            _fail(ctx, holder, party, "They refused the request, or it expired.")
+    execute("DELETE FROM pulls WHERE party = ? AND expires < ? AND trouble NOT NULL", (party.id, ctx.now))
+    room = WINDOW - execute("SELECT count(*) FROM pulling WHERE party = ?", (party.id,)).fetchone()[0]
+    query = "SELECT holder, request, device FROM pulls WHERE party = ? AND due <= ? ORDER BY rowid LIMIT ?"
+    for holder, request, device in execute(query, (party.id, ctx.now, 2 * WINDOW)).fetchall():
+        if ctx.chunks.is_whole(holder):
+            _finish(ctx, holder)
+        elif room > 0:
+            room -= _ask(ctx, holder, party, ctx.sealer.open(request, _LABEL), device, room)
+    query = "SELECT min(iif(due > ?1, due, ?1 + ?2)) FROM pulls WHERE party = ?3"
+    if (due := execute(query, (ctx.now, HOUR if room < WINDOW else 0, party.id)).fetchone()[0]) is not None:
+        ctx.timers.set(Nudge(party.id), after=due - ctx.now)
+
+
+def _ask(ctx: Context, holder: bytes, party: Party, request: bytes, device: bytes | None, room: int) -> int:
+    if not (party.card and party.card.addresses) or party.state == "blocked":
+        _fail(ctx, holder, party, "There is no device to ask.")
+        return 0
+    kind, body = msgspec.json.decode(request)
+    query = "SELECT name FROM pulling WHERE holder = ? AND party = ?"
+    asked = {name for (name,) in ctx.db.execute(query, (holder, party.id))}
+    if device not in party.card.addresses:
+        device, room = None, room if len(party.card.addresses) == 1 else int(not asked)
+    named = {
+        ctx.sealer.name(each.cid.raw): each.cid for each in ctx.chunks.missing(holder, len(asked) + room)
+    }
+    fresh = [(name, cid) for name, cid in named.items() if name not in asked][:room]
+    for name, cid in fresh:
+        letter = ctx.queue(party, Message(type=kind, body={**body, "cid": str(cid)}), "answer", device)
+        ctx.db.execute("INSERT INTO pulling VALUES (?, ?, ?, ?)", (letter.id, holder, party.id, name))
+    return len(fresh)
+
+
+def take(ctx: Context, action: TakeBlock) -> None:
+    """An answer, or a block that was sent ahead. Either is of use only to a pull from its sender."""
+    party, letter, execute = ctx.peer, ctx.letter.message.thid or "", ctx.db.execute
+    query = "SELECT holder FROM pulling WHERE letter = ? AND party = ?"
+    (asker,) = execute(query, (letter, party.id)).fetchone() or (None,)
+    try:
+        if action.block is None:
+            raise Invalid(action.reason)
+        cid = CID.parse(action.cid)
+        for holder in ctx.chunks.lacking(cid):
+            pull = (holder, party.id)
+            if execute("SELECT 1 FROM pulls WHERE holder = ? AND party = ?", pull).fetchone():
+                ctx.chunks.offer(holder, cid, action.block, reuse=party.state == "devices")
+                update = (
+                    "UPDATE pulls SET device = ?, failures = 0, trouble = NULL WHERE holder = ? AND party = ?"
+                )
+                execute(update, (ctx.letter.device, *pull))
+                if ctx.chunks.is_whole(holder):
+                    _finish(ctx, holder)
+        query = "DELETE FROM pulling WHERE party = ? AND name = ? RETURNING letter"
+        for (answered,) in execute(query, (party.id, ctx.sealer.name(cid.raw))).fetchall():
+            ctx.outbox.withdraw(answered, party.id)
+    except Invalid as error:
+        ctx.outbox.refuse(letter, party.id, ctx.letter.device, "")
+        if asker and not ctx.outbox.of(letter):  # no other device of theirs is left to answer
+            _fail(ctx, asker, party, " ".join(str(error).split()))
+    ctx.timers.set(Nudge(party.id))
+
+
+def _fail(ctx: Context, holder: bytes, party: Party, trouble: str) -> None:
+    _withdraw(ctx, holder, party.id)
+    ctx.db.execute(
+        """UPDATE pulls SET trouble = ?, device = NULL, failures = failures + 1,
+           due = ? + min(?, ? << min(failures, 16)) WHERE holder = ? AND party = ?""",
+        (trouble, ctx.now, MAX_RETRY, FIRST_RETRY, holder, party.id),
+    )
+
+
+def _finish(ctx: Context, holder: bytes) -> None:
+    query = "SELECT then_action, then_arguments FROM pulls WHERE holder = ? AND then_action NOT NULL"
+    for action, arguments in ctx.db.execute(query, (holder,)).fetchall():
+        ctx.timers.set(ctx.node.registry.decode(action, arguments))
+    stop(ctx, holder)
+
+
+def _withdraw(ctx: Context, holder: bytes, party: int) -> None:
+    query = "DELETE FROM pulling WHERE holder = ? AND party = ? RETURNING letter"
+    for (letter,) in ctx.db.execute(query, (holder, party)).fetchall():
+        ctx.outbox.withdraw(letter, party)
+
+
+def serve(ctx: Context, action: AskBlock, holder: bytes) -> None:
+    """Answer with the block, if it is one that this holder has."""
+    if stored := ctx.chunks.find(CID.parse(action.cid), holder):
+        ctx.reply(_carrying(action.cid, ctx.chunks.files.read(stored), ctx.letter.message.id))
+    else:
+        decline(ctx, action, "They do not have it.")
+
+
+def decline(ctx: Context, action: AskBlock, reason: str) -> None:
+    ctx.reply(
+        Message(type=TakeBlock.TYPE, thid=ctx.letter.message.id, body={"cid": action.cid, "reason": reason})
+    )
+
+
+def send_ahead(ctx: Context, holder: bytes, to: list[Party]) -> None:
+    """Send a window of blocks unasked, after the letter that will start their pull, in case we are away then."""
+    for number, each in enumerate(islice(ctx.chunks.held(holder), WINDOW)):
+        if stored := ctx.chunks.find(each.cid):
+            message = _carrying(str(each.cid), ctx.chunks.files.read(stored), None)
+            message.id = f"{holder.hex()}-{number}"
+            ctx.outbox.put(message, to, "relayed")
+
+
+def _carrying(cid: str, block: bytes, thread: str | None) -> Message:
+    return Message(
+        type=TakeBlock.TYPE, thid=thread, body={"cid": cid}, attachments=[Attachment.of_bytes(block)]
+    )
