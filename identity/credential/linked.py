@@ -16,8 +16,13 @@ from identity.credential import model
 from identity.credential.model import Credential, Unsupported, id_of, listed
 
 MAX_PROOFS = 4
-SUITES = ("Ed25519Signature2018", "Ed25519Signature2020", "JsonWebSignature2020")
-SUITES += ("EcdsaSecp256k1Signature2019", "EcdsaSecp256r1Signature2019")
+SUITES = (
+    "Ed25519Signature2018",
+    "Ed25519Signature2020",
+    "JsonWebSignature2020",
+    "EcdsaSecp256k1Signature2019",
+    "EcdsaSecp256r1Signature2019",
+)
 
 _WORD = re.compile(r"[A-Za-z][\w-]*")
 _VALUE_KEYWORDS = ("@type", "@value", "@language")

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -12,13 +12,16 @@ import msgspec
 from dag import files
 from dag.checkpoint import NotaryKey
 from dag.errors import Invalid
+from identity.credential import MAX_SIZE as MAX_CREDENTIAL
 from node import units
 from node.cli import session, shell
+from node.cli.credential import claim_rows, known_log, quoted
 from node.client import Client
 from node.content import MAX_TEXT
 from node.errors import BadInput, NodeError, file_trouble
 from node.home import Home
 from node.proof import verify as checking
+from node.proof.credentials import Checked
 from node.proof.format import FORMAT, MAX_SIZE
 from node.proof.verify import Notarized, Stamped, Verdict
 from node.services.contacts import ListContacts
@@ -35,6 +38,13 @@ from node.services.post import ListRelays
 @click.option("--hide", type=click.Choice(["recipient"]), help="Leave out the recipient and their receipt.")
 @click.option("--notarize", is_flag=True, help="Have it timed now, if it was not when it was sent.")
 @click.option("--tsa", metavar="URL", help="Add a time stamp from this RFC 3161 authority.")
+@click.option(
+    "--credential",
+    "credentials",
+    multiple=True,
+    metavar="FILE",
+    help="Name the sender or a recipient by this credential, all of which is shown. Repeatable.",
+)
 @click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="Where to write it, or -.")
 def prove(
     message: str,
@@ -43,10 +53,14 @@ def prove(
     hide: str | None,
     notarize: bool,
     tsa: str | None,
+    credentials: Sequence[str],
     output: Path,
 ) -> None:
     """Write a proof that anyone can check. It shows sender, recipient and time, and hides the content."""
-    proof = session.call(Prove(message, bool(reveal), checkable, bool(hide), notarize, tsa))
+    given = [session.read_file(path, MAX_CREDENTIAL) for path in credentials]
+    proof = session.call(
+        Prove(message, bool(reveal), checkable, bool(hide), notarize, tsa, credentials=given)
+    )
     if str(output) == "-":
         click.echo(proof, nl=False)
         return
@@ -105,6 +119,7 @@ def verify(
         trust=[*(_notary_key(key) for key in trust if key not in authorities), *own_notaries],
         authorities=list(authorities.values()),
         require=required,
+        known=known_log,
     )
     if not verdict.failed:
         shell.emit(verdict, lambda _: ["The proof is valid.", *_claims(verdict, names)])
@@ -161,6 +176,23 @@ def _sha256(path: Path) -> str:
         raise file_trouble(error, f"read {path}") from None
 
 
+def _vouched(checked: Checked, verdict: Verdict, who: Callable[[str], str]) -> list[tuple[str, str]]:
+    assert checked.issuer
+    assert checked.subject
+    role = "the sender" if checked.subject == verdict.sender else "the recipient"
+    about = role if checked.subject in (verdict.sender, verdict.to) else checked.subject
+    own = checked.issuer == checked.subject
+    word = "their own word alone" if own else f"the word of {who(checked.issuer)}"
+    if not checked.valid:
+        return [("Caution", f"a credential about {about}, on {word}, does not stand: {checked.reason}")]
+    said = f"{about} is called {quoted(checked.name)}" if checked.name else f"about {about}"
+    others = {
+        key: value for key, value in (checked.claims or {}).items() if key != "name" or not checked.name
+    }
+    rows = [("Name" if checked.name else "Vouched", f"{said}, on {word}"), *claim_rows(others)]
+    return rows + [("Not checked", what) for what in checked.unchecked]
+
+
 def _claims(verdict: Verdict, names: dict[str, str], *, judge_trust: bool = True) -> Iterator[str]:
     def who(did: str) -> str:
         return f"{did} ({names[did]})" if did in names else did
@@ -177,6 +209,7 @@ def _claims(verdict: Verdict, names: dict[str, str], *, judge_trust: bool = True
     signers = [verdict.signer, *verdict.receipts]
     rows = [("From", who(verdict.signer.did))]
     rows += [("To", "hidden")] if to is None else [("To", who(did)) for did in to]
+    rows += [row for each in verdict.credentials for row in _vouched(each, verdict, who)]
     for receipt in verdict.receipts:
         when = f", {timed(receipt.notarized)}" if receipt.notarized else ""
         rows.append(("Received", ("yes" if verdict.to == receipt.did else f"by {who(receipt.did)}") + when))
