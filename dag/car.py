@@ -9,7 +9,7 @@ from dag import codec
 from dag.cid import CID, read_varint, split
 from dag.errors import Invalid
 
-MAX_SECTION = 4 << 20  # bytes
+MAX_SECTION = 9 << 20  # bytes
 
 
 class _Header(msgspec.Struct):
