@@ -1,0 +1,168 @@
+"""`store grant`, `revoke`, `grants`, `shared` and `audit`."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+import click
+
+from node import units
+from node.actions import Action
+from node.cli import session, shell
+from node.client import GLANCE, Client
+from node.services.post import Sync
+from node.services.store.sharing import (
+    Give,
+    GrantInfo,
+    Grants,
+    ListGiven,
+    ListShared,
+    ReadAudit,
+    Revoke,
+    Revoked,
+    Visit,
+    short,
+)
+
+T = TypeVar("T")
+
+SHOWN = 50  # requests, unless asked for more
+
+_all = click.option("--all", "ended", is_flag=True, help="Also those that are revoked, expired or void.")
+
+
+def _after_mail(action: Action[T]) -> T:
+    """Grants, revocations and requests may be waiting at the relay."""
+
+    async def work(client: Client) -> T:
+        session.warn_about(await client.call(Sync(hurry=False, patience=GLANCE)))
+        return await client.call(action)
+
+    return session.run(work)
+
+
+@click.command(cls=shell.Command)
+@click.argument("who")
+@click.argument("prefix")
+@click.option(
+    "--can", required=True, multiple=True, metavar="read[,write]", help="read, write, or read,write."
+)
+@click.option(
+    "--expires", type=session.Moment(past=False), help="When it ends: 7d, or a date. [default: never]"
+)
+@click.option(
+    "--from", "owner", metavar="OWNER", help="Pass on part of a grant that you hold on OWNER's store."
+)
+def grant(who: str, prefix: str, can: Sequence[str], expires: datetime | None, owner: str | None) -> None:
+    """Let a contact read or write at and under PREFIX. They are told, and may pass it on."""
+    action = Give(who, prefix, " ".join(can).replace(",", " ").split(), expires, owner)
+    shell.emit(session.call(action) if owner is None else _after_mail(action), _given)
+
+
+def _given(info: GrantInfo) -> Iterator[str]:
+    whose = f" in {info.owner_name}'s store" if info.via else ""
+    until = f"until {session.local(info.expires)}" if info.expires else "until it is revoked"
+    yield f"{info.to_name} may {' and '.join(info.can)} {info.prefix}{whose} {until}."
+    yield f"They will find it in `passepartout store shared`. To end it: passepartout store revoke {short(info.id)}"
+
+
+@click.command(cls=shell.Command)
+@click.argument("grant_id", metavar="ID")
+def revoke(grant_id: str) -> None:
+    """End a grant, and all that were passed on from it. Its holders are told."""
+    shell.emit(session.call(Revoke(grant_id)), _revoked)
+
+
+def _revoked(info: Revoked) -> Iterator[str]:
+    what = f"{info.to_name}'s grant on {info.prefix}"
+    if info.already:
+        yield f"{what} was revoked already."
+        return
+    yield f"Revoked {what}" + (
+        f", and {units.counted(info.passed_on, 'grant')} passed on from it." if info.passed_on else "."
+    )
+    for other in info.remaining:
+        yield f"{info.to_name} still holds {short(other.id)}: {','.join(other.can)} {other.prefix}."
+
+
+@click.command(cls=shell.Command)
+@_all
+@session.listed
+def grants(ended: bool, limit: int | None, since: datetime | None) -> None:
+    """List the grants that you gave, and those that were passed on from them."""
+    empty = "No grant of yours is in force. Give one with `passepartout store grant WHO PREFIX --can read`."
+    found = _after_mail(ListGiven(ended, limit, since))
+    session.emit_listing(found, lambda infos: _table(infos, given=True), empty)
+    _note_hidden(found)
+
+
+@click.command(cls=shell.Command)
+@click.option("--from", "owner", metavar="WHO", help="Only those on this person's store.")
+@_all
+@session.listed
+def shared(owner: str | None, ended: bool, limit: int | None, since: datetime | None) -> None:
+    """List what others have shared with you."""
+    found = _after_mail(ListShared(owner, ended, limit, since))
+    session.emit_listing(found, _held, "Nothing is shared with you.")
+    _note_hidden(found)
+
+
+def _held(infos: list[GrantInfo]) -> Iterator[str]:
+    yield from _table(infos, given=False)
+    for info in [info for info in infos if info.state == "active" and "read" in info.can][-1:]:
+        yield f"To look: passepartout store ls {shlex.quote(info.prefix)} --from {shlex.quote(info.owner_name)}"
+
+
+def _table(infos: list[GrantInfo], *, given: bool) -> list[str]:
+    rows = [
+        (
+            short(info.id),
+            info.owner_name,
+            info.prefix,
+            *([info.to_name] if given else []),
+            ",".join(info.can),
+            session.local(info.expires) if info.expires else "never",
+            info.state,
+            " > ".join(info.via),
+        )
+        for info in infos
+    ]
+    via = "VIA" if any(info.via for info in infos) else ""
+    return shell.table(
+        [("ID", "STORE", "PREFIX", *(["TO"] if given else []), "CAN", "EXPIRES", "STATE", via), *rows]
+    )
+
+
+def _note_hidden(found: Grants) -> None:
+    if found.hidden and not shell.wants_json():
+        counts = ", ".join(f"{count:,} {state}" for state, count in sorted(found.hidden.items()))
+        why = " A grant is void once a device that issued it is revoked." if "void" in found.hidden else ""
+        shell.note(f"Not shown: {counts}. Add --all to list them.{why}")
+
+
+@click.command(cls=shell.Command)
+@click.option("--who", metavar="WHO", help="Only this person's.")
+@click.option("--denied", is_flag=True, help="Only denials.")
+@session.listed
+def audit(who: str | None, denied: bool, limit: int | None, since: datetime | None) -> None:
+    """List who asked what of your store, oldest first, and whether it was permitted."""
+    found = _after_mail(
+        ReadAudit(limit or (None if since or shell.wants_json() else SHOWN), since, who, denied)
+    )
+    session.emit_listing(found, lambda visits: shell.table(list(map(_row, visits))), "No requests.")
+
+
+def _row(visit: Visit) -> tuple[str, ...]:
+    outcome = "" if visit.outcome in ("done", "denied") else visit.outcome.replace("_", " ")
+    if visit.size is None:
+        amount = ""
+    elif visit.operation in ("list", "remove"):
+        amount = units.counted(visit.size, "path")
+    else:
+        amount = units.show_size(visit.size)
+    detail = ": ".join(filter(None, [outcome, visit.reason or amount]))
+    return session.local(visit.time), visit.name[:32], visit.operation, visit.path, visit.decision, detail
+
+
+COMMANDS = [grant, revoke, grants, shared, audit]
