@@ -14,8 +14,9 @@ from node import streams
 from node.actions import Listing
 from node.errors import BadInput, NodeError, Unreachable
 from node.services import store
+from node.services.post import Sync
 from node.services.store import Entry, Page, Removed, Written, paths, records
-from node.services.transfer import Abandon
+from node.services.transfer import PIECE, Abandon
 
 if TYPE_CHECKING:
     from node.client import Client
@@ -121,6 +122,14 @@ class Store(AnyStore):
 
     def __init__(self, client: "Client") -> None:
         self._call = client.call
+        self.is_served = client._node is None
+
+    async def pass_on(self, patience: float) -> None:
+        """Without `serve`, spend up to some seconds taking writes to the mirror and other devices. It cannot fail."""
+        if not self.is_served:
+            with contextlib.suppress(TimeoutError, NodeError):  # the timers stay set
+                async with asyncio.timeout(patience):
+                    await self._call(Sync(hurry=False, patience=patience))
 
     async def page(
         self, prefix: str, where: Sequence[str], since: datetime | None, after: str | None, limit: int
@@ -146,7 +155,7 @@ class Store(AnyStore):
         return await self._call(store.Put(path, data))
 
     async def write(self, path: str, stream: BinaryIO, advance: Advance = unwatched) -> Written:
-        path, start = paths.path(path), await asyncio.to_thread(stream.read, DIRECT + 1)
+        path, start = paths.path(path), await asyncio.to_thread(stream.read, PIECE)
         if len(start) <= DIRECT:
             written = await self.put(path, start)
             advance(len(start))
@@ -162,7 +171,7 @@ class Store(AnyStore):
             return await self._call(action)
 
         try:
-            uploaded = await streams.upload(call, _Rejoined(start, stream), seen)  # type: ignore[arg-type]
+            uploaded = await streams.upload(call, stream, seen, start)
             return await self._call(store.Put(path, uploaded=uploaded))
         except (NodeError, OSError):  # half a file must not keep a full disk full
             for upload in uploads:
@@ -193,15 +202,3 @@ class Store(AnyStore):
 
     async def schemas(self, prefix: str = paths.ROOT) -> list[store.Schema]:
         return await self._call(store.ListSchemas(prefix))
-
-
-class _Rejoined:
-    """A stream with its start put back, for reads that are longer than that."""
-
-    def __init__(self, start: bytes, rest: BinaryIO) -> None:
-        self._start = start
-        self._rest = rest
-
-    def read(self, size: int) -> bytes:
-        start, self._start = self._start, b""
-        return start + self._rest.read(size - len(start))

@@ -147,7 +147,9 @@ class _Filling:
     async def _start(self, entry: Entry, names: list[str]) -> None:
         async def fetch() -> BinaryIO:
             with self._destination.inside(names[:-1]) as folder:
-                return await _fetch(self._store, entry, folder, part_name(names[-1]), self._meter.part())
+                return await _fetch(
+                    self._store, entry, folder, part_name("/".join(names)), self._meter.part()
+                )
 
         with self._destination.inside(names[:-1]) as folder:
             name = self._destination.name_for(folder, names[-1])
@@ -161,7 +163,7 @@ class _Filling:
         entry, names, task = self._under_way.popleft()
         with self._skipping(entry), await task, self._destination.inside(names[:-1]) as folder:
             name = self._destination.name_for(folder, names[-1])
-            _put_in_place(folder, part_name(names[-1]), name)
+            _put_in_place(folder, part_name("/".join(names)), name)
             self._filled(entry, folder, [*names[:-1], name], fetched=True)
 
     def _filled(self, entry: Entry, folder: int, names: list[str], *, fetched: bool) -> None:

@@ -43,7 +43,7 @@ class InTheWay(Exception):
 
 
 def part_name(name: str) -> str:
-    """Where a file lies until it is whole."""
+    """Where a file lies until it is whole. In a tree, give its whole path: a disk may fold two folders into one."""
     return f".{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}{PART}"
 
 

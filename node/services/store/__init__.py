@@ -203,8 +203,3 @@ class ListSchemas(Action[list[Schema]]):
     """List the schemas that apply at a prefix, or anywhere under it."""
 
     prefix: str = "/"
-
-
-@service.action("store.scrub", "upkeep", "handlers:scrub")
-class Scrub(Action[None]):
-    """Erase from the disk what a purge has let go."""

@@ -23,10 +23,11 @@ class Chain:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self.me = ctx.me
 
     def write(self, body: dict[str, Any]) -> Signed[Event]:
         """Sign and store this device's next event, in the lowest topic, which all devices soon share."""
-        ctx, me = self._ctx, self._ctx.me
+        ctx, me = self._ctx, self.me
         (lowest,) = ctx.db.execute("SELECT min(cid) FROM topics WHERE space = ?", (SPACE,)).fetchone()
         if not (topic := lowest and ctx.dag.topic(CID(lowest))):
             genesis = Genesis(TOPIC, me.did, (me.did,), ctx.random(32), {})
@@ -81,7 +82,7 @@ class Chain:
         self._ctx.dag.add_topic(genesis, SPACE)
 
     def _require_ours(self, key: bytes, author: str) -> None:
-        log = self._ctx.me.card.log
+        log = self._ctx.me.card.log  # which the same page may just have extended
         if author != log.did or key not in log.devices or log.devices[key].state == "void":
             raise Invalid("a version is not signed by a device of this person's")
 

@@ -24,7 +24,6 @@ from node.services.store import (
     Resolve,
     Schema,
     SchemaSet,
-    Scrub,
     SetSchema,
     Stat,
     Version,
@@ -33,7 +32,7 @@ from node.services.store import (
     records,
 )
 from node.services.store.chain import Chain
-from node.services.store.shelf import Shelf, blob_of, holder, nothing_at
+from node.services.store.shelf import KNOWN, LIVE, UNPURGED, Shelf, blob_of, holder, nothing_at
 from node.services.store.versions import RIVAL, Row, Versions, name_of
 from node.state.chunks import Span
 
@@ -127,9 +126,12 @@ async def remove(task: Task, action: Remove) -> Removed:
 
     def step(after: str | None, ctx: Context) -> list[str]:
         shelf = Shelf(ctx)
-        names = shelf.names(path, after, REMOVED_AT_ONCE if action.recursive else 1, unpurged=action.purge)
-        if not after and (not names or (not action.recursive and names != [path])):
-            raise nothing_at(path) if action.purge and not names else shelf.absence(path)
+        if not after:
+            first = shelf.names(path, None, 1, KNOWN if action.purge else LIVE)
+            if not first or not (action.recursive or first == [path]):
+                raise shelf.absence(path)
+        names = shelf.names(path, after, REMOVED_AT_ONCE, UNPURGED if action.purge else LIVE)
+        names = [name for name in names if action.recursive or name == path]
         for name in names:
             (shelf.purge if action.purge else shelf.remove)(name)
         return names
@@ -142,10 +144,6 @@ async def remove(task: Task, action: Remove) -> Removed:
     if action.purge:
         await task.node.scrub()
     return removed
-
-
-async def scrub(task: Task, action: Scrub) -> None:
-    await task.node.scrub()
 
 
 async def set_schema(task: Task, action: SetSchema) -> SchemaSet:

@@ -27,6 +27,9 @@ MAX_SCANNED = 2_000  # paths that one page of a query looks at
 MAX_READ = 16 << 20  # bytes of records, likewise
 MIN_TYPED = 4  # characters of a version's short id
 
+# Conditions on versions. SQLite uses the index of heads only where it is told `standing > 0`.
+LIVE, UNPURGED, KNOWN = f"standing > 0 AND standing = {SHOWN}", "NOT is_erased", "true"
+
 
 class Asked(NamedTuple):
     """A peer's request. However many of the owner's devices do it, and however often, it is one version."""
@@ -102,9 +105,7 @@ class Shelf:
     ) -> Page:
         """The work for one page is bounded, so one of a query may be empty although there is more."""
         conditions, page, weight = records.conditions(where or []), Page([]), 0
-        condition = (
-            f"standing > 0 AND standing = {SHOWN} AND time >= {int(since.timestamp()) if since else 0}"
-        )
+        condition = f"{LIVE} AND time >= {int(since.timestamp()) if since else 0}"
         last = None
         for scanned, row in enumerate(self._under(paths.prefix(prefix), after, condition, "store_heads")):
             if len(page.entries) >= limit or scanned >= MAX_SCANNED or weight >= MAX_READ:
@@ -120,9 +121,8 @@ class Shelf:
             page.entries.append(_entry(row))
         return page
 
-    def names(self, prefix: str, after: str | None, limit: int, *, unpurged: bool = False) -> list[str]:
-        """The paths at and under a prefix that hold something; with `unpurged`, or that ever did."""
-        kept = "NOT is_erased" if unpurged else f"standing > 0 AND standing = {SHOWN}"
+    def names(self, prefix: str, after: str | None, limit: int, kept: str = LIVE) -> list[str]:
+        """The paths at and under a prefix that are `LIVE`, `UNPURGED` or `KNOWN`."""
         query = f"""SELECT DISTINCT name FROM store_versions WHERE {kept} AND name > ? AND name < ?
                     ORDER BY name LIMIT ?"""
         low, high = paths.below(prefix := paths.prefix(prefix))
@@ -153,7 +153,7 @@ class Shelf:
     def absence(self, path: str) -> NotFound:
         if self.names(path, None, 1):
             return NotFound(f"{path} is a folder.", "Add -r for all that is under it.", code="is_folder")
-        if self.names(path, None, 1, unpurged=True) == [path]:
+        if self.names(path, None, 1, KNOWN) == [path]:
             hint = "`passepartout store history` lists the versions that it had."
             return NotFound(f"{path} has been removed.", hint, code="unknown_path")
         return nothing_at(path)
@@ -163,13 +163,13 @@ class Shelf:
     def schemas(self, prefix: str = paths.ROOT) -> list[tuple[Row, bytes]]:
         """Those that apply at a prefix or anywhere under it, with their text."""
         low, high = paths.below(prefix := paths.prefix(prefix))
-        condition = f"standing > 0 AND standing = {SHOWN} AND name > ? AND name < ? ORDER BY name"
+        condition = f"{LIVE} AND name > ? AND name < ? ORDER BY name"
         inner = self.versions.where(condition, SCHEMAS + low, SCHEMAS + high, index="store_heads")
         return [(row, text) for row in [*self._schemas_over(prefix), *inner] if (text := self._small(row))]
 
     def _schemas_over(self, path: str) -> list[Row]:
         names = [SCHEMAS + prefix for prefix in paths.prefixes(path)]
-        among = f"standing > 0 AND standing = {SHOWN} AND name IN ({', '.join('?' * len(names))})"
+        among = f"{LIVE} AND name IN ({', '.join('?' * len(names))})"
         return list(self.versions.where(among, *names, index="store_heads"))
 
     def check(self, path: str, data: bytes | None) -> None:
@@ -217,7 +217,7 @@ class Shelf:
             version, keeper = earlier.version, None
             if not chunks.is_whole(version):  # another device's, whose content is at hand after all
                 keeper = version
-                self.versions.touch(earlier)
+                self.versions.note(earlier.id)
         else:
             content = Content(blob.cid.raw, blob.size, kind, self._ctx.random(SALT_SIZE))
             version = keeper = self._write(path, schema, "put", heads, content, asked, alias)
@@ -280,13 +280,14 @@ class Shelf:
     ) -> bytes:
         replaces = sorted({row.version for row in heads[:MAX_REPLACES]})
         depth = 1 + max((row.opening.change.depth for row in heads), default=0)
-        writer = asked.writer if asked else self._ctx.me.did
+        events = Chain(self._ctx)
+        writer = asked.writer if asked else events.me.did
         change = Change(
             path, schema, does, replaces, depth, writer, alias, content.commitment() if content else None
         )
         opening = Opening(change, self._ctx.random(SALT_SIZE), content)
-        event = Chain(self._ctx).write(opening.body())
-        self.versions.add(event, opening)
+        event = events.write(opening.body())
+        self.versions.add_own(event, opening, heads)
         return alias or event.cid.raw
 
 

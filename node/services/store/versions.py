@@ -16,9 +16,11 @@ import msgspec
 
 from dag.event import Event
 from dag.signed import Signed
+from node import transfers
 from node.context import Context
-from node.services.store import VERSION, Scrub
+from node.services.store import VERSION
 from node.services.store.change import Opening
+from node.services.transfer import Scrub
 
 PAST, HEAD, RIVAL, SHOWN = range(4)  # a version's standing; a mere head is a removal or the same as another
 SCHEMAS = "schema:"  # starts the name of a prefix's schema, as `/` starts that of a path
@@ -76,18 +78,34 @@ class Versions:
         is_erased |= change.does == "purge" or bool(change.content and not opening.content)
         if all(twin.event != event.cid.raw for twin in twins):
             is_replaced = bool(awaited) or any(twin.is_replaced for twin in twins)
-            row = (name, version, event.cid.raw, change.depth, event.body.time, is_replaced)
-            inserted = self._execute(
-                "INSERT INTO store_versions VALUES (NULL, ?, ?, ?, ?, ?, ?, 0, ?, 0, ?)",
-                (*row, HEAD, self._seal(event.cid.raw, opening)),
-            )
-            self._note(inserted.lastrowid or 0)
+            self._insert(event, opening, is_replaced, HEAD)
             for earlier in change.replaces:
                 self._replace(name, earlier)
         if is_erased:
             self._erase(name, version)
         self._rank(name)
         return version if opening.content and not is_erased else None
+
+    def add_own(self, event: Signed[Event], opening: Opening, heads: list[Row]) -> None:
+        """Add what this device has just signed over these heads. Mostly it stands alone, so nothing needs ranking."""
+        change = opening.change
+        if change.alias or change.does == "purge" or len(heads) > len(change.replaces):
+            self.add(event, opening)
+            return
+        query = """UPDATE store_versions SET is_replaced = 1, standing = 0, in_conflict = 0
+                   WHERE name = ? AND version = ?"""
+        for head in heads:
+            self._execute(query, (head.name, head.version))
+        self._insert(event, opening, False, SHOWN if opening.content else HEAD)
+
+    def _insert(self, event: Signed[Event], opening: Opening, is_replaced: bool, standing: int) -> None:
+        change, cid = opening.change, event.cid.raw
+        row = (name_of(change.path, change.schema), change.alias or cid, cid, change.depth, event.body.time)
+        inserted = self._execute(
+            "INSERT INTO store_versions VALUES (NULL, ?, ?, ?, ?, ?, ?, 0, ?, 0, ?)",
+            (*row, is_replaced, standing, self._seal(cid, opening)),
+        )
+        self.note(inserted.lastrowid or 0)
 
     def _replace(self, name: str, version: bytes) -> None:
         query = "UPDATE store_versions SET is_replaced = 1 WHERE name = ? AND version = ?"
@@ -109,8 +127,6 @@ class Versions:
                     self._let_go(row)
 
     def _let_go(self, row: Row) -> None:
-        from node import transfers
-
         ctx = self._ctx
         if uploads := ctx.uploads.idle_since(
             float("inf")
@@ -123,7 +139,7 @@ class Versions:
         transfers.stop(ctx, row.version)
         ctx.chunks.release(row.version)
         ctx.timers.set(Scrub())
-        self._note(row.id)
+        self.note(row.id)
 
     def _rank(self, name: str) -> None:
         were = self.heads(name)
@@ -144,12 +160,9 @@ class Versions:
     def _seal(self, event: bytes, opening: Opening) -> bytes:
         return self._ctx.sealer.seal(msgspec.msgpack.encode(opening), event)
 
-    def _note(self, row: int) -> None:
+    def note(self, row: int) -> None:
+        """Have the carriers take a version, or take it again."""
         self._ctx.changes.note(VERSION, row.to_bytes(8))
-
-    def touch(self, row: Row) -> None:
-        """Have the carriers take a version again."""
-        self._note(row.id)
 
 
 def _rank(row: Row) -> tuple[bool, int, bytes, bytes]:
