@@ -1,6 +1,6 @@
 """Answering requests about mirrors.
 
-Mirrors never stand in the way of mail. Their bytes are charged to a rate of their own, wait for a room of
+Mirrors never stand in the way of mail. Their requests and bytes are charged to a rate of their own, wait for a room of
 their own, and take at most half of the relay's capacity.
 """
 
@@ -38,14 +38,13 @@ ENTRY_COST = 0.25  # in requests, of checking one entry of a key log
 class Mirroring:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._rate = Rate(core.settings.rate, time.monotonic)
+        self.rate = Rate(core.settings.rate, time.monotonic)
         self._room = Room(IN_MEMORY, IN_MEMORY // 8, ROOM_WAIT)
 
     async def serve(self, body: AsyncIterator[bytes], size: int | None, line: Exchange) -> None:
-        self._rate.admit(line.client)
         async with self._room.hold(line.client, min(size or MAX_REQUEST, MAX_REQUEST)):
             data = b"".join([chunk async for chunk in body])
-            self._rate.spend(line.client, len(data) / SMALL)
+            self.rate.spend(line.client, len(data) / SMALL)
             signed, payload = unframe(data)
             request = signed.body
             visit = self._visit(request, signed.key)
@@ -82,7 +81,7 @@ class Mirroring:
         """In a job of its own, so that a revocation is kept even if whoever brings it is then refused."""
         core = self._core
         blocks = codec.decode_as(payload, list[bytes], limit=2 * SMALL + SMALL // 2)
-        self._rate.spend(client, ENTRY_COST * len(blocks))
+        self.rate.spend(client, ENTRY_COST * len(blocks))
         log = await core.compute(64 * len(payload), lambda: KeyLog.verify(blocks))
         if log.did != request.did:
             raise Invalid("the key log is not that of the identity which the request names")
@@ -123,5 +122,5 @@ class Mirroring:
             await self._write(data, line)
 
     async def _write(self, data: bytes, line: Exchange) -> None:
-        self._rate.spend(line.client, len(data) / SMALL)
+        self.rate.spend(line.client, len(data) / SMALL)
         await line.send(data, BINARY)

@@ -82,7 +82,7 @@ class Site:
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
         client = self._clients.of(request.remote or "", request.headers.getall("X-Forwarded-For", ()))
         try:
-            self._core.rate.admit(client)
+            (self._mirroring.rate if request.path == mirror_wire.PATH else self._core.rate).admit(client)
             if not self._seats.take(client):
                 raise Refused(wire.RATE_LIMITED, "too many connections are open from this address", 5)
             try:

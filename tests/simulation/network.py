@@ -94,7 +94,9 @@ class Line:
         return relay
 
     async def request(self, method, url, body=b"", content_type=None, *, limit=None):
-        return self.network.post(self.reach(url), body)
+        relay = self.reach(url)
+        # These are plain mediators: they do not describe themselves, and so are given no mirror.
+        return self.network.post(relay, body) if method == "POST" else Response(404, {}, b"")
 
 
 class Mailbox:
