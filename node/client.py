@@ -237,8 +237,11 @@ class Client:
         hide_recipient: bool = False,
         notarize: bool = False,
         tsa: str | None = None,
+        credentials: Sequence[bytes] = (),
     ) -> bytes:
         """A proof file, which `node.proof.verify.verify` checks."""
         return await self.call(
-            messaging.Prove(message_id, reveal_content, checkable, hide_recipient, notarize, tsa)
+            messaging.Prove(
+                message_id, reveal_content, checkable, hide_recipient, notarize, tsa, list(credentials)
+            )
         )

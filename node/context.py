@@ -16,6 +16,7 @@ from identity.didcomm import Message
 from node.actions import Action, Inbound
 from node.gate import Request
 from node.services.devices import CARD, Spread
+from node.services.post import PATIENCE, Announce, Connect, Sync
 from node.state.changes import Changes
 from node.state.chunks import Chunks
 from node.state.decisions import Decisions, Entry
@@ -138,6 +139,7 @@ class Context(Transaction):
             me.become(me.device, merged)
             self.outbox.follow(self.directory[DEVICES])
             self.changes.note(CARD, b"")
+            self.timers.set(Announce())  # a new device cannot, before it has been sent our contacts
         return self.directory[DEVICES]
 
     def random(self, size: int) -> bytes:
@@ -203,14 +205,10 @@ class Task:
     @cached_property
     def network(self) -> Transport:
         """Each connection that it makes is an action of this principal's."""
-        from node.services.post import Connect
-
         return self.node.world.transport(lambda url, address: self.dispatch(Connect(url, address)))
 
     async def until(self, found: Callable[[Context], R | None], timeout: float) -> R | None:
         """Take mail until `found` gives something, or give up with None."""
-        from node.services.post import PATIENCE, Sync
-
         pause = 0.05
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):

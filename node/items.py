@@ -8,7 +8,7 @@ noted before it. It sends nothing, since the device that made the item has done 
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import msgspec
 
@@ -42,6 +42,12 @@ class Kind(Protocol):
         """Take in an encoded value, and `hold` its blobs with `reuse`. Raises `Invalid` if it cannot stand."""
 
 
+@runtime_checkable
+class Salvaging(Protocol):
+    def salvage(self, key: bytes) -> Dumped:
+        """What is left of an item whose content is damaged, for the sake of those that lean on it."""
+
+
 class Item(msgspec.Struct):
     kind: str
     value: bytes
@@ -49,9 +55,12 @@ class Item(msgspec.Struct):
     chunks: list[bytes]  # all of the holder's, if they are few; otherwise the carrier moves them apart
 
 
-class Page(NamedTuple):
+class Page(msgspec.Struct):
     items: list[Item]
     upto: int  # the last change that it covers
+    damaged: list[
+        tuple[str, bytes, str]
+    ]  # the kind and key of each item that could not be read whole, and why
 
 
 class Merged(NamedTuple):
@@ -61,19 +70,25 @@ class Merged(NamedTuple):
 
 def page(ctx: Context, after: int, *, except_from: bytes | None = None) -> Page:
     """The next items that changed after a number. There are no more once `upto` is `ctx.changes.latest()`."""
-    kinds, items, size, seen = _Kinds(ctx), [], 0, set()
-    upto = after
+    kinds, size, last = _Kinds(ctx), 0, None
+    found = Page([], after, [])
     for number, kind, key, origin in ctx.changes.after(after):
-        upto = number
-        if (origin and origin == except_from) or (kind, key) in seen or kind not in ctx.node.registry.kinds:
+        found.upto = number
+        if (origin and origin == except_from) or (kind, key) == last or kind not in ctx.node.registry.kinds:
             continue
-        seen.add((kind, key))
-        if dumped := kinds[kind].dump(key):
-            items.append(item := Item(kind, codec.encode(dumped.value), dumped.holder, _inline(ctx, dumped)))
+        last = (kind, key)
+        try:
+            dumped = kinds[kind].dump(key)
+        except (HomeTrouble, Invalid) as error:
+            found.damaged.append((kind, key, str(error)))
+            dumped = keeper.salvage(key) if isinstance(keeper := kinds[kind], Salvaging) else None
+        if dumped:
+            item = Item(kind, codec.encode(dumped.value), dumped.holder, _inline(ctx, dumped))
+            found.items.append(item)
             size += len(item.value) + sum(map(len, item.chunks))
-        if size > PAGE_BYTES or len(items) == PAGE_ITEMS:
+        if size > PAGE_BYTES or len(found.items) == PAGE_ITEMS:
             break
-    return Page(items, upto)
+    return found
 
 
 def _inline(ctx: Context, dumped: Dumped) -> list[bytes]:

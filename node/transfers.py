@@ -115,10 +115,10 @@ def take(ctx: Context, action: TakeBlock) -> None:
         if action.block is None:
             raise Invalid(action.reason)
         cid = CID.parse(action.cid)
-        for holder in ctx.chunks.lacking(cid):
+        for holder in ctx.chunks.lacking(cid, from_peer=party.state != "devices"):
             pull = (holder, party.id)
             if execute("SELECT 1 FROM pulls WHERE holder = ? AND party = ?", pull).fetchone():
-                ctx.chunks.offer(holder, cid, action.block, reuse=party.state == "devices")
+                ctx.chunks.offer(holder, cid, action.block)
                 update = (
                     "UPDATE pulls SET device = ?, failures = 0, trouble = NULL WHERE holder = ? AND party = ?"
                 )

@@ -51,8 +51,16 @@ def _synced(synced: Synced) -> Iterator[str]:
 
 
 @click.command(cls=shell.Command)
-def serve() -> None:
+@click.option("--install", is_flag=True, help="Write a user service that runs it, and say how to start that.")
+def serve(install: bool) -> None:
     """Stay online: take mail as it comes, and keep sending. Other commands go through it while it runs."""
+    if install:
+        from node.cli import installing
+
+        shell.emit(
+            installing.install(session.home()), lambda made: [f"Wrote {made.file}", f"Next: {made.start}"]
+        )
+        return
     from node.serving import serving
 
     async def work() -> None:

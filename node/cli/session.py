@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import sys
 import time
@@ -39,6 +40,7 @@ def home() -> Home:
     return Home(shell.chosen_home(), ask_passphrase)
 
 
+@functools.cache
 def ask_passphrase() -> str | None:
     if not sys.stderr.isatty():
         return None

@@ -45,7 +45,7 @@ SCHEMA = (
 
     CREATE TABLE chunks (name BLOB PRIMARY KEY, size INTEGER NOT NULL, sealed BLOB, file TEXT);
     CREATE TABLE holds (holder BLOB NOT NULL, name BLOB NOT NULL, cid BLOB NOT NULL, size INTEGER NOT NULL,
-        have INTEGER NOT NULL, UNIQUE (holder, name));
+        have INTEGER NOT NULL, reuse INTEGER NOT NULL, UNIQUE (holder, name));
     CREATE INDEX holds_by_name ON holds (name, have);
     CREATE INDEX holds_missing ON holds (holder) WHERE NOT have;
     CREATE TABLE released (file TEXT PRIMARY KEY);

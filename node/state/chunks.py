@@ -76,10 +76,10 @@ class Chunks:
     def hold(self, holder: bytes, blob: Blob, *, reuse: bool) -> None:
         """With `reuse`, whatever of it is stored already counts as had."""
         name, stored = self._name(blob.cid), self.find(blob.cid) if reuse else None
-        row = (holder, name, self._sealer.seal(blob.cid.raw, name), blob.size, bool(stored))
         changed = self._db.execute(
-            "INSERT INTO holds VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET have = 1 WHERE excluded.have > have",
-            row,
+            """INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+               SET have = have OR excluded.have, reuse = 1 WHERE excluded.have > have OR excluded.reuse > reuse""",
+            (holder, name, self._sealer.seal(blob.cid.raw, name), blob.size, bool(stored), reuse),
         ).rowcount
         if stored and changed and not blob.is_chunk:
             for part in blobs.parts(blob, self.files.read(stored)):
@@ -87,13 +87,13 @@ class Chunks:
 
     def offer(self, holder: bytes, cid: CID, block: bytes, *, reuse: bool = False) -> bool:
         """Take a block from outside if the holder lacks it, and say so. Raises `Invalid` if it is false."""
-        query = "SELECT size FROM holds WHERE holder = ? AND name = ? AND NOT have"
+        query = "SELECT size, reuse FROM holds WHERE holder = ? AND name = ? AND NOT have"
         if not (row := self._db.execute(query, (holder, self._name(cid))).fetchone()):
             return False
         parts = blobs.check(blob := Blob(cid, row[0]), block)
         self._keep(holder, blob, block)
         for part in parts:
-            self.hold(holder, part, reuse=reuse)
+            self.hold(holder, part, reuse=row[1])
         return True
 
     def release(self, holder: bytes) -> None:
@@ -126,10 +126,10 @@ class Chunks:
         """The holders that are not whole."""
         return [holder for (holder,) in self._db.execute("SELECT DISTINCT holder FROM holds WHERE NOT have")]
 
-    def lacking(self, cid: CID) -> list[bytes]:
-        """The holders that wait for a block."""
-        query = "SELECT holder FROM holds WHERE name = ? AND NOT have"
-        return [holder for (holder,) in self._db.execute(query, (self._name(cid),))]
+    def lacking(self, cid: CID, *, from_peer: bool = False) -> list[bytes]:
+        """The holders that wait for a block. Those without `reuse` take it only from a peer."""
+        query = "SELECT holder FROM holds WHERE name = ? AND NOT have AND (reuse OR ?)"
+        return [holder for (holder,) in self._db.execute(query, (self._name(cid), from_peer))]
 
     def _listed(self, condition: str, *values: object) -> Iterator[Blob]:
         rows = self._db.execute(f"SELECT name, cid, size FROM holds WHERE {condition}", values).fetchall()

@@ -68,6 +68,14 @@ async def test_all_comes_back_on_an_empty_machine_and_contacts_go_on(town, relay
     assert "welcome back" in await new.texts()
     again = await restore_into(new, file, town.sheet("alice"))
     assert (again.created, again.faults, again.blocks, again.address) == (False, [], 0, done.address)
+    assert again.changed == 0
+
+
+async def test_a_damaged_message_does_not_take_the_rest_of_its_conversation_with_it(town, alice, bob):
+    sent = [await alice.send("bob", text) for text in ("rots", "stays")]
+    await alice.sql("UPDATE bodies SET content = zeroblob(99) WHERE event = ?", CID.parse(sent[0].id))
+    done, new = await restored(town, (await archive_of(alice))[1])
+    assert (done.faults, await new.history("bob")) == ([], ["stays"])
 
 
 async def test_a_merge_keeps_what_is_newer_and_what_was_erased_stays_erased(town, alice, bob):

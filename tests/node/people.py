@@ -5,11 +5,13 @@ import shutil
 import time
 
 from identity.didcomm import protocols, routes
+from node import linking
 from node.client import Client
 from node.context import OWNER, Context
 from node.creation import create
 from node.home import Home
 from node.runtime import Node, World
+from node.services.devices import AddDevice
 from relay import client as relay_client
 from relay.transport import Network
 
@@ -73,6 +75,14 @@ class Town:
 
     async def open(self, home, registry=None):
         return await self.stack.enter_async_context(Person.at(home, self.world, registry))
+
+    async def link(self, person, sheet, folder, relay):
+        """Another device of a person's. Nothing has been synced yet."""
+        home = Home(self.folder / folder)
+        link = await linking.begin(home, [relay.url], self.world)
+        await person.call(AddDevice(link.url, self.sheet(sheet)))
+        assert await linking.finish(home, self.world)
+        return await self.open(home.folder)
 
     def sheet(self, name):
         return next(self.folder.glob(f"{name}-recovery-*")).read_text()

@@ -7,6 +7,7 @@ import pty
 import sqlite3
 import stat
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -48,8 +49,8 @@ def test_init_keeps_the_root_key_out_of_the_home_and_overwrites_nothing(nobody, 
     assert (me["did"], me["name"], [d["revoked"] for d in me["devices"]]) == (nobody.did, "Zoë", [False])
     assert me["address"].startswith("did:peer:2.")
     assert "=" not in me["address"]
-    (key,) = (nobody.home / "keys").iterdir()
-    assert [stat.S_IMODE(p.stat().st_mode) for p in (key, nobody.sheet, nobody.home)] == [0o600, 0o600, 0o700]
+    private = [*(nobody.home / "keys").iterdir(), nobody.sheet, nobody.home]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in private] == [0o600, 0o600, 0o600, 0o700]
 
     sheet = Sheet.parse(nobody.sheet.read_text())
     assert (did_key(sheet.phrase.root.public), sheet.did, sheet.relays) == (
@@ -89,9 +90,11 @@ def test_a_missing_home_is_explained_and_not_made(nobody, command):
 
 def test_a_damaged_or_newer_home_is_explained(nobody, server):
     nobody.init("a")
-    (key,) = (nobody.home / "keys").iterdir()
-    key.write_text("{")
-    assert key.name in nobody.error(5, "relays", "add", server.url)["message"]
+    for key in (nobody.home / "keys").iterdir():
+        good = key.read_text()
+        key.write_text("{")
+        assert key.name in nobody.error(5, "relays", "add", server.url)["message"]
+        key.write_text(good)
     with sqlite3.connect(nobody.home / "node.db") as db:
         db.execute("UPDATE versions SET version = 99")
     db.close()
@@ -294,3 +297,13 @@ def test_a_full_disk_is_named_and_nothing_is_lost(small_disk, users, server, ser
         assert erin.texts("inbox") == ["while it was full"]
         assert sorted(erin.texts("log", "alice")) == ["before", "while it was full"]
     assert sorted(path.name[:5] for path in small_disk.iterdir()) == ["erin", "erin-"]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="it writes a launchd job there")
+def test_a_user_service_is_written_with_its_words_quoted(tmp_path):
+    user = User(tmp_path / '50% "off" $HOME').init("a")
+    user.env["XDG_CONFIG_HOME"] = str(tmp_path / "config")
+    made = user.json("serve", "--install")
+    (unit,) = (tmp_path / "config" / "systemd" / "user").iterdir()
+    assert (made["file"], made["start"].split()[-1]) == (str(unit), unit.stem)
+    assert f'"--home" "{tmp_path}/50%% \\x22off\\x22 $$HOME" "serve"\n' in unit.read_text()

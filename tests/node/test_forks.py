@@ -63,7 +63,8 @@ async def test_mending_cuts_the_other_copy_off_and_loses_nothing(town, alice, re
     await alice.sync()  # the other copy takes it from the mailbox that they share
     await bob.lose_mail()
 
-    me = await restored.call(Mend(town.sheet("alice").upper(), wait=None))
+    await restored.call(Mend(town.sheet("alice").upper(), wait=None))
+    me = await restored.id()
     assert (me.did, [device.revoked for device in me.devices if not device.this]) == (alice.did, [True])
     await settle(restored, bob)
     assert await forks(restored) == await forks(bob) == []

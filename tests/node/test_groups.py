@@ -59,7 +59,7 @@ async def forge(person, kind, body, **place):
 
     def sign(ctx):
         group = Group(ctx, ctx.directory.require("club"))
-        seat = ctx.db.execute("SELECT seat FROM changes WHERE member = ?", (person.did,)).fetchone()
+        seat = ctx.db.execute("SELECT seat FROM seating WHERE member = ?", (person.did,)).fetchone()
         cited = {"seat": CID(seat[0])} if seat else {}
         honest = ctx.dag.compose(group.topic(), ctx.me.signer, person.did, kind, cited | body, 0).body
         fields = {name: getattr(honest, name) for name in Event.__struct_fields__}
@@ -268,7 +268,7 @@ async def test_a_member_cannot_keep_newcomers_out_with_an_event_below_their_own_
     await alice.call(RemoveMembers("club", ["bob"]))
     await alice.call(AddMembers("club", ["bob"]))
     await settle(*club)
-    (*_, (seat,)) = await bob.sql("SELECT seat FROM changes ORDER BY rowid")
+    (*_, (seat,)) = await bob.sql("SELECT seat FROM seating ORDER BY rowid")
     await push(bob, ["alice"], await forge(bob, "message", {"seat": CID(seat)}, heads=()))
     await settle(*club)
     await alice.call(AddMembers("club", ["dave"]))

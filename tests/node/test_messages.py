@@ -211,11 +211,20 @@ async def test_forgetting_erases_the_content_for_good_and_keeps_the_dag_whole(to
     await bob.sync()
     await alice.lose_mail()
 
+    async def sealed(person):
+        found = await person.sql(
+            "SELECT content FROM bodies UNION SELECT sealed FROM chunks UNION SELECT message FROM letters"
+        )
+        return [value[:64] for (value,) in found]
+
+    secrets = {alice: await sealed(alice), bob: (await sealed(bob))}
+
     def traces(person):
         stored = b"".join(path.read_bytes() for path in person.folder.glob("node.db*"))
-        return [word for word in (b"ozymandias", b"ramesses", b"colossal wreck") if word in stored]
+        assert not any(word in stored for word in (b"ozymandias", b"ramesses", b"colossal wreck"))
+        return [secret for secret in secrets[person] if secret in stored]
 
-    assert len(traces(bob)) == 3
+    assert (len(traces(alice)), len(traces(bob))) == (3, 2)
     await bob.forget(sent.id)
     assert traces(bob) == []
     town.skew = HOUR + 1

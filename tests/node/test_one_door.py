@@ -26,7 +26,7 @@ from tests.node.people import post, settle
 
 SOURCE = Path(dispatch.__file__).parent
 ACTIONS = Registry.installed().actions
-SAMPLES = {str: "x", bytes: b"x", int: 1, bool: False, list: []}
+SAMPLES = {str: "x" * 16, bytes: b"x", int: 1 << 20, bool: False, list: []}
 
 
 def sample(declared):

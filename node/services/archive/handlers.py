@@ -1,11 +1,9 @@
 """The node's side of an archive: giving out items and blocks, and taking them back in."""
 
 import asyncio
-import contextlib
-from itertools import islice
 from urllib.parse import quote
 
-from dag import blob, codec, signed
+from dag import blob, signed
 from dag.cid import CID
 from dag.errors import Invalid
 from node import items
@@ -48,11 +46,8 @@ def end(ctx: Context, action: End) -> bytes:
 
 
 def page(ctx: Context, action: ReadPage) -> Paged:
-    lacks: list[Lack] = []
-    try:
-        found = items.page(ctx, action.after)
-    except (HomeTrouble, Invalid):
-        found = _salvaged(ctx, action.after, lacks)
+    found = items.page(ctx, action.after)
+    lacks = [Lack(f"{kind} {named(key)}", reason) for kind, key, reason in found.damaged]
     held = []
     for item in found.items:
         if item.holder and not ctx.chunks.is_whole(item.holder):
@@ -63,30 +58,6 @@ def page(ctx: Context, action: ReadPage) -> Paged:
                 for b in ctx.chunks.held(item.holder)
             ]
     return Paged(page_of(items.encode(found.items)), len(found.items), found.upto, held, lacks)
-
-
-def _salvaged(ctx: Context, after: int, lacks: list[Lack]) -> items.Page:
-    """A page in which some item is damaged. Its kind may have a `salvage`, which dumps what is left of it."""
-    found, size = [], 0
-    for change in list(islice(ctx.changes.after(after), items.PAGE_ITEMS)):
-        after, kept = change.number, ctx.node.registry.kinds.get(change.kind)
-        if not kept:
-            continue
-        kind, dumped = kept.load()(ctx), None
-        try:
-            dumped = kind.dump(change.key)
-        except (HomeTrouble, Invalid) as error:
-            reason = f"{error} What was written after it, in the same place, may not import."
-            with contextlib.suppress(HomeTrouble, Invalid):
-                if hasattr(kind, "salvage"):
-                    dumped, reason = kind.salvage(change.key), str(error)
-            lacks.append(Lack(f"{change.kind} {named(change.key)}", reason))
-        if dumped:
-            found.append(items.Item(change.kind, codec.encode(dumped.value), dumped.holder, []))
-            size += len(found[-1].value)
-        if size > items.PAGE_BYTES:
-            break
-    return items.Page(found, after)
 
 
 async def read_blocks(task: Task, action: ReadBlocks) -> list[Block]:
@@ -125,9 +96,7 @@ def offer(ctx: Context, action: OfferBlocks) -> int:
         try:
             cid, data = CID(block.cid), block.data or b""
             mended = _mend(ctx, cid, data)
-            taken += any(
-                [mended, *(ctx.chunks.offer(h, cid, data, reuse=True) for h in ctx.chunks.lacking(cid))]
-            )
+            taken += any([mended, *(ctx.chunks.offer(h, cid, data) for h in ctx.chunks.lacking(cid))])
         except Invalid:  # some holder misstates its size, and stays unfinished
             continue
     return taken

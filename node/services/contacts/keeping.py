@@ -24,6 +24,7 @@ class _Party(Struct):
     former: list[str]
     card: bytes | None
     state: Literal["request", "known", "contact", "blocked", "group"]
+    since: float
     decided: float
     name: str
     named: float
@@ -42,7 +43,7 @@ class Parties:
         vouched = execute(
             "SELECT host, port FROM vouched WHERE why = ?", (f"invitation {party.id}",)
         ).fetchall()
-        chosen = (party.state, party.decided, party.name, party.named)
+        chosen = (party.state, party.since, party.decided, party.name, party.named)
         return Dumped(_Party(party.did, former, party.stored_card, *chosen, party.invitation, vouched))
 
     def merge(self, value: bytes) -> None:
@@ -54,6 +55,8 @@ class Parties:
         directory.settle(party)
         if (item.decided, _ON_A_TIE.index(item.state)) > (party.decided, _ON_A_TIE.index(party.state)):
             party = self._follow(party, item)
+        if party.state == item.state and item.since < directory[party.id].since:
+            ctx.db.execute("UPDATE parties SET since = ? WHERE id = ?", (item.since, party.id))
         holder = directory.named(item.name)
         if item.named and (item.named, item.name) > (party.named, party.name):
             if holder and holder.id != party.id and holder.standing == 2:  # its own new name is on its way

@@ -40,7 +40,6 @@ def extended(ctx: Context, phrase: str, **changes: Any) -> KeyLog:
 def adopt(ctx: Context, log: KeyLog) -> None:
     """Put a longer key log in force, and tell everyone."""
     ctx.learn(Card(log, ctx.me.card.addresses.values()))
-    ctx.timers.set(Announce())
 
 
 async def revoke(task: Task, action: RevokeDevices) -> Changed:

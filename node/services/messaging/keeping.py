@@ -32,12 +32,12 @@ class _Topic(Struct):
 class _Event(Struct):
     block: bytes
     late: bool
-    content: Content | None
-    blobs: list[Blob]
-    arriving: bool
-    unread: bool
-    wire_id: str | None  # what a stock agent called it
-    key: str | None  # its idempotency key
+    content: Content | None = None
+    blobs: list[Blob] = []
+    arriving: bool = False
+    unread: bool = False
+    wire_id: str | None = None  # what a stock agent called it
+    key: str | None = None  # its idempotency key
 
 
 class _Mark(Struct):
@@ -99,19 +99,18 @@ class Topics(_Keeper):
 class Events(_Keeper):
     _last: tuple[CID, int, Conversation] | None = None  # good for its topic until something else changes
 
-    def dump(self, key: bytes) -> Dumped:
-        cid, history = CID(key), self.history
-        late, row = bool(self._one("SELECT 1 FROM late WHERE event = ?", cid)), history.get(cid)
-        item = _Event(
-            block=self.ctx.dag[cid].block,
-            late=late,
-            content=history.content(cid) if row else None,
-            blobs=history.blobs(cid) if row else [],
-            arriving=history.is_arriving(cid),
-            unread=bool(row and row.unread),
-            wire_id=self._one("SELECT wire_id FROM heard WHERE event = ?", cid),
-            key=self._one("SELECT key FROM idempotency_keys WHERE event = ?", cid),
+    def salvage(self, key: bytes) -> Dumped:
+        return Dumped(
+            _Event(self.ctx.dag[CID(key)].block, bool(self._one("SELECT 1 FROM late WHERE event = ?", key)))
         )
+
+    def dump(self, key: bytes) -> Dumped:
+        cid, history, item = CID(key), self.history, self.salvage(key).value
+        if row := history.get(cid):
+            item.content, item.blobs = history.content(cid), history.blobs(cid)
+            item.arriving, item.unread = history.is_arriving(cid), bool(row.unread)
+            item.wire_id = self._one("SELECT wire_id FROM heard WHERE event = ?", cid)
+            item.key = self._one("SELECT key FROM idempotency_keys WHERE event = ?", cid)
         return Dumped(item, key if item.blobs and not item.arriving else None)
 
     def merge(self, value: bytes) -> None:
@@ -122,7 +121,7 @@ class Events(_Keeper):
         )
         event = signed.verify(item.block, Event)
         conversation, content = self._conversation_of(event.body.topic), item.content
-        opened = content and Opened(content, [], item.blobs)
+        opened = Opened(content, [], item.blobs) if content else None
         if opened and opened.content.text is not None:
             opened.check(event.body)
         # Each of our devices records for itself what a stock agent said, and one record is enough.
