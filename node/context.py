@@ -77,7 +77,7 @@ class Transaction:
         self.decided = decided  # logged when the transaction ends, whatever its handlers roll back
         self.decisions = Decisions(db)
         self.sealer = node.keys.sealer
-        self.changes = Changes(db, self._spread)
+        self.changes = Changes(db, self.spread)
         self.chunks = Chunks(db, self.sealer, node.chunk_files)
         self.uploads = Uploads(db, now, self.sealer, self.chunks)
         self.directory = Directory(db, now, self.changes)
@@ -87,8 +87,8 @@ class Transaction:
         self.outbox = Outbox(db, now, self.settings, self.sealer)
         self.timers = Timers(db, now)
 
-    def _spread(self) -> None:
-        """Under `serve` it waits a moment, so that a burst of changes travels together."""
+    def spread(self) -> None:
+        """Have other devices and the mirror brought up to date; under `serve`, once a burst of changes is over."""
         self.timers.set(Spread(), after=SPREAD_AFTER if self.node.is_online else 0)
 
     @property

@@ -149,6 +149,7 @@ def _finish(ctx: Context, holder: bytes) -> None:
     for action, arguments in ctx.db.execute(query, (holder,)).fetchall():
         ctx.timers.set(ctx.node.registry.decode(action, arguments))
     stop(ctx, holder)
+    ctx.spread()  # the mirror can take it now
 
 
 def _withdraw(ctx: Context, holder: bytes, party: int) -> None:

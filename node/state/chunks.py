@@ -85,7 +85,7 @@ class Chunks:
             for part in blobs.parts(blob, self.files.read(stored)):
                 self.hold(holder, part, reuse=True)
 
-    def offer(self, holder: bytes, cid: CID, block: bytes, *, reuse: bool = False) -> bool:
+    def offer(self, holder: bytes, cid: CID, block: bytes) -> bool:
         """Take a block from outside if the holder lacks it, and say so. Raises `Invalid` if it is false."""
         query = "SELECT size, reuse FROM holds WHERE holder = ? AND name = ? AND NOT have"
         if not (row := self._db.execute(query, (holder, self._name(cid))).fetchone()):

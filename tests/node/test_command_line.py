@@ -61,7 +61,7 @@ def test_init_keeps_the_root_key_out_of_the_home_and_overwrites_nothing(nobody, 
     stored = b"".join(path.read_bytes() for path in nobody.home.rglob("*") if path.is_file())
     assert sheet.phrase.root.raw not in stored
 
-    before = key.read_bytes(), nobody.sheet.read_bytes()
+    before = [path.read_bytes() for path in private[:-1]]
     assert nobody.error(5, "init", "--name", "again")["code"] == "home_exists"
     other = User(tmp_path / "other")
     assert (
@@ -71,7 +71,7 @@ def test_init_keeps_the_root_key_out_of_the_home_and_overwrites_nothing(nobody, 
     assert (
         "inside" in other.error(2, "init", "--name", "x", "--recovery-file", other.home / "sheet")["message"]
     )
-    assert (key.read_bytes(), nobody.sheet.read_bytes()) == before
+    assert [path.read_bytes() for path in private[:-1]] == before
 
 
 def test_an_init_that_fails_leaves_nothing(nobody, tmp_path):

@@ -45,7 +45,7 @@ def test_one_seed_gives_one_run_in_any_process():
     ("owner", "name", "planted", "fault"),
     [
         (History, "mark_read", lambda *_: None, "twice"),
-        (Conversation, "_acknowledge", lambda *_: None, "ended expired"),
+        (Conversation, "acknowledge", lambda *_: None, "ended expired"),
         (asking, "ask", lambda *_: None, "hold different events"),
         (Group, "horizon", lambda *_: None, "written after their removal was known"),
         (Group, "is_void", lambda _, event: event.body.kind == "message", "neither out nor revoked"),

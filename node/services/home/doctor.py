@@ -116,7 +116,7 @@ def _forks(ctx: Context) -> list[Finding]:
 
 def _sheet(ctx: Context) -> Finding:
     if not Path(sheet := ctx.me.sheet).is_file():
-        return Finding("recovery", "ok", "The sheet is no longer where `init` left it.")
+        return Finding("recovery", "ok", "No recovery sheet lies where this home wrote one.")
     advice = "Print it or put it in a password manager, and then delete the file."
     return Finding(
         "recovery", "warn", f"The sheet still lies at {sheet}; whoever reads it can become you.", advice

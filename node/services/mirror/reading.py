@@ -128,7 +128,7 @@ async def fetch_chunks(visit: Visit) -> None:
             try:
                 block = epochs.unseal(visit.epochs, name, data)
                 for holder in ctx.chunks.lacking(wanted[name]):
-                    ctx.chunks.offer(holder, wanted[name], block, reuse=True)
+                    ctx.chunks.offer(holder, wanted[name], block)
                 ledger.mark(name, "taken")
             except Invalid as error:  # its name shows that we have its epoch, so it is not merely locked
                 visit.spoil(ledger, name, Invalid(str(error)))

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from dag.errors import Invalid
 from identity.keylog import KeyLog
-from node import transfers
 from node.context import Context, Task
 from node.errors import Unreachable
 from node.services.mirror import Mirror, Revisit, reading, writing
@@ -20,7 +19,7 @@ from node.services.mirror.ledger import Ledger
 from node.services.mirror.visits import ABSENT, FAILURES, Visit, as_device, busy, log_digest, turn
 from node.services.post import Probe
 from node.state.relays import Relay
-from node.units import DAY, MINUTE
+from node.units import DAY
 from relay import client, wire
 
 SLICE = 2.0  # seconds
@@ -109,8 +108,7 @@ def _decline(ctx: Context, ledger: Ledger, call: _Call, code: str | None) -> Non
 def _conclude(ctx: Context, ledger: Ledger, call: _Call) -> None:
     ledger.update(trouble=next(iter(call.visit.troubles), None))
     if call.filling:
-        coming = any(transfers.is_under_way(ctx, holder) for holder, _ in ledger.files())
-        ctx.timers.set(Revisit(), after=MINUTE if coming else REVISIT)
+        ctx.timers.set(Revisit(), after=REVISIT)
 
 
 async def _visit(call: _Call) -> bool:
