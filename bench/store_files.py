@@ -65,9 +65,9 @@ def _make(folder: Path, size: int) -> Path:
 
 
 def _floor(source: Path) -> float:
-    cipher, start = AESGCM(os.urandom(32)), time.perf_counter()
-    with source.open("rb") as file:
-        while data := file.read(MIB):
+    cipher, buffer, start = AESGCM(os.urandom(32)), memoryview(bytearray(MIB)), time.perf_counter()
+    with source.open("rb", buffering=0) as file:
+        while data := buffer[: file.readinto(buffer)]:
             cipher.encrypt(os.urandom(12), data, hashlib.sha256(data).digest())
     return time.perf_counter() - start
 

@@ -42,6 +42,8 @@ class AnyStore(ABC):
     Paths may be as people type them. Whoever writes files from entries checks their paths and their content.
     """
 
+    reads_are_checked = False  # whether `read` can give nothing but the content that an entry's CID names
+
     @abstractmethod
     async def page(
         self, prefix: str, where: Sequence[str], since: datetime | None, after: str | None, limit: int
@@ -119,6 +121,8 @@ class Store(AnyStore):
     await client.store.put_record("/notes/1", {"done": False})
     open_notes = (await client.store.ls("/notes", where=["done=false"])).items
     """
+
+    reads_are_checked = True  # each chunk is sealed under its CID
 
     def __init__(self, client: "Client") -> None:
         self._call = client.call

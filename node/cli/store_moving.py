@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import os
 import stat
 import sys
@@ -12,13 +13,14 @@ from typing import Any, BinaryIO, NamedTuple
 import click
 import msgspec
 
-from node import units
+from node import memory, units
 from node.cli import session, shell
 from node.client import GLANCE, Client
 from node.errors import BadInput, NotFound, file_trouble
 from node.services.store import RECORD, Entry, Written, paths, records
-from node.store_client import AnyStore, Queued
-from node.store_files import Saved, pieces, put_folder, save, save_folder
+from node.store_client import AnyStore, Queued, unwatched
+from node.store_download import Saved, pieces, save
+from node.store_files import put_folder, save_folder
 from node.store_folders import Skipped, gather
 
 SMALL = 8 << 20  # bytes; a command that wrote more does not wait to pass it on
@@ -85,27 +87,24 @@ def put(path: str, source: str, recursive: bool, **options: Any) -> None:
         raise BadInput(f"{source} is a folder.", "Add -r to put all that it holds.", code="is_folder")
     if recursive and source == "-":
         raise BadInput("-r needs a folder.", "Write it like `passepartout store put /photos ./photos -r`.")
+    memory.reuse_buffers()
     if is_folder:
         session.run(lambda client: _put_folder(client, place, paths.prefix(path), Path(source)))
         return
     path = paths.path(path + Path(source).name if path.endswith("/") and source != "-" else path)
 
     async def write(client: Client, stream: BinaryIO) -> None:
-        there, start = os.fstat(stream.fileno()), None
-        if stat.S_ISREG(there.st_mode):
-            start = stream.tell()
-        with session.progress(path, there.st_size) as advance:
-            written = await place.store(client).write(path, stream, advance if there.st_size else _no_bar)
+        start, size = _extent(stream)
+        with session.progress(path, size) as advance:
+            written = await place.store(client).write(path, stream, advance if size else unwatched)
         shell.emit(written, describe)
         if path.lower().endswith(".json") and written.type != RECORD and written.status != "queued":
             shell.note(f"It is kept as a file, which --where passes over{_why_no_record(stream, start)}.")
         if place.who is None and written.status != "unchanged":
             await pass_on(client, written.size)
 
-    if source == "-" and sys.stdin.isatty():
-        shell.note("Type the content, and end it with Ctrl-D.")
     try:
-        with contextlib.nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as stream:
+        with _opened(source) as stream:
             session.run(lambda client: write(client, stream))
     except OSError as error:
         trouble = file_trouble(error, f"read {source}")
@@ -114,8 +113,20 @@ def put(path: str, source: str, recursive: bool, **options: Any) -> None:
         raise trouble from None
 
 
-def _no_bar(done: int) -> None:
-    """A pipe has no known length."""
+def _opened(source: str) -> BinaryIO:
+    if source != "-":
+        return Path(source).open("rb")
+    if not sys.stdin.isatty():
+        return sys.stdin.buffer
+    shell.note("Type the content, and end it with Ctrl-D.")
+    return io.BytesIO(sys.stdin.buffer.read())  # here, where Ctrl-C can end the wait
+
+
+def _extent(stream: BinaryIO) -> tuple[int | None, int]:
+    """Where a regular file stands, and how much of it is left. A pipe has neither."""
+    if not isinstance(stream, io.BytesIO) and stat.S_ISREG((there := os.fstat(stream.fileno())).st_mode):
+        return stream.tell(), there.st_size - stream.tell()
+    return None, 0
 
 
 def _why_no_record(stream: BinaryIO, start: int | None) -> str:
@@ -227,6 +238,7 @@ def get(path: str, recursive: bool, output: str | None, version: str | None, **o
         if outcome.skipped:
             click.get_current_context().exit(NotFound.status)
 
+    memory.reuse_buffers()
     with queueing(path):
         session.run(many if recursive else one)
 

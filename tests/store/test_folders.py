@@ -11,7 +11,8 @@ from dag import blob
 from node import BadInput, NotFound, Unreachable
 from node.services.store import Entry, Page
 from node.store_client import AnyStore, unwatched
-from node.store_files import save, save_folder
+from node.store_download import save
+from node.store_files import save_folder
 from node.store_folders import gather, part_name
 
 LARGE = random.Random(1).randbytes(3 * blob.CHUNK + 5)
