@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
-from functools import partial
 from typing import Any, BinaryIO
 
 from node import streams
@@ -77,7 +76,7 @@ class PeerStore(AnyStore):
         self._how = sharing.Asking(timeout=timeout or sharing.PATIENCE, queue=queue)
         self._starting = asyncio.Lock()
         self._readable: list[str] | None = None
-        self._asked: set[tuple[str | None, ...]] = set()
+        self._asked: set[tuple[str, str, str]] = set()
         self._used: list[str] = []  # the requests whose answers a rerun would need again
         self._is_unfinished = False
 
@@ -94,7 +93,9 @@ class PeerStore(AnyStore):
 
     async def _ask(self, action: sharing.AskToRead | sharing.AskToWrite) -> sharing.Reply:
         """Asking the same twice is the start of a rerun."""
-        asked = (action.path, action.after) if isinstance(action, sharing.AskToRead) else (action.path,)
+        asked = ("write", action.path, "")
+        if isinstance(action, sharing.AskToRead):
+            asked = ("list" if action.limit else "get", action.path, action.after or "")
         if asked in self._asked:
             self._asked, self._used, self._is_unfinished, self._readable = set(), [], False, None
         self._asked.add(asked)
@@ -148,10 +149,23 @@ class PeerStore(AnyStore):
 
     async def read(self, entry: Entry, start: int = 0, advance: Advance = unwatched) -> AsyncIterator[bytes]:
         """All of the file comes into the home first, which is what `advance` follows."""
+        file = (self._who, entry.path, entry.cid, entry.size)
         have: int | None = 0
+
+        async def piece(offset: int, length: int) -> bytes:
+            return await self._call(sharing.ReadFetched(*file, offset, length))
+
+        if (
+            self._how.queue
+            and entry.size <= sharing.MAX_INLINE
+            and ("get", entry.path, "") not in self._asked
+        ):
+            await self.stat(
+                entry.path
+            )  # its answer brings the content, and many can wait where few blocks can
         try:
             while (
-                have := await self._call(sharing.Fetch(self._who, entry, have or 0, self._how))
+                have := await self._call(sharing.Fetch(*file, entry.version, have or 0, self._how))
             ) is not None:
                 advance(have)
                 if self._how.queue:
@@ -160,14 +174,11 @@ class PeerStore(AnyStore):
             await self._leave_unfinished()
             raise
         advance(entry.size)
-        pieces = streams.download(partial(self._piece, entry), entry.size, start)
+        pieces = streams.download(piece, entry.size, start)
         async with contextlib.aclosing(pieces):  # type: ignore[type-var]
             async for data in pieces:
                 yield data
-        await self._call(sharing.Release(self._who, entry))
-
-    async def _piece(self, entry: Entry, offset: int, size: int) -> bytes:
-        return await self._call(sharing.ReadFetched(self._who, entry, offset, size))
+        await self._call(sharing.Release(*file))
 
     async def write(self, path: str, stream: BinaryIO, advance: Advance = unwatched) -> Written:
         path, uploads = paths.path(path), set()

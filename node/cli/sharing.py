@@ -12,18 +12,7 @@ from node.actions import Action
 from node.cli import session, shell
 from node.client import GLANCE, Client
 from node.services.post import Sync
-from node.services.store.sharing import (
-    Give,
-    GrantInfo,
-    Grants,
-    ListGiven,
-    ListShared,
-    ReadAudit,
-    Revoke,
-    Revoked,
-    Visit,
-    short,
-)
+from node.services.store import sharing
 
 T = TypeVar("T")
 
@@ -56,25 +45,26 @@ def _after_mail(action: Action[T]) -> T:
 )
 def grant(who: str, prefix: str, can: Sequence[str], expires: datetime | None, owner: str | None) -> None:
     """Let a contact read or write at and under PREFIX. They are told, and may pass it on."""
-    action = Give(who, prefix, " ".join(can).replace(",", " ").split(), expires, owner)
+    action = sharing.Give(who, prefix, " ".join(can).replace(",", " ").split(), expires, owner)
     shell.emit(session.call(action) if owner is None else _after_mail(action), _given)
 
 
-def _given(info: GrantInfo) -> Iterator[str]:
+def _given(info: sharing.GrantInfo) -> Iterator[str]:
     whose = f" in {info.owner_name}'s store" if info.via else ""
     until = f"until {session.local(info.expires)}" if info.expires else "until it is revoked"
     yield f"{info.to_name} may {' and '.join(info.can)} {info.prefix}{whose} {until}."
-    yield f"They will find it in `passepartout store shared`. To end it: passepartout store revoke {short(info.id)}"
+    yield "They will find it in `passepartout store shared`."
+    yield f"To end it: passepartout store revoke {sharing.short(info.id)}"
 
 
 @click.command(cls=shell.Command)
 @click.argument("grant_id", metavar="ID")
 def revoke(grant_id: str) -> None:
     """End a grant, and all that were passed on from it. Its holders are told."""
-    shell.emit(session.call(Revoke(grant_id)), _revoked)
+    shell.emit(session.call(sharing.Revoke(grant_id)), _revoked)
 
 
-def _revoked(info: Revoked) -> Iterator[str]:
+def _revoked(info: sharing.Revoked) -> Iterator[str]:
     what = f"{info.to_name}'s grant on {info.prefix}"
     if info.already:
         yield f"{what} was revoked already."
@@ -83,7 +73,7 @@ def _revoked(info: Revoked) -> Iterator[str]:
         f", and {units.counted(info.passed_on, 'grant')} passed on from it." if info.passed_on else "."
     )
     for other in info.remaining:
-        yield f"{info.to_name} still holds {short(other.id)}: {','.join(other.can)} {other.prefix}."
+        yield f"{info.to_name} still holds {sharing.short(other.id)}: {','.join(other.can)} {other.prefix}."
 
 
 @click.command(cls=shell.Command)
@@ -92,7 +82,7 @@ def _revoked(info: Revoked) -> Iterator[str]:
 def grants(ended: bool, limit: int | None, since: datetime | None) -> None:
     """List the grants that you gave, and those that were passed on from them."""
     empty = "No grant of yours is in force. Give one with `passepartout store grant WHO PREFIX --can read`."
-    found = _after_mail(ListGiven(ended, limit, since))
+    found = _after_mail(sharing.ListGiven(ended, limit, since))
     session.emit_listing(found, lambda infos: _table(infos, given=True), empty)
     _note_hidden(found)
 
@@ -103,21 +93,21 @@ def grants(ended: bool, limit: int | None, since: datetime | None) -> None:
 @session.listed
 def shared(owner: str | None, ended: bool, limit: int | None, since: datetime | None) -> None:
     """List what others have shared with you."""
-    found = _after_mail(ListShared(owner, ended, limit, since))
+    found = _after_mail(sharing.ListShared(owner, ended, limit, since))
     session.emit_listing(found, _held, "Nothing is shared with you.")
     _note_hidden(found)
 
 
-def _held(infos: list[GrantInfo]) -> Iterator[str]:
+def _held(infos: list[sharing.GrantInfo]) -> Iterator[str]:
     yield from _table(infos, given=False)
     for info in [info for info in infos if info.state == "active" and "read" in info.can][-1:]:
         yield f"To look: passepartout store ls {shlex.quote(info.prefix)} --from {shlex.quote(info.owner_name)}"
 
 
-def _table(infos: list[GrantInfo], *, given: bool) -> list[str]:
+def _table(infos: list[sharing.GrantInfo], *, given: bool) -> list[str]:
     rows = [
         (
-            short(info.id),
+            sharing.short(info.id),
             info.owner_name,
             info.prefix,
             *([info.to_name] if given else []),
@@ -134,7 +124,7 @@ def _table(infos: list[GrantInfo], *, given: bool) -> list[str]:
     )
 
 
-def _note_hidden(found: Grants) -> None:
+def _note_hidden(found: sharing.Grants) -> None:
     if found.hidden and not shell.wants_json():
         counts = ", ".join(f"{count:,} {state}" for state, count in sorted(found.hidden.items()))
         why = " A grant is void once a device that issued it is revoked." if "void" in found.hidden else ""
@@ -148,12 +138,12 @@ def _note_hidden(found: Grants) -> None:
 def audit(who: str | None, denied: bool, limit: int | None, since: datetime | None) -> None:
     """List who asked what of your store, oldest first, and whether it was permitted."""
     found = _after_mail(
-        ReadAudit(limit or (None if since or shell.wants_json() else SHOWN), since, who, denied)
+        sharing.ReadAudit(limit or (None if since or shell.wants_json() else SHOWN), since, who, denied)
     )
     session.emit_listing(found, lambda visits: shell.table(list(map(_row, visits))), "No requests.")
 
 
-def _row(visit: Visit) -> tuple[str, ...]:
+def _row(visit: sharing.Visit) -> tuple[str, ...]:
     outcome = "" if visit.outcome in ("done", "denied") else visit.outcome.replace("_", " ")
     if visit.size is None:
         amount = ""

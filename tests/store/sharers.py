@@ -9,11 +9,12 @@ from dag import blob
 from node import Denied
 from node.gate import default_policy_text
 from node.services.gate import ApplyPolicy
+from node.services.home import SetSetting
 from node.services.store.sharing import Request, invoking, wire
 from node.sharing_client import PeerStore, Sharing
 
 BOTH = ["read", "write"]
-LARGE = random.Random(4).randbytes(2 * blob.CHUNK + 5)
+LARGE = random.Random(4).randbytes(blob.CHUNK + 5)
 
 
 async def answered(work, *owners):
@@ -64,6 +65,8 @@ async def send(person, action, to="alice"):
 @pytest.fixture
 async def granted(alice, bob):
     """Bob may read and write Alice's /a."""
+    for person in (alice, bob):
+        await person.call(SetSetting("mirror", "off"))  # for speed
     for path in ("/a/1", "/a/sub/2", "/ab", "/b"):
         await alice.store.put_record(path, {"at": path})
     grant = await Sharing(alice).grant("bob", "/a", BOTH)

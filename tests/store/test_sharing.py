@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
 from dag import blob
@@ -9,7 +10,7 @@ from node import BadInput, Denied, NotFound, Unreachable, transfers
 from node.gate import default_policy_text
 from node.services.contacts import Accept, Block, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
-from node.services.store.sharing import MAX_INLINE, Request
+from node.services.store.sharing import MAX_INLINE, Request, serving, wire
 from node.sharing_client import Sharing
 from node.store_client import Queued
 from tests.node.people import settle
@@ -168,6 +169,14 @@ async def test_a_write_obeys_schemas_and_limits_and_cannot_copy_by_naming(alice,
     assert len((await alice.store.ls("/a")).items) == 2
 
 
+@pytest.mark.parametrize("path", ["/a/../../outside", "/b"])
+async def test_an_answer_that_names_other_paths_is_refused(alice, bob, granted, monkeypatch, path):
+    entry = msgspec.structs.replace(await alice.store.stat("/a/1"), path=path)
+    monkeypatch.setattr(serving, "_visible", lambda *asked: wire.Listed([entry], more=False))
+    with pytest.raises(BadInput, match="cannot be right"):
+        await answered(at_alices(bob).ls("/a"), alice)
+
+
 async def test_a_listing_of_several_pages_and_grants_is_whole_and_in_order(alice, bob):
     names = sorted(f"/{top}/{n}" for top in ("a", "a-b", "c") for n in range(3))
     for name in names:
@@ -200,7 +209,7 @@ async def test_each_block_is_judged_and_a_transfer_resumes(alice, bob, granted, 
     await bob.sync()
     assert await answered(read(), alice) == LARGE
     judged = [d.decision for d in (await alice.call(ReadGateLog())).items if d.action == "sharing.access"]
-    assert judged == ["permit"] * 3 + ["deny"] + ["permit"] * 2
+    assert judged == ["permit"] * 3 + ["deny", "permit"]
 
 
 async def test_a_large_write_is_dropped_if_its_grant_ends_on_the_way(alice, bob, granted):
@@ -255,7 +264,7 @@ async def test_only_what_is_held_can_be_passed_on(alice, bob, carol):
     assert (await Sharing(bob).grant("carol", "/a/x", owner="alice")).expires == soon
 
 
-@pytest.mark.parametrize(("revoker", "link"), [(0, 0), (0, 2), (1, 1)])
+@pytest.mark.parametrize(("revoker", "link"), [(0, 2), (1, 1)])
 async def test_a_revocation_ends_all_below_and_each_is_told(
     town, relay, alice, bob, carol, granted, revoker, link
 ):

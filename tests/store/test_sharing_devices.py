@@ -6,6 +6,7 @@ from node import items
 from node.services.devices import RevokeDevices
 from node.services.store.sharing import MAX_INLINE
 from node.sharing_client import Sharing
+from node.store_client import Queued
 from tests.node.people import settle
 from tests.store.sharers import LARGE, answered, at_alices, audit, denial
 
@@ -57,6 +58,15 @@ async def test_a_grant_follows_its_holder_to_a_new_device_but_not_what_the_old_o
     assert "void" in await denial(at_alices(carol).get("/a/1"), alice)
     await Sharing(laptop).grant("carol", "/a", owner="alice")
     assert await answered(at_alices(carol).get("/a/1"), alice)
+
+
+async def test_a_rerun_reaches_a_device_that_the_owner_has_added_since(town, relay, alice, bob):
+    with pytest.raises(Queued):
+        await at_alices(bob, queue=True).get("/a/1")
+    await alice.lose_mail()
+    phone = await town.link(alice, "alice", "phone", relay)
+    await settle(alice, phone, bob)
+    assert await answered(at_alices(bob).get("/a/1"), phone)
 
 
 async def test_a_revocation_wins_in_any_order(town, relay, alice, bob):

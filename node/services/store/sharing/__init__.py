@@ -253,7 +253,10 @@ class Fetch(Action[int | None]):
     """Pull a peer's file. Once more than `have` bytes are here, say how many; or None, when all of it is."""
 
     who: str
-    entry: Entry
+    path: str
+    cid: str
+    size: Offset
+    version: str
     have: int = 0
     how: Asking = field(default_factory=Asking)
 
@@ -263,9 +266,11 @@ class ReadFetched(Action[bytes]):
     """Read one piece of a file that has been pulled."""
 
     who: str
-    entry: Entry
+    path: str
+    cid: str
+    size: Offset
     offset: Offset = 0
-    size: Annotated[int, Meta(ge=0, le=PIECE)] = PIECE
+    length: Annotated[int, Meta(ge=0, le=PIECE)] = PIECE
 
 
 @service.action("sharing.release", "read", "fetching:release")
@@ -273,7 +278,9 @@ class Release(Action[None]):
     """Free the home of a file that has been pulled and read."""
 
     who: str
-    entry: Entry
+    path: str
+    cid: str
+    size: Offset
 
 
 @service.action("sharing.tidy", "upkeep", "asking:tidy")
@@ -290,7 +297,7 @@ class Answer(Inbound):
     outcome: Outcome = "done"
     reason: Annotated[str, Meta(max_length=1_000)] = ""
     result: dict[str, Any] = field(default_factory=dict)
-    content: bytes | None = None
+    data: bytes | None = None  # content of up to `MAX_INLINE` bytes
 
 
 @service.action("sharing.offered", "inbound", "asking:serve_offered")
@@ -319,7 +326,7 @@ class Request(Inbound):
 
     invocation: bytes
     proofs: Blocks
-    content: bytes | None = None
+    data: bytes | None = None  # content of up to `MAX_INLINE` bytes
 
     def facts(self, ctx: "Context") -> Facts:
         return _described(self.invocation)

@@ -66,6 +66,8 @@ async def ask_to_write(task: Task, action: AskToWrite) -> Reply:
         return await _ask(task, action.who, "put", arguments, action.how, blob)
     finally:
         await task.transact(lambda ctx: ctx.uploads.drop(uploaded.upload))
+        if uploaded.size > MAX_INLINE:
+            await task.node.scrub()
 
 
 async def _ask(
@@ -75,8 +77,10 @@ async def _ask(
         owner = invoking.owner_of(ctx, who)
         grant, lack = invoking.choose(ctx, owner, operation, asked.path)
         key = ctx.sealer.name(codec.encode([operation, asked, grant and grant.id]))
-        query = "SELECT id FROM requests WHERE party = ? AND key = ? AND NOT is_used AND expires > ?"
+        query = "SELECT id, letter, answer FROM requests WHERE party = ? AND key = ? AND NOT is_used AND expires > ?"
         if row := ctx.db.execute(query, (owner.id, key, ctx.now)).fetchone():
+            if not row[2] and ctx.outbox.of(row[1]):  # they may have a new device by now
+                ctx.outbox.put(ctx.outbox.message(row[1]), [owner], "answer")
             return owner, row[0], lack
         if wire.RIGHT[operation] == "write":
             _outdate(ctx, owner, asked.path)
@@ -196,7 +200,7 @@ def take_answer(ctx: Context, action: Answer) -> None:
         return
     request, operation, path, is_queued = row
     ctx.outbox.answered(letter, party.id, ctx.letter.device, "answer")
-    content, action.content = action.content, None
+    content, action.data = action.data, None
     expires = ctx.letter.arrived + (FRESH_QUEUED if is_queued else FRESH)
     ctx.db.execute(
         "UPDATE requests SET answer = ?, settles = ?, expires = ? WHERE id = ?",
@@ -253,7 +257,7 @@ def _withdraw(ctx: Context, request: str) -> None:
         "SELECT letter, party FROM requests WHERE id = ?", (request,)
     ).fetchall():
         ctx.outbox.withdraw(letter, party)
-    ctx.chunks.release(_holder(request))
+    invoking.release(ctx, _holder(request))
 
 
 def _forget(request: str, ctx: Context) -> None:

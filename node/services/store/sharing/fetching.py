@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 
 from dag import codec
+from dag.blob import Blob
+from dag.cid import CID
 from dag.errors import Invalid
 from node import transfers
 from node.context import Context, Task
@@ -25,35 +27,36 @@ from node.services.store.sharing import (
     invoking,
     wire,
 )
-from node.services.store.shelf import blob_of
 from node.state.chunks import Span
 from node.state.directory import Party
 from node.units import DAY
 
 KEPT_FOR = 7 * DAY  # after it was last asked for
 
+_File = Entry | Fetch | ReadFetched | Release  # each names a path and its content
+
 
 def prepare(
     ctx: Context, owner: Party, path: str, said: dict[str, Any], content: bytes | None, *, pull: bool
 ) -> None:
     """Take the content that came with an answer, or start to pull it. A false answer fails when it is used."""
-    with contextlib.suppress(Invalid, msgspec.ValidationError):
+    with contextlib.suppress(Invalid, BadInput, msgspec.ValidationError):
         entry = msgspec.convert(said, Entry)
         if entry.path == path and content is not None:
-            ctx.chunks.offer(_hold(ctx, owner, entry), blob_of(entry).cid, content)
+            ctx.chunks.offer(_hold(ctx, owner, entry), _blob(entry).cid, content)
         elif entry.path == path and pull:
             _pull(ctx, owner, entry)
 
 
-def _hold(ctx: Context, owner: Party, entry: Entry) -> bytes:
-    holder, blob = _holder(ctx, owner, entry), blob_of(entry)
+def _hold(ctx: Context, owner: Party, entry: _File) -> bytes:
+    holder, blob = _holder(ctx, owner, entry), _blob(entry)
     ctx.db.execute("INSERT OR REPLACE INTO fetches VALUES (?, ?)", (holder, ctx.now + KEPT_FOR))
     ctx.timers.set(Tidy(), after=KEPT_FOR)
     ctx.chunks.hold(holder, blob, reuse=False)
     return holder
 
 
-def _pull(ctx: Context, owner: Party, entry: Entry) -> None:
+def _pull(ctx: Context, owner: Party, entry: Entry | Fetch) -> None:
     holder = _hold(ctx, owner, entry)
     if not ctx.chunks.is_whole(holder):
         grant = invoking.choose(ctx, owner, "fetch", entry.path).grant
@@ -64,12 +67,9 @@ def _pull(ctx: Context, owner: Party, entry: Entry) -> None:
 async def fetch(task: Task, action: Fetch) -> int | None:
     def begin(ctx: Context) -> tuple[Party, bytes, bool]:
         owner = invoking.owner_of(ctx, action.who)
-        holder = _holder(ctx, owner, action.entry)
+        holder = _holder(ctx, owner, action)
         if is_new := not transfers.is_under_way(ctx, holder):
-            try:
-                _pull(ctx, owner, action.entry)
-            except Invalid as error:
-                raise BadInput(f"That entry cannot be fetched: {error}.", "List it again.") from None
+            _pull(ctx, owner, action)
         return owner, holder, is_new and not ctx.chunks.is_whole(holder)
 
     def moved(ctx: Context) -> transfers.State | None:
@@ -86,7 +86,7 @@ async def fetch(task: Task, action: Fetch) -> int | None:
             return action.have
         raise await task.transact(lambda ctx: invoking.silence(ctx, owner))
     if state.trouble:
-        raise _failure(owner.name, action.entry.path, state.trouble)
+        raise _failure(owner.name, action.path, state.trouble)
     return None if state.whole else state.have
 
 
@@ -100,23 +100,29 @@ def _failure(name: str, path: str, trouble: str) -> NodeError:
 
 async def read(task: Task, action: ReadFetched) -> bytes:
     def locate(ctx: Context) -> Span:
-        holder = _holder(ctx, invoking.owner_of(ctx, action.who), action.entry)
-        return ctx.chunks.span(holder, blob_of(action.entry), action.offset, action.size)
+        holder = _holder(ctx, invoking.owner_of(ctx, action.who), action)
+        return ctx.chunks.span(holder, _blob(action), action.offset, action.length)
 
     return await asyncio.to_thread((await task.transact(locate)).read)
 
 
 async def release(task: Task, action: Release) -> None:
-    await task.transact(lambda ctx: drop(ctx, _holder(ctx, invoking.owner_of(ctx, action.who), action.entry)))
-    if action.entry.size > MAX_INLINE:
+    await task.transact(lambda ctx: drop(ctx, _holder(ctx, invoking.owner_of(ctx, action.who), action)))
+    if action.size > MAX_INLINE:
         await task.node.scrub()
 
 
 def drop(ctx: Context, holder: bytes) -> None:
-    transfers.stop(ctx, holder)
-    ctx.chunks.release(holder)
+    invoking.release(ctx, holder)
     ctx.db.execute("DELETE FROM fetches WHERE holder = ?", (holder,))
 
 
-def _holder(ctx: Context, owner: Party, entry: Entry) -> bytes:
+def _holder(ctx: Context, owner: Party, entry: _File) -> bytes:
     return b"fetched/" + ctx.sealer.name(codec.encode([owner.did, entry.path, entry.cid, entry.size]))
+
+
+def _blob(entry: _File) -> Blob:
+    try:
+        return Blob(CID.parse(entry.cid), entry.size)
+    except Invalid:
+        raise BadInput(f"{entry.cid[:80]!r} is not a CID.", "Use an entry from a listing.") from None

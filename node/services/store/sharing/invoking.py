@@ -1,4 +1,4 @@
-"""What asking and fetching share: choosing the grant, signing the invocation, and waiting for the post."""
+"""What requests and transfers share: choosing the grant, signing the invocation, and waiting for the post."""
 
 import asyncio
 import contextlib
@@ -9,13 +9,15 @@ from weakref import WeakSet
 import msgspec
 
 from identity.ucan import Invocation, Token
+from node import transfers
 from node.context import Context, Task
 from node.errors import BadInput, Denied, Unreachable
 from node.services.post import PATIENCE, Flush, RunTimers, Sync
 from node.services.store import paths
-from node.services.store.sharing import Operation, short, wire
+from node.services.store.sharing import MAX_INLINE, Operation, short, wire
 from node.services.store.sharing.grant import Grant, invoke
 from node.services.store.sharing.ledger import Ledger
+from node.services.transfer import Scrub
 from node.state.directory import Party
 
 R = TypeVar("R")
@@ -100,6 +102,14 @@ async def wait(task: Task, found: Callable[[Context], R | None], timeout: float)
                     pause = 0.02 if synced.received else min(pause * 1.5, 2)
         finally:
             _syncing.discard(node)
+
+
+def release(ctx: Context, holder: bytes) -> None:
+    """Let go of a file that was on its way, and have its space given back."""
+    transfers.stop(ctx, holder)
+    if ctx.chunks.progress(holder).have > MAX_INLINE:
+        ctx.timers.set(Scrub())
+    ctx.chunks.release(holder)
 
 
 def silence(ctx: Context, owner: Party) -> Unreachable:

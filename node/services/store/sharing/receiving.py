@@ -22,7 +22,7 @@ from node import transfers
 from node.context import Context
 from node.errors import BadInput, NotFound
 from node.services.store import paths
-from node.services.store.sharing import MAX_INLINE, Answer, AskOffered, Complete, Outcome, wire
+from node.services.store.sharing import MAX_INLINE, Answer, AskOffered, Complete, Outcome, invoking, wire
 from node.services.store.sharing.audit import Audit, Record
 from node.services.store.sharing.grant import Grant
 from node.services.store.sharing.judging import Permit
@@ -147,8 +147,7 @@ def _end(ctx: Context, request: str, fault: str = "") -> None:
     else:
         answer = attempt(ctx, record, lambda: _store(ctx, kept.grant, record, incoming.blob))
     audit.add(record)
-    transfers.stop(ctx, _holder(request))
-    ctx.chunks.release(_holder(request))
+    invoking.release(ctx, _holder(request))
     if party.state != "blocked":
         reply = Message(type=Answer.TYPE, thid=incoming.letter, body=msgspec.to_builtins(answer))
         ctx.queue(party, reply, "relayed", incoming.device)

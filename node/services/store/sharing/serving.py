@@ -40,7 +40,7 @@ def serve(ctx: Context, action: Request) -> None:
         ctx.answer(receiving.answer_for(earlier))
         return
     else:
-        answer = receiving.attempt(ctx, record, lambda: _do(ctx, permit, record, action.content))
+        answer = receiving.attempt(ctx, record, lambda: _do(ctx, permit, record, action.data))
     audit.add(record)
     if record.outcome != "receiving":
         ctx.answer(answer)
@@ -62,9 +62,7 @@ def _do(ctx: Context, permit: Permit, record: Record, content: bytes | None) -> 
         entry = _entry(ctx, "get", asked.path)
         is_inline = entry.size <= MAX_INLINE and ctx.chunks.is_whole(holder(entry))
         record.size, shown = entry.size, [entry.version]
-        answer = Answer(
-            result=msgspec.to_builtins(entry), content=Shelf(ctx).read(entry) if is_inline else None
-        )
+        answer = Answer(result=msgspec.to_builtins(entry), data=Shelf(ctx).read(entry) if is_inline else None)
     record.seen = hashlib.sha256(" ".join(shown).encode()).digest()[:16]
     return answer
 
