@@ -11,7 +11,7 @@ import pytest
 
 from dag import blob
 from node import BadInput, NotFound, items
-from node.services.store import FILE, RECORD, History, Resolve, shelf, short
+from node.services.store import FILE, RECORD, History, Resolve, catalogue, short
 from node.services.transfer import Upload
 from relay.server import Settings, running
 from tests.node.people import Town, settle
@@ -80,7 +80,7 @@ async def test_history_is_kept_and_can_be_gone_back_to(ada):
 
 
 async def test_listings_go_by_whole_segments_and_across_pages(town, ada, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_SCANNED", 3)
+    monkeypatch.setattr(catalogue, "MAX_SCANNED", 3)
     under = ["/a", *(f"/a/{n}" for n in range(10))]
     await asyncio.gather(
         *(ada.store.put_record(p, {"n": len(p), "p": p}) for p in [*under, "/ab", "/a.b", "/a0"])

@@ -31,8 +31,9 @@ from node.services.store import (
     paths,
     records,
 )
+from node.services.store.catalogue import KNOWN, LIVE, UNPURGED, blob_of, holder, nothing_at
 from node.services.store.chain import Chain
-from node.services.store.shelf import KNOWN, LIVE, UNPURGED, Shelf, blob_of, holder, nothing_at
+from node.services.store.shelf import Shelf
 from node.services.store.versions import RIVAL, Row, Versions, name_of
 from node.state.chunks import Span
 
