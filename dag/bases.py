@@ -5,6 +5,7 @@ import binascii
 from dag.errors import Invalid
 
 MAX_BASE58 = 16_384  # characters; decoding takes quadratic time
+BULK = 16_384  # bytes from which pybase64's speed is worth its import
 
 _TO_URL = bytes.maketrans(b"+/", b"-_")
 _FROM_URL = bytes.maketrans(b"-_", b"+/")
@@ -14,11 +15,19 @@ _BASE58_VALUE = {digit: value for value, digit in enumerate(_BASE58)}
 
 def to_base64(data: bytes) -> str:
     """The standard alphabet, padded."""
+    if len(data) >= BULK:
+        import pybase64
+
+        return pybase64.b64encode_as_string(data)
     return binascii.b2a_base64(data, newline=False).decode()
 
 
 def to_base64url(data: bytes) -> str:
     """The URL alphabet, unpadded."""
+    if len(data) >= BULK:
+        import pybase64
+
+        return pybase64.b64encode_as_string(data, altchars=b"-_").rstrip("=")
     return binascii.b2a_base64(data, newline=False).translate(_TO_URL, b"=").decode()
 
 
@@ -26,7 +35,12 @@ def from_base64(text: str) -> bytes:
     """Read either alphabet, padded or not, as other people's software writes it."""
     try:
         digits = text.encode("ascii").translate(_FROM_URL).rstrip(b"=")
-        return binascii.a2b_base64(digits + b"=" * (-len(digits) % 4), strict_mode=True)
+        padded = digits + b"=" * (-len(digits) % 4)
+        if len(digits) >= BULK:
+            import pybase64
+
+            return pybase64.b64decode(padded, validate=True)
+        return binascii.a2b_base64(padded, strict_mode=True)
     except ValueError:
         raise Invalid("not base64") from None
 
