@@ -65,7 +65,7 @@ def test_one_type_does_not_pass_as_another(example, signers):
     content, _ = codec.decode(example.block)
     assert resigned(content, *signers) == example.block
     unprefixed = codec.encode([content, [signer.sign(codec.encode(content)) for signer in signers]])
-    with pytest.raises(Invalid, match=r"signature on the \w+ is wrong"):
+    with pytest.raises(Invalid, match=r"signature on the [\w-]+ is wrong"):
         signed.verify(unprefixed, type(example.body))
 
 

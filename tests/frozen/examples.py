@@ -14,6 +14,10 @@ from identity.did import did_key
 from identity.keylog import DeviceKeys, KeyLog
 from identity.keys import SecretKey
 from identity.phrase import Phrase
+from node.archive.format import Ending, Head
+from node.services.mirror import segments
+from node.services.mirror.epochs import Epoch
+from relay.mirror_wire import MirrorRequest
 
 TIME = 1_800_000_000
 RELAY = "https://relay.example/"
@@ -56,6 +60,16 @@ EVENT = signed.sign(
 )
 RECEIPT = signed.sign(Receipt(EVENT.cid, BOB_LOG.did, TIME + 50), BOB)
 
+EPOCH = Epoch.start(LOG, PHONE, lambda size: seed("epoch")).record
+PAGE = codec.encode([{"kind": "card", "value": codec.encode(CARD.encode()), "holder": None, "chunks": []}])
+SEGMENT = signed.sign(segments.Head(LOG.did, TIME + 60, hashlib.sha256(PAGE).digest(), ()), PHONE)
+_RELAY_DID = did_key(device("relay")[0].public)
+MIRROR_REQUEST = signed.sign(
+    MirrorRequest(_RELAY_DID, TIME + 60, "append", LOG.did, seed("an object"), ("sExample",), 0, ""), PHONE
+)
+ARCHIVE = signed.sign(Head(TIME + 70, "Alice", list(LOG.blocks), [RELAY]), PHONE)
+ARCHIVE_END = signed.sign(Ending(hashlib.sha256(ARCHIVE.cid.raw).digest()), PHONE)  # of one with no items
+
 _first, _revocation, _hand_over = LOG.entries.values()
 SIGNED = {
     "topic": (TOPIC, [PHONE]),
@@ -66,6 +80,11 @@ SIGNED = {
     "revocation": (_revocation, [PHRASE.root]),
     "hand-over": (_hand_over, [PHRASE.root, NEXT_PHRASE.root]),
     "address": (ADDRESS.record, [PHONE]),
+    "mirror request": (MIRROR_REQUEST, [PHONE]),
+    "mirror epoch": (EPOCH, [PHONE]),
+    "mirror segment": (SEGMENT, [PHONE]),
+    "archive": (ARCHIVE, [PHONE]),
+    "archive end": (ARCHIVE_END, [PHONE]),
 }
 
 

@@ -19,7 +19,7 @@ def fuzz(name, seconds, corpus):
     """libFuzzer ends the process, so each target has one of its own."""
     import atheris
 
-    with atheris.instrument_imports(include=["dag", "identity", "node"]):
+    with atheris.instrument_imports(include=["dag", "identity", "node", "relay"]):
         from tests.fuzz.targets import TARGETS
 
     for number, seed in enumerate(TARGETS[name].seeds):
@@ -40,7 +40,7 @@ def survives(name, seconds):
         (FINDINGS / name).rmdir()
         FINDINGS.rmdir()
     lines = [line for line in done.stdout.splitlines() if not line.startswith(("#", "INFO", '"'))]
-    print(f"{name:20}", "\n".join(["FAILED", *lines]) if done.returncode else lines[-1], flush=True)
+    print(f"{name:22}", "\n".join(["FAILED", *lines]) if done.returncode else lines[-1], flush=True)
     return not done.returncode
 
 

@@ -1,13 +1,11 @@
 """Each target takes any bytes, and may raise `Invalid` and nothing else. Every seed is accepted.
 
 A fuzzer cannot forge a signature or a tag. So where one guards a parser, a second target signs or encrypts
-whatever it is given, as a hostile sender would.
+whatever it is given, as a hostile sender would. `data_targets` has those of the store, the mirror and archives.
 """
 
 import io
 import json
-from collections.abc import Callable
-from typing import NamedTuple
 
 import msgspec
 
@@ -31,43 +29,10 @@ from node.proof.verify import Verdict, verify
 from tests.dag.replicas import SPACE, A, B, Replica, chain, event
 from tests.frozen import examples
 from tests.frozen.examples import ADDRESS, CARD, EVENT, LOG, PHRASE, RECEIPT, RELAY, SIGNED, TIME, seed
+from tests.fuzz import data_targets  # noqa: F401
+from tests.fuzz.registry import TARGETS, json_object, target, text
 
-
-class Target(NamedTuple):
-    parse: Callable[[bytes], object]
-    seeds: list[bytes]
-
-    def __call__(self, data):
-        """Whether the input was accepted."""
-        try:
-            return self.parse(data) is not False
-        except Invalid:
-            return False
-
-
-TARGETS: dict[str, Target] = {}
-
-
-def target(*seeds):
-    def register(parse):
-        encoded = [each.encode() if isinstance(each, str) else each for each in seeds]
-        TARGETS[parse.__name__.removeprefix("fuzz_")] = Target(parse, encoded)
-        return parse
-
-    return register
-
-
-def text(data):
-    """As a command line hands it over: bytes that are not UTF-8 become lone surrogates."""
-    return data.decode(errors="surrogateescape")
-
-
-def json_object(data):
-    try:
-        return msgspec.json.decode(data, type=dict)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        raise Invalid("not JSON, so it would not have come this far") from None
-
+__all__ = ["TARGETS"]
 
 # The DAG
 
@@ -78,7 +43,9 @@ V0 = CID(EVENT.cid.raw[2:])
 
 
 def kind_named_in(data):
-    return next((kind for name, kind in KINDS.items() if codec.encode({"type": name})[1:] in data), Event)
+    """The last: a block's body, which may hold others, comes before its type."""
+    places = {data.find(codec.encode({"type": name})[1:]): kind for name, kind in KINDS.items()}
+    return places[max(places)] if max(places) >= 0 else Event
 
 
 def signed_anyhow(content):
