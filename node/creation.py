@@ -79,7 +79,7 @@ async def drafting(
                 node.keys.create(device)
                 await node.transaction(introduce)
                 yield node
-                if passphrase := home.passphrase():
+                if passphrase := Home(home.folder).passphrase():  # the environment's; nobody is asked
                     node.keys.protect(passphrase)
             move_in(draft, home)
         except OSError as error:
@@ -89,8 +89,12 @@ async def drafting(
 
 def require_vacant(home: Home) -> None:
     if home.exists() or home.keys.exists():
-        hint = "`passepartout id` shows it. For a second identity, name another folder with --home."
-        raise HomeTrouble(f"There is already an identity in {home.folder}.", hint, code="home_exists")
+        raise occupied(home)
+
+
+def occupied(home: Home) -> HomeTrouble:
+    hint = "`passepartout id` shows it. For a second identity, name another folder with --home."
+    return HomeTrouble(f"There is already an identity in {home.folder}.", hint, code="home_exists")
 
 
 def place_for_sheet(home: Home, chosen: Path | None, did: str) -> Path:

@@ -17,7 +17,7 @@ from node.services.post import PATIENCE, AddRelay, Fetch, Sync
 
 
 async def begin(home: Home, relays: list[str], world: World | None = None) -> Linking:
-    """Make such a home, or a fresh link for the one that waits."""
+    """Make such a home, or a fresh link for the one that waits, which then has these relays too."""
     creation.require_vacant(home)
     waiting, world = _waiting(home), world or World()
     if not waiting.exists():
@@ -34,8 +34,14 @@ async def begin(home: Home, relays: list[str], world: World | None = None) -> Li
             await node.dispatch(OWNER, SetSetting("mirror", "off"))
             for url in relays:
                 await node.dispatch(OWNER, AddRelay(url))
+        relays = []
     async with Node.open(waiting, world) as node:
-        return await node.dispatch(OWNER, Link())
+        if not await node.transaction(_is_welcomed):
+            for url in relays:
+                await node.dispatch(OWNER, AddRelay(url))
+            return await node.dispatch(OWNER, Link())
+    await finish(home, world)  # a run was stopped just before this
+    raise creation.occupied(home)
 
 
 async def finish(home: Home, world: World | None = None) -> bool:

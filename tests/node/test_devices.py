@@ -12,7 +12,8 @@ from node.services.devices import AddDevice, AskSibling, RevokeDevices, Rotate, 
 from node.services.gate import ApplyPolicy
 from node.services.home import GetSetting, SetSetting
 from node.services.messaging import Cancel, CreateGroup, File, Inbox, ListGroups
-from tests.node.people import settle
+from node.services.post import Fetch, ListRelays
+from tests.node.people import Person, settle
 
 
 @pytest.fixture
@@ -214,3 +215,16 @@ async def test_a_contact_cannot_speak_as_a_device(alice, bob):
         *["only the owner's own devices may ask that"] * 2,
         "this node is not waiting to become a device",
     ]
+
+
+async def test_linking_asks_for_no_passphrase_and_can_be_run_again(town, relay, new_relay, alice):
+    home, other = Home(town.folder / "new", lambda: pytest.fail("it asked")), await new_relay("other")
+    await linking.begin(home, [relay.url])
+    link = await linking.begin(home, [other.url])
+    await alice.call(AddDevice(link.url, town.sheet("alice")))
+    async with Person.at(home.linking, town.world) as waiting:  # welcomed, and killed before it moves in
+        await waiting.call(Fetch())
+    with pytest.raises(HomeTrouble, match="already an identity"):
+        await linking.begin(home, [])
+    new = await town.open(home.folder)
+    assert (new.did, len(await new.call(ListRelays()))) == (alice.did, 2)
