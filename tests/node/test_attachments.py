@@ -6,11 +6,15 @@ import random
 import msgspec
 import pytest
 
-from dag.blob import CHUNK
+from dag.blob import CHUNK, Blob
 from dag.cid import CID
 from node import NotFound, Unreachable, transfers
+from node.content import Opened
 from node.services.home import SetSetting
 from node.services.messaging import AskAttachment, Cancel, CreateGroup, File
+from node.services.messaging.group import conversation_with
+from node.services.messaging.history import History, _Body
+from node.services.messaging.repair import compare
 from node.services.post import Fetch
 from tests.node.people import settle
 
@@ -120,3 +124,38 @@ async def test_in_a_group_and_on_a_second_device(town, relay, alice, bob, path, 
     await settle(alice, bob, phone, carol)
     assert [await whole(person, sent.id) for person in (alice, phone, carol)] == [DATA] * 3
     assert (await phone.show(sent.id)).status == "delivered"
+
+
+async def test_a_member_cannot_destroy_anothers_message_by_passing_on_false_files(
+    town, relay, alice, bob, path
+):
+    carol = await town.person("carol", relay)
+    await alice.befriend(carol)
+    await alice.call(CreateGroup("club", ["bob", "carol"]))
+    await settle(alice, bob, carol)
+    sent = await alice.send("club", "minutes", files=[path])
+    await settle(carol)
+    await bob.lose_mail()
+
+    def swap(ctx):
+        history, event = History(ctx), CID.parse(sent.id)
+        history._keep(event, _Body(history.content(event), [ctx.chunks.add(event.raw, bytes(len(DATA)))]))
+
+    await carol.inside(swap)
+    await bob.inside(lambda ctx: compare(conversation_with(ctx, ctx.directory.require("club"))))
+    await settle(bob, carol)
+    assert [(message.text, message.arriving) for message in await bob.log("club")] == [("minutes", True)]
+    town.skew += 3_601
+    await settle(alice, bob)
+    assert (await whole(bob, sent.id), (await alice.show(sent.id)).status) == (DATA, "delivered")
+
+
+async def test_one_block_named_at_two_sizes_is_refused(alice, bob, path, monkeypatch):
+    def lie(history, event, inline):
+        first, second = history.blobs(event)
+        return Opened(history.content(event), [], [first, Blob(first.cid, second.size)])
+
+    monkeypatch.setattr(History, "opened", lie)
+    sent = await alice.send("bob", files=[File("a", b"one"), File("b", b"three")])
+    await settle(bob, alice)
+    assert (await alice.show(sent.id)).status == "refused"

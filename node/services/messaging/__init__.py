@@ -244,6 +244,7 @@ class CheckFiles(Action[None]):
     """Compare files that have come apart with what their event commits to, and send the receipt."""
 
     event: bytes
+    secondhand: bool = False  # they did not come from its author
 
 
 @service.action("message.block", "inbound", "attachments:serve")

@@ -2,14 +2,18 @@
 
 The message is shown at once. Its event commits to each file's SHA-256, not to its chunks, so the files are
 *arriving* until they are whole and that hash is found right. Only then can they be read or passed on, and only
-then does the receipt go.
+then does the receipt go. If it is wrong, an author's message is dropped. From anyone else only the chunks are,
+and the author's next try puts it right.
 """
 
 import asyncio
 import hashlib
 
+from dag.blob import Blob
 from dag.cid import CID
+from dag.errors import Invalid
 from node import transfers
+from node.content import Opened
 from node.context import Context, Task
 from node.errors import BadInput, NotFound, Unreachable
 from node.services.messaging import (
@@ -44,34 +48,46 @@ def serve(ctx: Context, action: AskAttachment) -> None:
 async def check(task: Task, action: CheckFiles) -> None:
     event = CID(action.event)
 
-    def unchecked(ctx: Context) -> list[tuple[Span, str]] | None:
+    def unchecked(ctx: Context) -> tuple[list[Blob], list[tuple[Span, str]] | None] | None:
+        """The blobs, and each with the hash that it should have; no spans if the blocks do not make them."""
         history = History(ctx)
         if not ctx.chunks.is_whole(event.raw):
             return None
-        pairs = zip(history.blobs(event), history.content(event).files, strict=True)
-        return [
-            (ctx.chunks.span(event.raw, blob), file.sha256)
-            for blob, file in pairs
-            if history.is_arriving(event)
-        ]
+        blobs = history.blobs(event)
+        pairs = zip(blobs, history.content(event).files, strict=True) if history.is_arriving(event) else ()
+        try:
+            return blobs, [(ctx.chunks.span(event.raw, blob), file.sha256) for blob, file in pairs]
+        except (NotFound, Invalid):
+            return blobs, None
 
     def conclude(ctx: Context) -> None:
         history = History(ctx)
         row = history.get(event)
         assert row
+        if history.blobs(event) != blobs:  # corrected or forgotten while we were hashing
+            return
         if right:
             history.vouch(event)
             conversation_with(ctx, ctx.directory[row.party]).acknowledge([ctx.dag[event]])
             return
-        history.forget(event)
         reason = "a message's files are not those that it describes"
+        if action.secondhand:
+            history.begin_again(event, Opened(history.content(event), [], blobs))
+            ctx.mailroom.reject(ctx.directory[row.party].name, f"as someone passed them on, {reason}")
+            return
+        history.forget(event)
         ctx.mailroom.reject(ctx.directory[row.author or row.party].name, reason)
         if row.author:
             ctx.dispatch(Complain(row.author, ctx.dag[event].key, str(event), reason, denied=False))
 
-    if (files := await task.transact(unchecked)) is not None:
-        right = await asyncio.to_thread(lambda: all(_sha256(span) == stated for span, stated in files))
+    if found := await task.transact(unchecked):
+        blobs, files = found
+        right = files is not None and await asyncio.to_thread(_are_as_stated, files)
         await task.transact(conclude)
+
+
+def _are_as_stated(files: list[tuple[Span, str]]) -> bool:
+    return all(_sha256(span) == stated for span, stated in files)
 
 
 def _sha256(span: Span) -> str:

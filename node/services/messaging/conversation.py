@@ -175,6 +175,8 @@ class Conversation:
             opened.check(event.body)
             if not self.is_for_us(event.body.author, opened.content.to):
                 raise Invalid("the message is addressed to someone else")
+            if self._bearer(event):
+                self.history.correct(event.cid, opened)
         return self._add(event, opened)
 
     def is_for_us(self, author: str, to: list[str]) -> bool:

@@ -85,13 +85,7 @@ class History:
     ) -> None:
         cid, place = event.cid, self._ctx.dag.place(event.cid)
         assert place
-        chunks = self._ctx.chunks
-        self._keep(
-            cid, _Body(opened.content, opened.blobs or [chunks.add(cid.raw, data) for data in opened.data])
-        )
-        for blob in opened.blobs:
-            chunks.hold(cid.raw, blob, reuse=False)
-            self._db.execute("INSERT OR IGNORE INTO arriving VALUES (?)", (cid,))
+        self._hold(cid, opened)
         unread = bool(author and author.state != "blocked")
         row = (cid, party.id, author and author.id, event.body.time, signed, unread, void)
         self._db.execute(
@@ -99,6 +93,29 @@ class History:
             (*row, short(str(cid)), place.height),
         )
         self._db.execute("DELETE FROM wanted WHERE event = ?", (cid,))
+
+    def _hold(self, event: CID, opened: Opened) -> None:
+        chunks = self._ctx.chunks
+        blobs = opened.blobs or [chunks.add(event.raw, data) for data in opened.data]
+        self._keep(event, _Body(opened.content, blobs))
+        for blob in opened.blobs:
+            chunks.hold(event.raw, blob, reuse=False)
+            self._db.execute("INSERT OR IGNORE INTO arriving VALUES (?)", (event,))
+
+    def correct(self, event: CID, opened: Opened) -> None:
+        """An event does not commit to its blobs, so those that were named first give way to a better witness's."""
+        if self.is_arriving(event) and opened.blobs != self.blobs(event):
+            self.begin_again(event, opened)
+
+    def begin_again(self, event: CID, opened: Opened) -> None:
+        self._drop_files(event)
+        self._hold(event, opened)
+
+    def _drop_files(self, event: CID) -> None:
+        self._db.execute("DELETE FROM arriving WHERE event = ?", (event,))
+        transfers.stop(self._ctx, event.raw)
+        self._ctx.chunks.release(event.raw)
+        self._ctx.timers.set(Scrub())
 
     def events(self, party: Party, author: Party | None) -> list[Signed[Event]]:
         """Those of one author's messages in a conversation. None is ourselves."""
@@ -195,16 +212,13 @@ class History:
     def pull_files(self, row: Row, source: Party) -> None:
         holder = row.event.raw
         ask = AskSibling(holder) if source.state == "devices" else AskAttachment(str(row.event))
-        transfers.start(self._ctx, holder, source, ask, then=CheckFiles(holder))
+        transfers.start(self._ctx, holder, source, ask, then=CheckFiles(holder, source.id != row.author))
 
     def forget(self, event: CID) -> None:
         """The row stays, so that a repeat or a sync cannot bring the content back."""
         if (content := self.content(event)).text is not None:
             self._keep(event, _Body(content.forgotten(), []))
-            self._db.execute("DELETE FROM arriving WHERE event = ?", (event,))
-            transfers.stop(self._ctx, event.raw)
-            self._ctx.chunks.release(event.raw)
-            self._ctx.timers.set(Scrub())
+            self._drop_files(event)
         self.mark_read(event)
 
     def mark_read(self, event: CID) -> None:

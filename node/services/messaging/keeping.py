@@ -137,6 +137,8 @@ class Events(_Keeper):
         ):
             self.ctx.changes.note(EVENT, event.cid.raw)
         if opened and (row := history.get(event.cid)):
+            if item.blobs and not item.arriving:
+                history.correct(event.cid, opened)
             if opened.content.text is None:
                 history.forget(event.cid)
                 self.ctx.outbox.cancel(str(event.cid))
