@@ -5,6 +5,7 @@ whose parts all span the same `CHUNK * FANOUT**n` bytes but for the last, with n
 size fixes the shape: equal bytes have one CID, and nobody can send more than the size that they stated.
 """
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, BinaryIO, Literal
 
@@ -76,6 +77,7 @@ def check(blob: Blob, block: bytes) -> list[Blob]:
     return [] if blob.is_chunk else parts(blob, block)
 
 
+@functools.lru_cache(maxsize=4)  # each read of a piece walks down from the root
 def parts(blob: Blob, block: bytes) -> list[Blob]:
     span = CHUNK
     while span * FANOUT < blob.size:

@@ -13,7 +13,8 @@ IDENTITY, SHA2_256 = 0x00, 0x12
 MAX_SIZE = 256  # bytes
 
 _SHA2_256_PREFIX = bytes([SHA2_256, 32])
-_OURS = bytes([1, DAG_CBOR]) + _SHA2_256_PREFIX
+_OURS = tuple(bytes([1, codec]) + _SHA2_256_PREFIX for codec in (DAG_CBOR, RAW))
+_PAIRS = [a + b for a in "abcdefghijklmnopqrstuvwxyz234567" for b in "abcdefghijklmnopqrstuvwxyz234567"]
 
 
 class Parts(NamedTuple):
@@ -62,6 +63,9 @@ class CID:
     def __str__(self) -> str:
         if self.raw[0] == SHA2_256:
             return to_base58(self.raw)
+        if len(self.raw) == 36:  # nearly all are, and this is three times as fast
+            number = int.from_bytes(self.raw) << 2
+            return "b" + "".join([_PAIRS[number >> shift & 1_023] for shift in range(280, -1, -10)])
         return "b" + base64.b32encode(self.raw).decode().rstrip("=").lower()
 
     def __repr__(self) -> str:

@@ -79,8 +79,9 @@ class _Block(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 def sign(body: B, *signers: Signer) -> Signed[B]:
     content = {"v": VERSION, "type": body.TYPE, "keys": [s.public.raw for s in signers], "body": body}
-    message = _prefix(body.TYPE) + codec.encode(content)
-    block = codec.encode([content, [signer.sign(message) for signer in signers]])
+    encoded = codec.encode(content)
+    message = _prefix(body.TYPE) + encoded
+    block = b"\x82" + encoded + codec.encode([signer.sign(message) for signer in signers])  # a list of two
     return load(block, type(body))  # so that we never write what a reader would refuse
 
 

@@ -13,6 +13,7 @@
 """
 
 import contextlib
+import functools
 import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -93,6 +94,11 @@ class Rules(Protocol):
     def forked(self, topic: Topic, fork: Fork) -> None: ...
 
 
+@functools.lru_cache(maxsize=64)
+def _genesis(block: bytes) -> Signed[Genesis]:
+    return signed.load(block, Genesis)
+
+
 class Store:
     """Make one for each transaction: it remembers topics, which a rollback would undo."""
 
@@ -114,7 +120,7 @@ class Store:
             row = self.db.execute("SELECT space, block FROM topics WHERE cid = ?", (cid,)).fetchone()
             if not row:
                 return None
-            topic = self._topics[cid] = Topic(cid, row[0], signed.load(row[1], Genesis))
+            topic = self._topics[cid] = Topic(cid, row[0], _genesis(row[1]))
         return topic
 
     def topics(self, space: str) -> list[Topic]:
@@ -159,13 +165,13 @@ class Store:
         self, topic: Topic, device: Signer, author: str, kind: str, body: dict[str, Any], time: float
     ) -> Signed[Event]:
         """Sign this device's next event, after all that the store holds. `add` it in the same transaction."""
-        own = (tip for tip in self.tips(topic.space) if tip[:2] == (topic.cid, device.public.raw))
-        last = next(own, None)
-        heads = [tip.cid for tip in self.tips(topic.space, heads_only=True) if tip != last][:MAX_HEADS]
+        tips = self.tips(topic.space)
+        last = next((tip for tip in tips if tip[:2] == (topic.cid, device.public.raw)), None)
+        unseen = self.tips(topic.space, heads_only=True) if tips != [last] else []
+        heads = [tip.cid for tip in unseen if tip != last][:MAX_HEADS]
         seq, prev = (last.seq + 1, last.cid) if last else (1, None)
-        return signed.sign(
-            Event(topic.cid, author, seq, prev, tuple(sorted(heads)), kind, int(time), body), device
-        )
+        event = Event(topic.cid, author, seq, prev, tuple(sorted(heads)), kind, int(time), body)
+        return signed.sign(event, device)
 
     def add(self, event: Signed[Event], rules: Rules, extra: bytes | None = None) -> bool:
         """Store an event, and then all that waited for it. False if it must itself wait in the pool."""

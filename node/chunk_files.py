@@ -8,7 +8,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from dag.cid import CID
 from dag.files import sync_folder
@@ -32,25 +32,41 @@ class ChunkFiles:
         self._sealer = sealer
 
     def write(self, cid: CID, block: bytes | memoryview) -> Stored:
-        name = self._sealer.name(cid.raw)
-        sealed = self._sealer.seal(block, name)
-        if len(block) <= IN_ROW:
-            return Stored(name, len(block), sealed, None)
-        path = self._path(file := os.urandom(16).hex())
+        return self.write_all([(cid, block)])[0]
+
+    def write_all(self, blocks: Iterable[tuple[CID, bytes | memoryview]]) -> list[Stored]:
+        """All or none. They share a folder and are flushed together, so the disk commits once for all."""
+        written, outs, start = [], [], os.urandom(1).hex()
         try:
-            for folder in (self._home.chunks, path.parent):
-                if not folder.is_dir():
-                    folder.mkdir(0o700, exist_ok=True)
-                    sync_folder(folder.parent)
-            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
-                out.write(sealed)
-                out.flush()
-                os.fsync(out.fileno())
-            sync_folder(path.parent)
+            with contextlib.ExitStack() as stack:
+                for cid, block in blocks:
+                    name = self._sealer.name(cid.raw)
+                    sealed = self._sealer.seal(block, name)
+                    if len(block) <= IN_ROW:
+                        written.append(Stored(name, len(block), sealed, None))
+                        continue
+                    written.append(Stored(name, len(block), None, file := start + os.urandom(15).hex()))
+                    outs.append(out := stack.enter_context(self._create(file)))
+                    out.write(sealed)
+                    out.flush()
+                    if hasattr(os, "posix_fadvise"):  # starts the writing out
+                        os.posix_fadvise(out.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                for out in outs:
+                    os.fsync(out.fileno())
+            if outs:
+                sync_folder(self._path(start).parent)
         except OSError as error:
-            self.erase([file])
+            self.erase(stored.file for stored in written if stored.file)
             raise self._home.trouble(error) from None
-        return Stored(name, len(block), None, file)
+        return written
+
+    def _create(self, file: str) -> BinaryIO:
+        path = self._path(file)
+        if not path.parent.is_dir():
+            for folder in (self._home.chunks, path.parent):
+                folder.mkdir(0o700, exist_ok=True)
+                sync_folder(folder.parent)
+        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
 
     def read(self, stored: Stored) -> bytes:
         try:

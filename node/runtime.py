@@ -52,6 +52,7 @@ class Node:
         try:
             connection = connect(home.database)
             connection.execute("PRAGMA secure_delete = ON")  # so that `forget` erases
+            connection.execute("PRAGMA temp_store = MEMORY")  # or savepoints spill into a file
         except (OSError, sqlite3.Error) as error:
             raise home.trouble(error) from None
         database = Database(connection)

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from node import control, linking
+from node import control, linking, memory
 from node.context import OWNER
 from node.errors import HomeTrouble
 from node.home import Home
@@ -15,6 +15,7 @@ from node.services.home import Identify, Identity
 @contextlib.asynccontextmanager
 async def serving(home: Home) -> AsyncIterator[Identity]:
     await linking.require(home)
+    memory.reuse_buffers()
     with home.try_lock("serve") as alone:
         if not alone:
             hint = "Commands already go to it. Stop it before you start another."

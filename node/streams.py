@@ -11,7 +11,7 @@ from node.actions import Action
 from node.services.messaging import File
 from node.services.transfer import PIECE, Upload, Uploaded
 
-AHEAD = 3  # pieces under way at once
+AHEAD = 4  # pieces under way at once
 
 Call = Callable[[Action[Any]], Awaitable[Any]]
 

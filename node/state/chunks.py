@@ -16,7 +16,7 @@ from typing import NamedTuple
 from dag import blob as blobs
 from dag.blob import CHUNK, Blob
 from dag.cid import CID
-from node.chunk_files import ChunkFiles, Stored
+from node.chunk_files import IN_ROW, ChunkFiles, Stored
 from node.errors import NotFound
 from node.sealing import Sealer
 
@@ -48,6 +48,11 @@ class Chunks:
 
     def add(self, holder: bytes, data: bytes) -> Blob:
         """Store bytes that are at hand."""
+        if len(data) <= IN_ROW:  # sealing it again costs less than looking for it
+            blob = blobs.chunk(data)
+            self.adopt(stored := self.files.write(blob.cid, data))
+            self._hold(holder, blob, stored.name, have=True, reuse=True)
+            return blob
         return self.assemble(
             holder, [self._keep(holder, blobs.chunk(each), each) for each in blobs.split(data)]
         )
@@ -76,14 +81,17 @@ class Chunks:
     def hold(self, holder: bytes, blob: Blob, *, reuse: bool) -> None:
         """With `reuse`, whatever of it is stored already counts as had."""
         name, stored = self._name(blob.cid), self.find(blob.cid) if reuse else None
-        changed = self._db.execute(
-            """INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-               SET have = have OR excluded.have, reuse = 1 WHERE excluded.have > have OR excluded.reuse > reuse""",
-            (holder, name, self._sealer.seal(blob.cid.raw, name), blob.size, bool(stored), reuse),
-        ).rowcount
+        changed = self._hold(holder, blob, name, have=bool(stored), reuse=reuse)
         if stored and changed and not blob.is_chunk:
             for part in blobs.parts(blob, self.files.read(stored)):
                 self.hold(holder, part, reuse=True)
+
+    def _hold(self, holder: bytes, blob: Blob, name: bytes, *, have: bool, reuse: bool) -> int:
+        return self._db.execute(
+            """INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+               SET have = have OR excluded.have, reuse = 1 WHERE excluded.have > have OR excluded.reuse > reuse""",
+            (holder, name, self._sealer.seal(blob.cid.raw, name), blob.size, have, reuse),
+        ).rowcount
 
     def offer(self, holder: bytes, cid: CID, block: bytes) -> bool:
         """Take a block from outside if the holder lacks it, and say so. Raises `Invalid` if it is false."""

@@ -3,7 +3,6 @@ import time
 
 from dag import blob
 from node import transfers
-from node.chunk_files import Stored
 from node.context import Context, Task
 from node.services.transfer import Abandon, Collected, CollectGarbage, Nudge, Scrub, TakeBlock, Upload
 
@@ -25,13 +24,7 @@ async def upload(task: Task, action: Upload) -> None:
             ctx.uploads.place(action.upload, number, chunks[number])
 
     new, files = await task.transact(place_known), task.node.chunk_files
-    outcomes = await asyncio.gather(
-        *(asyncio.to_thread(files.write, chunks[n].cid, pieces[n]) for n in new), return_exceptions=True
-    )
-    written = [outcome for outcome in outcomes if isinstance(outcome, Stored)]
-    if failure := next((outcome for outcome in outcomes if isinstance(outcome, BaseException)), None):
-        files.erase(stored.file for stored in written if stored.file)
-        raise failure
+    written = await asyncio.to_thread(files.write_all, [(chunks[n].cid, pieces[n]) for n in new])
     await task.transact(place_new)
 
 
