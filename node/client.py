@@ -18,7 +18,7 @@ from node.services import contacts, home, messaging, post
 
 if TYPE_CHECKING:
     from node.runtime import Node
-    from node.store_client import Store
+    from node.store.client import Store
 
 R = TypeVar("R")
 
@@ -103,7 +103,7 @@ class Client:
     @cached_property
     def store(self) -> "Store":
         """The personal data store."""
-        from node.store_client import Store
+        from node.store.client import Store
 
         return Store(self)
 

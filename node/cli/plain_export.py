@@ -15,14 +15,14 @@ from pathlib import Path
 import msgspec
 
 from dag import files
-from node import store_files
 from node.cli import saving, session, shell
 from node.client import Client
 from node.errors import BadInput, HomeTrouble, NodeError, NotFound
 from node.services.archive import Correspondent, Lack, ListCorrespondents
 from node.services.messaging import ListGroups, Message, short
 from node.services.store import Entry
-from node.store_client import Advance, Store, unwatched
+from node.store import files as store_files
+from node.store.client import Advance, Store, unwatched
 
 UNFINISHED = "UNFINISHED.txt"  # stands in the folder until all is written
 

@@ -24,10 +24,9 @@ from node.services.store import (
     Schema,
     SchemaSet,
     Version,
-    paths,
-    records,
     short,
 )
+from node.store import paths, records
 
 SCREENFUL = 1_000  # paths that `ls` shows on a terminal, unless told
 

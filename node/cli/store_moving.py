@@ -17,11 +17,12 @@ from node import memory, units
 from node.cli import session, shell
 from node.client import GLANCE, Client
 from node.errors import BadInput, NotFound, file_trouble
-from node.services.store import RECORD, Entry, Written, paths, records
-from node.store_client import AnyStore, Queued, unwatched
-from node.store_download import Saved, pieces, save
-from node.store_files import put_folder, save_folder
-from node.store_folders import Skipped, gather
+from node.services.store import RECORD, Entry, Written
+from node.store import paths, records
+from node.store.client import AnyStore, Queued, unwatched
+from node.store.download import Saved, pieces, save
+from node.store.files import put_folder, save_folder
+from node.store.folders import Skipped, gather
 
 SMALL = 8 << 20  # bytes; a command that wrote more does not wait to pass it on
 
@@ -36,7 +37,7 @@ class Whose(NamedTuple):
     def store(self, client: Client) -> AnyStore:
         if self.who is None:
             return client.store
-        from node.sharing_client import PeerStore
+        from node.store.peer import PeerStore
 
         return PeerStore(client, self.who, timeout=self.timeout, queue=self.queue)
 

@@ -11,7 +11,7 @@ from node.gate import default_policy_text
 from node.services.gate import ApplyPolicy
 from node.services.home import SetSetting
 from node.services.store.sharing import Request, invoking, wire
-from node.sharing_client import PeerStore, Sharing
+from node.store.peer import PeerStore, Sharing
 
 BOTH = ["read", "write"]
 LARGE = random.Random(4).randbytes(blob.CHUNK + 5)

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from node.store_folders import part_name
+from node.store.folders import part_name
 from tests.node.commands import User
 from tests.relay.running import RelayProcess
 

@@ -10,10 +10,10 @@ import pytest
 from dag import blob
 from node import BadInput, NotFound, Unreachable
 from node.services.store import Entry, Page
-from node.store_client import AnyStore, unwatched
-from node.store_download import save
-from node.store_files import save_folder
-from node.store_folders import gather, part_name
+from node.store.client import AnyStore, unwatched
+from node.store.download import save
+from node.store.files import save_folder
+from node.store.folders import gather, part_name
 
 LARGE = random.Random(1).randbytes(3 * blob.CHUNK + 5)
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from node import BadInput
-from node.services.store import paths, records
+from node.store import paths, records
 
 
 @pytest.mark.parametrize(

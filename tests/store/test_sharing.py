@@ -11,8 +11,8 @@ from node.gate import default_policy_text
 from node.services.contacts import Accept, Block, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
 from node.services.store.sharing import MAX_INLINE, Request, serving, wire
-from node.sharing_client import Sharing
-from node.store_client import Queued
+from node.store.client import Queued
+from node.store.peer import Sharing
 from tests.node.people import settle
 from tests.store.sharers import BOTH, LARGE, answered, at_alices, audit, denial, forbid, forge, send
 

@@ -5,8 +5,8 @@ import pytest
 from node import items
 from node.services.devices import RevokeDevices
 from node.services.store.sharing import MAX_INLINE
-from node.sharing_client import Sharing
-from node.store_client import Queued
+from node.store.client import Queued
+from node.store.peer import Sharing
 from tests.node.people import settle
 from tests.store.sharers import LARGE, answered, at_alices, audit, denial
 

@@ -1,6 +1,6 @@
 """The personal data store: paths that hold JSON records or files, with their history.
 
-`paths` says what a path is, `change` what one write signs, `versions` how writes merge, and `shelf` what can be
+`change` says what one write signs, `versions` how writes merge, and `shelf` what can be
 done in one transaction. The actions here are the owner's; `sharing` puts the same shelf behind grants.
 """
 

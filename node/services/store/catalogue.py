@@ -11,8 +11,9 @@ from dag.errors import Invalid
 from node import units
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.services.store import PAGE, RECORD, Entry, Page, paths, records, short
+from node.services.store import PAGE, RECORD, Entry, Page, short
 from node.services.store.versions import SCHEMAS, SHOWN, Row, Versions
+from node.store import paths, records
 
 MAX_SCANNED = 2_000  # paths that one page of a query looks at
 MAX_READ = 16 << 20  # bytes of records, likewise

@@ -17,7 +17,7 @@ from dag.commitment import commit
 from dag.errors import Invalid
 from dag.event import Event
 from dag.signed import Bytes32, Count, Did, Word
-from node.services.store import paths
+from node.store import paths
 
 KIND = "change"  # of event
 MAX_REPLACES = 1_000

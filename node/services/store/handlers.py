@@ -28,14 +28,13 @@ from node.services.store import (
     Stat,
     Version,
     Written,
-    paths,
-    records,
 )
 from node.services.store.catalogue import KNOWN, LIVE, UNPURGED, blob_of, holder, nothing_at
 from node.services.store.chain import Chain
 from node.services.store.shelf import Shelf
 from node.services.store.versions import RIVAL, Row, Versions, name_of
 from node.state.chunks import Span
+from node.store import paths, records
 
 REMOVED_AT_ONCE = 200  # paths in one transaction
 CHECKED_AT_ONCE = 200

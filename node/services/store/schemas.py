@@ -16,7 +16,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from node.errors import BadInput
-from node.services.store import records
+from node.store import records
 
 _FAULTS_WEIGHED = 20
 _MAX_SAID = 300  # characters of the library's message, which quotes the value

@@ -12,13 +12,14 @@ from dag.blob import Blob
 from dag.cid import CID, RAW
 from dag.commitment import SALT_SIZE
 from node.errors import NotFound
-from node.services.store import FILE, RECORD, Written, paths, records
+from node.services.store import FILE, RECORD, Written
 from node.services.store.catalogue import Catalogue
 from node.services.store.catalogue import blob_of as blob_of
 from node.services.store.catalogue import holder as holder
 from node.services.store.chain import Chain
 from node.services.store.change import MAX_REPLACES, Change, Content, Does, Opening
 from node.services.store.versions import SHOWN, Row, name_of
+from node.store import paths, records
 
 
 class Asked(NamedTuple):

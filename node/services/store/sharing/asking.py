@@ -15,7 +15,7 @@ from dag.errors import Invalid
 from node import transfers
 from node.context import Context, Task
 from node.errors import BadInput, Denied, NodeError, NotFound
-from node.services.store import FILE, Entry, Page, Removed, Written, paths, records
+from node.services.store import FILE, Entry, Page, Removed, Written
 from node.services.store.sharing import (
     MAX_INLINE,
     MAX_PAGE,
@@ -36,6 +36,7 @@ from node.services.store.sharing import (
 )
 from node.services.store.shelf import blob_of
 from node.state.directory import Party
+from node.store import paths, records
 from node.units import DAY, HOUR
 
 log = logging.getLogger(__name__)

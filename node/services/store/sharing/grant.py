@@ -20,8 +20,8 @@ from identity.keys import SecretKey
 from identity.ucan import Delegation, Invocation, Token, policy
 from identity.ucan.chain import SpeaksFor
 from identity.ucan.token import bare
-from node.services.store import paths
 from node.services.store.sharing import State
+from node.store import paths
 
 STORE = "/store"  # the command that gives both /store/read and /store/write
 REVOKE = "/ucan/revoke"

@@ -14,7 +14,6 @@ from node.context import Context, Task
 from node.errors import BadInput, Denied, NotFound, Unreachable
 from node.services.devices import Spread
 from node.services.post import PATIENCE, Flush
-from node.services.store import paths
 from node.services.store.sharing import (
     Dismiss,
     Give,
@@ -29,6 +28,7 @@ from node.services.store.sharing import (
 from node.services.store.sharing.grant import RIGHTS, Grant, Scope
 from node.services.store.sharing.ledger import Kept, Ledger
 from node.state.directory import DEVICES, Party
+from node.store import paths
 from node.units import when
 
 MIN_SHORT = 4  # characters

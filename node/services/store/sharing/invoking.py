@@ -13,12 +13,12 @@ from node import transfers
 from node.context import Context, Task
 from node.errors import BadInput, Denied, Unreachable
 from node.services.post import PATIENCE, Flush, RunTimers, Sync
-from node.services.store import paths
 from node.services.store.sharing import MAX_INLINE, Operation, short, wire
 from node.services.store.sharing.grant import Grant, invoke
 from node.services.store.sharing.ledger import Ledger
 from node.services.transfer import Scrub
 from node.state.directory import Party
+from node.store import paths
 
 R = TypeVar("R")
 

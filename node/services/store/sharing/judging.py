@@ -14,11 +14,11 @@ from identity.ucan import Delegation, Invocation, errors
 from node.context import Context
 from node.errors import Denied
 from node.gate import decide
-from node.services.store import paths
 from node.services.store.sharing import Access, Operation, wire
 from node.services.store.sharing.audit import Record
 from node.services.store.sharing.grant import Grant, authorize
 from node.services.store.sharing.ledger import Ledger
+from node.store import paths
 
 _WORDS: dict[type[Invalid], str] = {
     errors.Expired: "The grant, or the request, has expired.",

@@ -21,13 +21,13 @@ from identity.didcomm import Message
 from node import transfers
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.services.store import paths
 from node.services.store.sharing import MAX_INLINE, Answer, AskOffered, Complete, Outcome, invoking, wire
 from node.services.store.sharing.audit import Audit, Record
 from node.services.store.sharing.grant import Grant
 from node.services.store.sharing.judging import Permit
 from node.services.store.sharing.ledger import Ledger
 from node.services.store.shelf import Asked, Shelf
+from node.store import paths
 
 MAX_INCOMING = 256  # large writes under way from one person
 RESERVE = 64 << 20  # bytes of disk that no peer's write may use

@@ -11,7 +11,7 @@ import msgspec
 from node import transfers
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.services.store import Entry, paths
+from node.services.store import Entry
 from node.services.store.sharing import (
     MAX_INLINE,
     MAX_PAGE,
@@ -25,6 +25,7 @@ from node.services.store.sharing import (
 from node.services.store.sharing.audit import Audit, Record
 from node.services.store.sharing.judging import Permit, barred, judge
 from node.services.store.shelf import Asked, Shelf, holder
+from node.store import paths
 from node.units import when
 
 MAX_BARRED = 20  # pages in a row that may hold nothing for the asker

@@ -9,9 +9,10 @@ from dag.errors import Invalid
 from identity import ucan
 from identity.ucan import Invocation
 from node.actions import Facts
-from node.services.store import Entry, Offset, paths
+from node.services.store import Entry, Offset
 from node.services.store.sharing import MAX_PAGE, Operation
 from node.services.store.sharing.grant import STORE
+from node.store import paths
 
 RIGHT: dict[Operation, str] = {
     "list": "read",

@@ -11,9 +11,10 @@ from node.actions import Listing
 from node.client import GLANCE, Client
 from node.errors import BadInput, Denied, NodeError, NotFound, Unreachable
 from node.services.post import Sync
-from node.services.store import Entry, Page, Removed, Written, paths, sharing
+from node.services.store import Entry, Page, Removed, Written, sharing
 from node.services.transfer import Abandon
-from node.store_client import Advance, AnyStore, Queued, unwatched
+from node.store import paths
+from node.store.client import Advance, AnyStore, Queued, unwatched
 
 
 class Sharing:

@@ -15,8 +15,9 @@ from node.actions import Listing
 from node.errors import BadInput, NodeError, Unreachable
 from node.services import store
 from node.services.post import Sync
-from node.services.store import Entry, Page, Removed, Written, paths, records
+from node.services.store import Entry, Page, Removed, Written
 from node.services.transfer import PIECE, Abandon
+from node.store import paths, records
 
 if TYPE_CHECKING:
     from node.client import Client

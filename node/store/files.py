@@ -11,10 +11,11 @@ from typing import BinaryIO
 
 from dag.blob import CHUNK
 from node.errors import BadInput, Denied, NotFound, is_disk_full
-from node.services.store import Entry, Written, paths
-from node.store_client import Advance, AnyStore, Queued, unwatched
-from node.store_download import Saved, explained, fetch, holds, put_in_place
-from node.store_folders import Destination, Found, InTheWay, Skipped, part_name
+from node.services.store import Entry, Written
+from node.store import paths
+from node.store.client import Advance, AnyStore, Queued, unwatched
+from node.store.download import Saved, explained, fetch, holds, put_in_place
+from node.store.folders import Destination, Found, InTheWay, Skipped, part_name
 
 AT_ONCE = 8  # small files under way together; a large one goes alone
 
@@ -29,7 +30,7 @@ class SavedFolder:
 async def save_folder(
     store: AnyStore, entries: list[Entry], prefix: str, top: Path, advance: Advance = unwatched
 ) -> SavedFolder:
-    """Write entries under a folder, by the rules of `node.store_folders`. What cannot be written is skipped."""
+    """Write entries under a folder, by the rules of `node.store.folders`. What cannot be written is skipped."""
     filling = _Filling(store, top, _Meter(advance))
     with explained(f"write into {top}"):
         top.mkdir(parents=True, exist_ok=True)  # noqa: ASYNC240

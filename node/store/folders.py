@@ -20,7 +20,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from node.errors import BadInput
-from node.services.store import paths
+from node.store import paths
 
 PART = ".passepartout-part"  # ends the name of an unfinished download
 

@@ -20,8 +20,8 @@ from dag.blob import CHUNK, Blob
 from dag.files import sync_folder
 from node.errors import BadInput, NodeError, NotFound, file_trouble, is_disk_full
 from node.services.store import Entry
-from node.store_client import Advance, AnyStore, unwatched
-from node.store_folders import part_name
+from node.store.client import Advance, AnyStore, unwatched
+from node.store.folders import part_name
 
 
 @dataclass
