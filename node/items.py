@@ -24,6 +24,8 @@ PAGE_ITEMS = 1_000
 MAX_PAGE = 8 << 20  # bytes
 INLINE = 64 << 10  # bytes of chunks that travel inside their item
 
+_FRAMING = 128  # bytes that an encoded item takes besides its value and chunks
+
 
 class Dumped(NamedTuple):
     value: Any  # a struct that DAG-CBOR can hold
@@ -68,12 +70,15 @@ class Merged(NamedTuple):
     unfinished: list[bytes]  # holders whose chunks are still to come
 
 
-def page(ctx: Context, after: int, *, except_from: bytes | None = None) -> Page:
-    """The next items that changed after a number. There are no more once `upto` is `ctx.changes.latest()`."""
+def page(ctx: Context, after: int, *, except_from: bytes | None = None, room: int = MAX_PAGE) -> Page:
+    """The next items that changed after a number. There are no more once `upto` is `ctx.changes.latest()`.
+
+    Encoded, they take no more than `room` bytes, unless the first alone does.
+    """
     kinds, size, last = _Kinds(ctx), 0, None
     found = Page([], after, [])
     for number, kind, key, origin in ctx.changes.after(after):
-        found.upto = number
+        before, found.upto = found.upto, number
         if (origin and origin == except_from) or (kind, key) == last or kind not in ctx.node.registry.kinds:
             continue
         last = (kind, key)
@@ -84,8 +89,11 @@ def page(ctx: Context, after: int, *, except_from: bytes | None = None) -> Page:
             dumped = keeper.salvage(key) if isinstance(keeper := kinds[kind], Salvaging) else None
         if dumped:
             item = Item(kind, codec.encode(dumped.value), dumped.holder, _inline(ctx, dumped))
-            found.items.append(item)
             size += len(item.value) + sum(map(len, item.chunks))
+            if found.items and size + _FRAMING * (len(found.items) + 1) > room:
+                found.upto = before
+                break
+            found.items.append(item)
         if size > PAGE_BYTES or len(found.items) == PAGE_ITEMS:
             break
     return found

@@ -3,6 +3,8 @@
 The asking service gives the request, a subclass of `AskBlock` that says by what right it asks. Its handler at
 the other end checks that right, and calls `serve` or `decline`. What has come is on disk, so a pull goes on
 after any stop. Requests go to all of a person's devices until one has answered, and then to that one.
+
+A request that one device has declined waits for the others outside the window: they may be away for good.
 """
 
 from itertools import islice
@@ -16,7 +18,7 @@ from identity.didcomm import Attachment, Message
 from node.actions import Action
 from node.context import Context
 from node.services.transfer import AskBlock, Nudge, TakeBlock
-from node.state.directory import Party
+from node.state.directory import DEVICES, Party
 from node.units import HOUR, MINUTE
 
 WINDOW = 24  # blocks asked of one party and not yet answered
@@ -69,21 +71,23 @@ def state(ctx: Context, holder: bytes) -> State:
 def advance(ctx: Context, party: Party) -> None:
     """Keep the window to a party full, and end the pulls that are done."""
     execute = ctx.db.execute
-    for letter, holder in execute(
-        "SELECT letter, holder FROM pulling WHERE party = ?", (party.id,)
-    ).fetchall():
-        if not ctx.outbox.of(letter):
-            _fail(ctx, holder, party, "They refused the request, or it expired.")
-    execute("DELETE FROM pulls WHERE party = ? AND expires < ? AND trouble NOT NULL", (party.id, ctx.now))
-    room = WINDOW - execute("SELECT count(*) FROM pulling WHERE party = ?", (party.id,)).fetchone()[0]
+    asked = execute("SELECT letter, holder FROM pulling WHERE party = ?", (party.id,)).fetchall()
+    for holder in dict.fromkeys(holder for letter, holder in asked if not ctx.outbox.of(letter)):
+        if party.id == DEVICES:  # our own files are given up only when every device has declined
+            expires = ctx.now + ctx.settings.seconds("outbox.expiry")
+            execute("UPDATE pulls SET expires = ? WHERE holder = ? AND party = ?", (expires, holder, DEVICES))
+        _fail(ctx, holder, party, "They refused the request, or it expired.")
+    query = "SELECT count(*) FROM pulling JOIN pulls USING (holder, party) WHERE party = ? AND due <= ?"
+    room = WINDOW - execute(query, (party.id, ctx.now)).fetchone()[0]
     query = "SELECT holder, request, device FROM pulls WHERE party = ? AND due <= ? ORDER BY rowid LIMIT ?"
     for holder, request, device in execute(query, (party.id, ctx.now, 2 * WINDOW)).fetchall():
         if ctx.chunks.is_whole(holder):
             _finish(ctx, holder)
         elif room > 0:
             room -= _ask(ctx, holder, party, ctx.sealer.open(request, _LABEL), device, room)
-    query = "SELECT min(iif(due > ?1, due, ?1 + ?2)) FROM pulls WHERE party = ?3"
-    if (due := execute(query, (ctx.now, HOUR if room < WINDOW else 0, party.id)).fetchone()[0]) is not None:
+    query = "SELECT min(iif(due > ?1, min(due, ?1 + ?4), ?1 + ?2)) FROM pulls WHERE party = ?3"
+    (due,) = execute(query, (ctx.now, HOUR if room < WINDOW else 0, party.id, MAX_RETRY)).fetchone()
+    if due is not None:
         ctx.timers.set(Nudge(party.id), after=due - ctx.now)
 
 
@@ -119,9 +123,8 @@ def take(ctx: Context, action: TakeBlock) -> None:
             pull = (holder, party.id)
             if execute("SELECT 1 FROM pulls WHERE holder = ? AND party = ?", pull).fetchone():
                 ctx.chunks.offer(holder, cid, action.block)
-                update = (
-                    "UPDATE pulls SET device = ?, failures = 0, trouble = NULL WHERE holder = ? AND party = ?"
-                )
+                update = """UPDATE pulls SET device = ?, failures = 0, trouble = NULL, due = 0
+                            WHERE holder = ? AND party = ?"""
                 execute(update, (ctx.letter.device, *pull))
                 if ctx.chunks.is_whole(holder):
                     _finish(ctx, holder)
@@ -132,6 +135,9 @@ def take(ctx: Context, action: TakeBlock) -> None:
         ctx.outbox.refuse(letter, party.id, ctx.letter.device, "")
         if asker and not ctx.outbox.of(letter):  # no other device of theirs is left to answer
             _fail(ctx, asker, party, " ".join(str(error).split()))
+        elif asker:
+            due = ctx.now + ctx.settings.seconds("outbox.expiry")
+            execute("UPDATE pulls SET due = ? WHERE holder = ? AND party = ?", (due, asker, party.id))
     ctx.timers.set(Nudge(party.id))
 
 
@@ -142,6 +148,8 @@ def _fail(ctx: Context, holder: bytes, party: Party, trouble: str) -> None:
            due = ? + min(?, ? << min(failures, 16)) WHERE holder = ? AND party = ?""",
         (trouble, ctx.now, MAX_RETRY, FIRST_RETRY, holder, party.id),
     )
+    query = "DELETE FROM pulls WHERE holder = ? AND party = ? AND expires < ?"
+    ctx.db.execute(query, (holder, party.id, ctx.now))
 
 
 def _finish(ctx: Context, holder: bytes) -> None:

@@ -21,9 +21,13 @@ class Changes:
         self._db = db
         self._noted = noted
 
-    def note(self, kind: str, key: bytes) -> None:
-        """Call it whenever an item is made or really changes, in a merge too."""
-        self._db.execute("INSERT INTO changes (kind, key) VALUES (?, ?)", (kind, key))
+    def note(self, kind: str, key: bytes, *, ours: bool = False) -> None:
+        """Call it whenever an item is made or really changes, in a merge too.
+
+        `ours` is for a kind that a merge may alter even when it is new, so that it must go back to its carrier.
+        """
+        row = (kind, key, b"" if ours else None)
+        self._db.execute("INSERT INTO changes (kind, key, origin) VALUES (?, ?, ?)", row)
         self._noted()
 
     def latest(self) -> int:
@@ -36,7 +40,7 @@ class Changes:
     def credit(self, origin: bytes, after: int) -> None:
         """Those that are new since then came whole from `origin`. What changed may hold more than it has."""
         self._db.execute(
-            """UPDATE changes SET origin = ?1 WHERE number > ?2 AND NOT EXISTS (
+            """UPDATE changes SET origin = ?1 WHERE number > ?2 AND origin IS NULL AND NOT EXISTS (
                    SELECT 1 FROM changes AS old WHERE (kind, key) = (changes.kind, changes.key) AND number <= ?2)""",
             (origin, after),
         )

@@ -17,6 +17,8 @@ State = Literal["contact", "request", "blocked", "known", "group", "devices"]
 DEVICES = 0  # the party that stands for the owner's other devices; it has no DID, and no name finds it
 PARTY = "party"  # the kind of item
 
+_UNCHOSEN = 1.0  # the time of a name that the owner did not choose: before any that they did
+
 _COLUMNS = "id, did, name, state, since, card, invitation, knows_me_as, settled, decided, named"
 
 
@@ -33,7 +35,7 @@ class Party(NamedTuple):
     knows_me_as: str | None  # for a stock agent: the address of ours that it uses
     settled: bool  # the owner has had to do with them, so they are kept for good
     decided: float  # when the owner last chose their state, on any device; the later choice wins
-    named: float  # likewise their name
+    named: float  # likewise their name; every other change of it moves this on by a hair
 
     @property
     def standing(self) -> int:
@@ -131,12 +133,27 @@ class Directory:
 
     def christen(self, party: Party, name: str, time: float) -> Party:
         """Likewise a name."""
-        self._db.execute("UPDATE parties SET named = ? WHERE id = ?", (after(party.named, time), party.id))
-        return self[self.rename(party, name).id]
+        self.settle(self.rename(party, name))
+        self._db.execute("UPDATE parties SET named = max(named, ?) WHERE id = ?", (time, party.id))
+        return self[party.id]
+
+    def follow_name(self, party: Party, name: str, named: float) -> None:
+        """Take the name that another device gives. Of two who have one name, every device numbers the same one,
+        and that is a later change, so it reaches those that saw no clash.
+        """
+        holder = self.named(name)
+        if holder and holder.id != party.id:
+            is_later = (named, party.did) > (holder.named, holder.did)
+            if is_later or not holder.settled or party.standing > holder.standing:
+                self._set_name(party, party.did)  # which frees the one that it has
+                self.step_aside(holder)
+            else:
+                name, named = self._numbered(name, party), after(named, _UNCHOSEN)
+        self._set_name(party, name, named)
 
     def _note(self, party: Party) -> None:
         if party.id != DEVICES and self[party.id].settled:
-            self._changes.note(PARTY, party.id.to_bytes(8))
+            self._changes.note(PARTY, party.id.to_bytes(8), ours=True)
 
     def crowd_out(self, keep: int) -> None:
         """Forget the oldest of those who only ever knocked, with what they sent."""
@@ -185,12 +202,12 @@ class Directory:
         candidates = (f"{name[: names.MAX_NAME - 6]}-{number}" for number in count(2))
         return next(each for each in candidates if (self.named(each) or party).id == party.id)
 
-    def _set_name(self, party: Party, name: str) -> Party:
-        self._db.execute(
-            "UPDATE parties SET name = ?, folded = ? WHERE id = ?", (name, names.fold(name), party.id)
-        )
+    def _set_name(self, party: Party, name: str, named: float | None = None) -> Party:
+        named = after(self[party.id].named, _UNCHOSEN) if named is None else named
+        query = "UPDATE parties SET name = ?, folded = ?, named = ? WHERE id = ?"
+        self._db.execute(query, (name, names.fold(name), named, party.id))
         self._note(party)
-        return party._replace(name=name)
+        return party._replace(name=name, named=named)
 
     def roles(self, party: Party) -> frozenset[str]:
         """What the gate is told of a party. Someone with no role is a stranger."""

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from identity.didcomm import Message
 from node.sealing import Sealer
-from node.state.directory import Party
+from node.state.directory import DEVICES, Party
 from node.state.settings import Settings
 from node.units import DAY, MINUTE
 
@@ -91,8 +91,12 @@ class Outbox:
         )
 
     def follow(self, party: Party) -> None:
-        """After a change to a party's devices: what is undelivered goes to the new ones, and not to the revoked."""
+        """After a change to a party's devices: what is undelivered goes to the new ones, and not to the revoked.
+
+        A letter to a device of our own rests on what that one has, so no other gets it.
+        """
         devices = list(party.card.addresses) if party.card else [b""]
+        heirs = [] if party.id == DEVICES else devices
         pending = list(self._select("party = ? AND due IS NOT NULL", party.id))
         for delivery in pending:
             revoked = delivery.device not in devices
@@ -100,7 +104,7 @@ class Outbox:
                 """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
                    SELECT letter, party, ?, until, 'queued', created, expires, ? FROM deliveries
                    WHERE id = ? AND (? OR until = 'receipt')""",
-                [(device, self._now, delivery.id, revoked) for device in devices],
+                [(device, self._now, delivery.id, revoked) for device in heirs],
             )
             if revoked:
                 self._end("cancelled", "That device was revoked.", "id = ?", delivery.id)

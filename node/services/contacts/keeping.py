@@ -16,7 +16,8 @@ from node.services.contacts import INVITATION
 from node.services.contacts.book import part_with, welcome
 from node.state.directory import Party
 
-_ON_A_TIE = ("request", "known", "contact", "blocked", "group")  # the later wins
+# The higher wins. A request is nobody's choice, and stays with the device that it came to.
+_ON_A_TIE = {"request": 0, "known": 0, "contact": 1, "blocked": 2, "group": 3}
 
 
 class _Party(Struct):
@@ -53,17 +54,13 @@ class Parties:
             return
         was_settled = party.settled
         directory.settle(party)
-        if (item.decided, _ON_A_TIE.index(item.state)) > (party.decided, _ON_A_TIE.index(party.state)):
+        if (item.decided, _ON_A_TIE[item.state]) > (party.decided, _ON_A_TIE[party.state]):
             party = self._follow(party, item)
         if party.state == item.state and item.since < directory[party.id].since:
             ctx.db.execute("UPDATE parties SET since = ? WHERE id = ?", (item.since, party.id))
-        holder = directory.named(item.name)
-        if item.named and (item.named, item.name) > (party.named, party.name):
-            if holder and holder.id != party.id and holder.standing == 2:  # its own new name is on its way
-                directory.step_aside(holder)
-            directory.christen(party, names.tidy(item.name), item.named)
-        elif not (was_settled or party.named):
-            directory.suggest_name(party, item.name)
+        party, name = directory[party.id], names.tidy(item.name)
+        if not was_settled or (item.named, name) > (party.named, party.name):
+            directory.follow_name(party, name, item.named)
         if party.state == "contact":
             rows = [(*place, f"invitation {party.id}") for place in item.vouched]
             ctx.db.executemany("INSERT OR IGNORE INTO vouched VALUES (?, ?, ?)", rows)
@@ -87,8 +84,8 @@ class Parties:
             if party.state != "contact":
                 party = ctx.directory.update(party._replace(invitation=item.invitation))
             return welcome(ctx, party, None, item.decided)
-        if item.decided and item.state in ("known", "blocked"):
-            return part_with(ctx, party, item.state, item.decided)
+        if item.decided and item.state != "group":
+            return part_with(ctx, party, "blocked" if item.state == "blocked" else "known", item.decided)
         return party
 
 

@@ -16,6 +16,7 @@ SCHEMA = (
         confirmed INTEGER NOT NULL DEFAULT 0, taken INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (me, device));
     CREATE TABLE sibling_pages (letter TEXT PRIMARY KEY, device BLOB NOT NULL);
     """,
+    "ALTER TABLE siblings ADD COLUMN max_message INTEGER;",
 )
 
 service = Service("devices", __name__, SCHEMA)
@@ -104,6 +105,7 @@ class TakeItems(Inbound):
     after: Number
     upto: Number
     items: bytes
+    max_message: Number | None = None  # the least that the sender's relays take
 
 
 @service.action("device.taken", "inbound", "siblings:note_taken")
@@ -113,6 +115,7 @@ class Taken(Inbound):
     TYPE = f"{PROTOCOLS}/device/1.0/taken"
 
     upto: Number
+    max_message: Number | None = None
 
 
 @service.action("device.block", "inbound", "siblings:serve_block")

@@ -128,7 +128,10 @@ class Events(_Keeper):
         heard = (conversation.party.id, item.wire_id, event.cid)
         if item.wire_id and not execute("INSERT OR IGNORE INTO heard VALUES (?, ?, ?)", heard).rowcount:
             opened = opened if history.get(event.cid) else None
+        is_new = not history.get(event.cid)
         conversation.restore(event, opened, late=item.late)
+        if is_new and item.unread:  # even if we have blocked its author, as it is so on the other device
+            execute("UPDATE messages SET unread = 1 WHERE event = ?", (event.cid,))
         if (
             item.key
             and execute(
