@@ -126,20 +126,22 @@ async def test_in_a_group_and_on_a_second_device(town, relay, alice, bob, path, 
     assert (await phone.show(sent.id)).status == "delivered"
 
 
-async def test_a_member_cannot_destroy_anothers_message_by_passing_on_false_files(
-    town, relay, alice, bob, path
+async def test_a_member_cannot_destroy_a_message_by_passing_on_false_files(
+    town, relay, alice, bob, monkeypatch
 ):
+    opened = History.opened
+    monkeypatch.setattr(History, "opened", lambda history, event, inline=0: opened(history, event, 0))
     carol = await town.person("carol", relay)
     await alice.befriend(carol)
     await alice.call(CreateGroup("club", ["bob", "carol"]))
     await settle(alice, bob, carol)
-    sent = await alice.send("club", "minutes", files=[path])
+    sent = await alice.send("club", "minutes", files=[File("f", b"true")])
     await settle(carol)
     await bob.lose_mail()
 
     def swap(ctx):
         history, event = History(ctx), CID.parse(sent.id)
-        history._keep(event, _Body(history.content(event), [ctx.chunks.add(event.raw, bytes(len(DATA)))]))
+        history._keep(event, _Body(history.content(event), [ctx.chunks.add(event.raw, b"fake")]))
 
     await carol.inside(swap)
     await bob.inside(lambda ctx: compare(conversation_with(ctx, ctx.directory.require("club"))))
@@ -147,10 +149,10 @@ async def test_a_member_cannot_destroy_anothers_message_by_passing_on_false_file
     assert [(message.text, message.arriving) for message in await bob.log("club")] == [("minutes", True)]
     town.skew += 3_601
     await settle(alice, bob)
-    assert (await whole(bob, sent.id), (await alice.show(sent.id)).status) == (DATA, "delivered")
+    assert (await whole(bob, sent.id), (await alice.show(sent.id)).status) == (b"true", "delivered")
 
 
-async def test_one_block_named_at_two_sizes_is_refused(alice, bob, path, monkeypatch):
+async def test_one_block_named_at_two_sizes_is_refused(alice, bob, monkeypatch):
     def lie(history, event, inline):
         first, second = history.blobs(event)
         return Opened(history.content(event), [], [first, Blob(first.cid, second.size)])

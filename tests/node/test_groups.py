@@ -5,7 +5,6 @@ import pytest
 from dag import codec, signed, sync
 from dag.cid import CID
 from dag.event import Event
-from identity.didcomm import Message
 from node import BadInput, Denied, Unreachable
 from node.proof.verify import verify
 from node.services.contacts import Accept, Block
@@ -295,7 +294,7 @@ async def test_a_removed_member_can_store_nothing_more_and_learns_no_tips(club):
     await push(carol, ["alice"], await forge(carol, "note", {"seat": CID.of(b"")}, heads=(CID.of(b""),)))
     await carol.sync()
     await alice.sync()  # the last of those waits for a parent, so she is asked
-    letters = [Message.decode(letter) for (letter,) in await alice.sql("SELECT message FROM letters")]
+    letters = await alice.inside(lambda ctx: list(map(ctx.outbox.message, ctx.outbox.letters(""))))
     (asked,) = [SyncRequest.from_message(letter) for letter in letters if letter.type == SyncRequest.TYPE]
     assert (await events(alice), news.raw in asked.request) == (held, False)
 
