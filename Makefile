@@ -50,7 +50,7 @@ $(BIN)/pip:
 .venv/installed: pyproject.toml requirements/base.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements/base.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
-	@$(BIN)/python -m compileall -q dag identity relay node
+	@$(BIN)/python -m compileall -q dag identity governance relay node
 	@touch $@
 
 .venv/installed-dev: .venv/installed requirements/dev.txt

@@ -38,6 +38,9 @@ COMMANDS = {
         "prove": ("proofs", "Write a proof of who sent a message, to whom and when."),
         "verify": ("proofs", "Check a proof. Needs no home and no network."),
     },
+    "Communities": {
+        "gov": ("gov", "Found a community; propose, delegate, vote and count."),
+    },
     "Your data": {
         "store": ("store", "Keep records and files, and share them."),
         "export": ("archive", "Write all that you have to one encrypted archive, or as plain files."),

@@ -1,0 +1,84 @@
+"""What witnesses sign, and the two unsigned blocks that they sign about."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from dag.cid import CID
+from dag.signed import Body, Count
+from governance.charter import MAX_WITNESSES, Part
+
+MAX_HELD = 200_000  # blocks that one seal names
+MAX_ENTRIES = 20_000  # of each sort, in one checkpoint
+MAX_OPEN = 100  # proposals at once
+MAX_UNSIGNED = 10 << 20  # bytes
+MAX_EACH = 64  # ballots and delegations of one member's that a witness holds for one proposal
+
+
+class Receipt(Body, frozen=True):
+    """These ballots and delegations will be under this witness's seal on the proposal."""
+
+    TYPE = "witness-receipt"
+
+    community: CID
+    proposal: CID
+    events: Annotated[tuple[CID, ...], Meta(max_length=MAX_EACH)]
+
+
+class Held(Part, frozen=True):
+    """All that reached a witness by a proposal's deadline, and that the proposal is not already pinned to."""
+
+    v: Literal[1]
+    events: Annotated[tuple[CID, ...], Meta(max_length=MAX_HELD)]
+    keys: Annotated[tuple[CID, ...], Meta(max_length=MAX_HELD)]  # entries of key logs
+
+
+class Seal(Body, frozen=True):
+    TYPE = "seal"
+
+    community: CID
+    proposal: CID
+    held: CID
+
+
+class Opening(Part, frozen=True):
+    version: CID  # the motion, or its amendment, that is voted on
+    closes: Count
+
+
+class Closing(Part, frozen=True):
+    proposal: CID
+    seals: Annotated[tuple[CID, ...], Meta(max_length=MAX_WITNESSES)]
+
+
+class Checkpoint(Part, frozen=True):
+    """One step of a community, taken in the order of these fields."""
+
+    v: Literal[1]
+    community: CID
+    number: Count  # from 1
+    prev: CID  # the checkpoint before, or the genesis
+    keys: Annotated[tuple[CID, ...], Meta(max_length=MAX_ENTRIES)]
+    events: Annotated[tuple[CID, ...], Meta(max_length=MAX_ENTRIES)]  # admissions, delegations, withdrawals
+    closes: Annotated[tuple[Closing, ...], Meta(max_length=MAX_OPEN)]
+    opens: Annotated[tuple[Opening, ...], Meta(max_length=MAX_OPEN)]
+    roll: CID  # of the members, witnesses, rules and standing delegations that result
+
+
+Phase = Literal["propose", "prepare", "commit", "wish"]
+
+
+class Vote(Body, frozen=True):
+    """A quorum of commits in one round is a checkpoint's certificate. A wish names the round to move to."""
+
+    TYPE = "witness-vote"
+
+    community: CID
+    number: Count
+    round: Count
+    phase: Phase
+    checkpoint: CID | None
+
+    def __post_init__(self) -> None:
+        if (self.phase == "wish") != (self.checkpoint is None):
+            raise ValueError("every vote but a wish names a checkpoint")

@@ -1,0 +1,5 @@
+"""Voting."""
+
+from node.actions import Service
+
+service = Service("voting", __name__)
