@@ -21,7 +21,7 @@ from node.archive.format import Ending, page_of
 from node.archive.reading import Archive
 from node.errors import BadInput
 from node.services.mirror import epochs, segments
-from node.services.store import paths
+from node.store import paths
 from relay import mirror_wire
 from tests.frozen import examples
 from tests.frozen.examples import ARCHIVE, LOG, NEXT_PHRASE, PAGE, PHONE, TIME, seed
