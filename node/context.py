@@ -127,8 +127,9 @@ class Context(Transaction):
         if not party:
             return self.directory.add(card.did, card.name, "known", card)
         if (merged := (party.card or card).merge(card)) is not party.card:
+            before = party.card.addresses if party.card else {}
             party = self.directory.update(party._replace(stored_card=merged.encode()))
-            self.outbox.follow(party)
+            self.outbox.follow(party, before)
         return party
 
     def _learn_own(self, card: Card) -> Party:
@@ -137,7 +138,7 @@ class Context(Transaction):
             if me.device not in merged.addresses:
                 raise Invalid("that key log has revoked this device")
             me.become(me.device, merged)
-            self.outbox.follow(self.directory[DEVICES])
+            self.outbox.follow(self.directory[DEVICES], merged.addresses)
             self.changes.note(CARD, b"")
             self.timers.set(Announce())  # a new device cannot, before it has been sent our contacts
         return self.directory[DEVICES]

@@ -9,7 +9,7 @@ packed anew for each try, and so follows its recipient to a new address.
 """
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from identity.didcomm import Message
@@ -90,8 +90,8 @@ class Outbox:
             *(party, MAX_ANSWERS, MAX_ANSWER_BYTES),
         )
 
-    def follow(self, party: Party) -> None:
-        """After a change to a party's devices: what is undelivered goes to the new ones, and not to the revoked.
+    def follow(self, party: Party, before: Container[bytes]) -> None:
+        """After a change to a party's devices: what is unanswered goes to the new ones, and not to the revoked.
 
         A letter to a device of our own rests on what that one has, so no other gets it.
         """
@@ -103,8 +103,8 @@ class Outbox:
             self._db.executemany(
                 """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
                    SELECT letter, party, ?, until, 'queued', created, expires, ? FROM deliveries
-                   WHERE id = ? AND (? OR until = 'receipt')""",
-                [(device, self._now, delivery.id, revoked) for device in heirs],
+                   WHERE id = ? AND (? OR until = 'receipt' OR (? AND until = 'answer'))""",
+                [(device, self._now, delivery.id, revoked, device not in before) for device in heirs],
             )
             if revoked:
                 self._end("cancelled", "That device was revoked.", "id = ?", delivery.id)

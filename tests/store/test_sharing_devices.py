@@ -82,3 +82,13 @@ async def test_a_revocation_wins_in_any_order(town, relay, alice, bob):
         assert not (await copy.inside(lambda ctx, order=order: items.merge(ctx, order))).faults
         assert await Sharing(copy).grants(ended=True) == await Sharing(alice).grants(ended=True)
         assert await audit(copy) == [("bob", "get", "/a/1", "done")]
+
+
+async def test_an_unanswered_notice_reaches_a_device_that_was_added_since(town, relay, alice, bob):
+    await Sharing(alice).grant("bob", "/b")
+    await alice.sync()
+    await bob.lose_mail()
+    laptop = await town.link(bob, "bob", "laptop", relay)
+    await settle(bob, laptop)
+    await settle(alice, laptop)
+    assert "/b" in [grant.prefix for grant in await Sharing(laptop).shared()]
