@@ -18,6 +18,7 @@ from node.services.home import DeviceInfo
 from node.services.post import ListRelays
 
 LINK_WAIT = 600  # seconds for which `device link` waits in a terminal
+GRANTS_END = "Any grants that it gave are void. `passepartout store grants --all` lists them, to give again."
 
 
 @click.group(cls=shell.Group, invoke_without_command=True)
@@ -100,7 +101,7 @@ def revoke(ids: Sequence[str], others: bool, now: bool, phrase_file: str) -> Non
     changed = session.call(action)
     kept = "It keeps what it already holds. If the recovery sheet was with it, run `passepartout rotate` too."
     said = (
-        [*(f"Revoked {each}" for each in changed.devices), kept]
+        [*(f"Revoked {each}" for each in changed.devices), GRANTS_END, kept]
         if changed.devices
         else ["You have no other device."]
     )

@@ -10,6 +10,7 @@ import click
 
 from node import units
 from node.cli import session, shell
+from node.cli.devices import GRANTS_END
 from node.client import Client
 from node.errors import BadInput, Denied, NodeError
 from node.home import Home
@@ -81,6 +82,7 @@ def _recovered(done: "Recovery", phrase_file: str) -> Iterator[str]:
         yield f"There are {more:,} more such warnings."
     if done.revoked:
         yield f"Revoked {units.counted(len(done.revoked), 'other device')}."
+        yield GRANTS_END
     if done.other_devices:
         yield ""
         yield "Until it is revoked, a lost device can still read your new mail and write as you. To cut one off:"
