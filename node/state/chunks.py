@@ -20,6 +20,8 @@ from node.chunk_files import IN_ROW, ChunkFiles, Stored
 from node.errors import NotFound
 from node.sealing import Sealer
 
+PASSING = b"passing/"  # starts the name of a holder that keeps nothing of the owner's
+
 
 class Progress(NamedTuple):
     have: int  # bytes
@@ -131,8 +133,9 @@ class Chunks:
         return list(self._listed("holder = ? AND NOT have ORDER BY rowid LIMIT ?", holder, limit))
 
     def unfinished(self) -> list[bytes]:
-        """The holders that are not whole."""
-        return [holder for (holder,) in self._db.execute("SELECT DISTINCT holder FROM holds WHERE NOT have")]
+        """The holders that are not whole, but for transfers that are only passing through."""
+        holders = self._db.execute("SELECT DISTINCT holder FROM holds WHERE NOT have")
+        return [holder for (holder,) in holders if not holder.startswith(PASSING)]
 
     def lacking(self, cid: CID, *, from_peer: bool = False) -> list[bytes]:
         """The holders that wait for a block. Those without `reuse` take it only from a peer."""

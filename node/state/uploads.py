@@ -4,6 +4,7 @@ An upload is named by the client, at random. One that is abandoned keeps its chu
 command again writes only what is new.
 """
 
+import math
 import sqlite3
 
 from dag.blob import Blob
@@ -42,6 +43,12 @@ class Uploads:
     def drop(self, upload: str) -> None:
         self._db.execute("DELETE FROM uploads WHERE upload = ?", (upload,))
         self._chunks.release(_holder(upload))
+
+    def drop_with(self, chunk: CID) -> None:
+        """Those that hold it."""
+        for upload in self.idle_since(math.inf):
+            if self._chunks.find(chunk, _holder(upload)):
+                self.drop(upload)
 
     def idle_since(self, time: float) -> list[str]:
         query = "SELECT upload FROM uploads GROUP BY upload HAVING max(time) < ?"

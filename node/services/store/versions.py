@@ -128,14 +128,8 @@ class Versions:
 
     def _let_go(self, row: Row) -> None:
         ctx = self._ctx
-        if uploads := ctx.uploads.idle_since(
-            float("inf")
-        ):  # a put that was cut off would keep the same chunks
-            for start in [each for each in ctx.chunks.held(row.version) if each.is_chunk][:1]:
-                for upload in (
-                    each for each in uploads if ctx.chunks.find(start.cid, f"upload/{each}".encode())
-                ):
-                    ctx.uploads.drop(upload)
+        if first := next((each for each in ctx.chunks.held(row.version) if each.is_chunk), None):
+            ctx.uploads.drop_with(first.cid)  # a put that was cut off would keep the same chunks
         transfers.stop(ctx, row.version)
         ctx.chunks.release(row.version)
         ctx.timers.set(Scrub())

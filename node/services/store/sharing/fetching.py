@@ -27,7 +27,7 @@ from node.services.store.sharing import (
     invoking,
     wire,
 )
-from node.state.chunks import Span
+from node.state.chunks import PASSING, Span
 from node.state.directory import Party
 from node.units import DAY
 
@@ -118,7 +118,9 @@ def drop(ctx: Context, holder: bytes) -> None:
 
 
 def _holder(ctx: Context, owner: Party, entry: _File) -> bytes:
-    return b"fetched/" + ctx.sealer.name(codec.encode([owner.did, entry.path, entry.cid, entry.size]))
+    return (
+        PASSING + b"fetched/" + ctx.sealer.name(codec.encode([owner.did, entry.path, entry.cid, entry.size]))
+    )
 
 
 def _blob(entry: _File) -> Blob:

@@ -27,6 +27,7 @@ from node.services.store.sharing.grant import Grant
 from node.services.store.sharing.judging import Permit
 from node.services.store.sharing.ledger import Ledger
 from node.services.store.shelf import Asked, Shelf
+from node.state.chunks import PASSING
 from node.store import paths
 
 MAX_INCOMING = 256  # large writes under way from one person
@@ -154,4 +155,4 @@ def _end(ctx: Context, request: str, fault: str = "") -> None:
 
 
 def _holder(request: str) -> bytes:
-    return b"incoming/" + request.encode()
+    return PASSING + b"incoming/" + request.encode()
