@@ -79,9 +79,9 @@ class Contest:
         """Whether there is a path with no lost link in it."""
         return self._best[one][other] >= self._levels[_DRAWN]
 
-    def unbeaten(self) -> list[int]:
+    def unbeaten(self, among: Sequence[int]) -> list[int]:
         """All the winners, before any tie is broken."""
-        return [one for one in self.options if not any(self.beats(other, one) for other in self.options)]
+        return [one for one in among if not any(self.beats(other, one) for other in among)]
 
     def ranking(self) -> list[int]:
         """The best first."""

@@ -148,10 +148,11 @@ def _rivals(
         table = contest.preferred
         return Link(field[source], field[target], table[source][target], table[target][source])
 
-    one, wins = field.index(leader), []
-    for other in map(field.index, ranking.order[ranking.order.index(leader) + 1 :]):
+    one, *others = map(field.index, ranking.order[ranking.order.index(leader) :])
+    wins = []
+    for other in others:
         duel = contest.duel(one, other)
         path, banned = ([link(*each) for each in links] for links in (contest.path(duel, other), duel.banned))
         tie_break = None if contest.beats(one, other) else "ban" if banned else "age"
         wins.append(Win(link(one, other), path, tie_break, banned))
-    return [win.direct.target for win in wins if win.tie_break], wins
+    return [field[other] for other in contest.unbeaten([one, *others]) if other != one], wins

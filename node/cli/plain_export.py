@@ -5,8 +5,6 @@ the disk holds that name already; in a CSV it cannot be a formula, nor in a tran
 """
 
 import contextlib
-import csv
-import io
 import unicodedata
 from collections.abc import AsyncIterator, Iterator, Sequence
 from itertools import count
@@ -15,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from dag import files
+from node import tables
 from node.cli import saving, session, shell
 from node.client import Client
 from node.errors import BadInput, HomeTrouble, NodeError, NotFound
@@ -61,7 +60,7 @@ async def write(client: Client, folder: Path) -> Written:
 
     contacts = await client.contacts()
     rows = [(each.name, each.did, each.state, each.since.isoformat()) for each in contacts]
-    _put(folder / "contacts.csv", _csv([("name", "did", "state", "since"), *rows]))
+    _put(folder / "contacts.csv", tables.write([("name", "did", "state", "since"), *rows]).decode())
     _put(folder / "contacts.json", _json(contacts))
     _put(folder / "groups.json", _json((await client.call(ListGroups())).items))
     done.contacts = len(contacts)
@@ -173,17 +172,6 @@ def _unique(name: str, taken: set[str]) -> str:
             break
     taken.add(folded)
     return each
-
-
-def _csv(rows: Sequence[Sequence[str]]) -> str:
-    """With a byte-order mark, by which spreadsheets know UTF-8."""
-
-    def inert(cell: str) -> str:
-        starts = unicodedata.normalize("NFKC", cell).lstrip().startswith(tuple("=+-@"))
-        return f"'{cell}" if starts else cell
-
-    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(map(inert, row) for row in rows)
-    return f"\ufeff{text.getvalue()}"
 
 
 def _json(value: object) -> str:
