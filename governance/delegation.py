@@ -79,7 +79,7 @@ def _ends(onward: dict[str, str | None]) -> dict[str, str | None]:
     while onward:
         truster, at = onward.popitem()
         chain = [truster]
-        while at in onward:
+        while at is not None and at in onward:
             chain.append(at)
             at = onward.pop(at)
         end = None if at is None else ends.get(at, at)

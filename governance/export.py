@@ -99,6 +99,8 @@ def check(data: bytes) -> Checked:
     """Raises `Invalid` unless a quorum certified each step from the genesis to the close of the proposal."""
     if len(data) > MAX_SIZE:
         raise Invalid(f"an exported result is at most {MAX_SIZE} bytes")
+    if not is_export(data):
+        raise Invalid("the file is not one that `gov export` wrote")
     roots, sections = car.read(io.BytesIO(data))
     blocks = dict(sections)
     if len(roots) != 1 or roots[0] not in blocks:

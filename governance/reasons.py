@@ -7,6 +7,7 @@ from msgspec import Struct
 
 Method = Literal["yes-no", "approval", "ranked"]
 Bar = Literal["status-quo", "majority", "reverse-path"]
+TieBreak = Literal["age", "ban"]
 
 
 class Standing(Struct, frozen=True):
@@ -30,7 +31,7 @@ class Win(Struct, frozen=True):
 
     direct: Link
     path: list[Link]  # its strongest
-    tie_break: Literal["age", "ban"] | None
+    tie_break: TieBreak | None
     banned: list[Link]
 
 

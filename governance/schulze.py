@@ -86,12 +86,11 @@ class Contest:
     def ranking(self) -> list[int]:
         """The best first."""
 
-        def ahead(one: int, other: int) -> bool:
-            return self.beats(one, other) or (
-                not self.beats(other, one) and self.duel(one, other).winner == one
-            )
+        def compare(one: int, other: int) -> int:
+            lead = self._best[other][one] - self._best[one][other]
+            return lead or (-1 if self.duel(one, other).winner == one else 1)
 
-        return sorted(self.options, key=cmp_to_key(lambda one, other: -1 if ahead(one, other) else 1))
+        return sorted(self.options, key=cmp_to_key(compare))
 
     def duel(self, one: int, other: int) -> Duel:
         """Lay links from the strongest down, until one of the two can reach the other and not be reached.

@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
 from governance import delegation
-from governance.reasons import Bar, Link, Method, Standing, Why, Win, sentences
+from governance.reasons import Bar, Link, Method, Standing, TieBreak, Why, Win, sentences
 
 if TYPE_CHECKING:
     from governance.schulze import Contest
@@ -153,6 +153,6 @@ def _rivals(
     for other in others:
         duel = contest.duel(one, other)
         path, banned = ([link(*each) for each in links] for links in (contest.path(duel, other), duel.banned))
-        tie_break = None if contest.beats(one, other) else "ban" if banned else "age"
+        tie_break: TieBreak | None = None if contest.beats(one, other) else "ban" if banned else "age"
         wins.append(Win(link(one, other), path, tie_break, banned))
     return [field[other] for other in contest.unbeaten([one, *others]) if other != one], wins

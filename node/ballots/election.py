@@ -23,7 +23,7 @@ class Election(NamedTuple):
     ballots: dict[str, tuple[int, ...]]
     notes: Sequence[str] = ()  # how the file was read, where a user might have meant something else
 
-    def count(self) -> tally.Count:
+    def counted(self) -> tally.Count:
         return tally.count_weighted(self.question, self.members, self.weights, self.ballots)
 
 

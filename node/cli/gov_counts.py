@@ -42,7 +42,7 @@ def tally(file: str, status_quo: str | None, majority: str | None) -> None:
         if not question.status_quo:
             raise BadInput("A majority is measured against the status quo.", "Name it with --status-quo.")
         question = question._replace(majority=ballots.share(majority, "majority"))
-    count = election._replace(question=question).count()
+    count = election._replace(question=question).counted()
     for note in election.notes:
         shell.note(shell.one_line(note))
     shell.emit(_fields(count), lambda _: _outcome(question, count))
@@ -79,15 +79,15 @@ def verify_result(data: bytes, community: str | None) -> None:
 
 
 def _verdict(checked: "Checked", *, named: bool) -> Iterator[str]:
+    from governance.charter import quorum
+
     state, roll, ended = checked.state, checked.opened.roll, checked.ended
     certifiers = ", ".join(roll.members.get(did, did) for did in checked.certifiers)
     rows = [
         ("Community", f"{state.name} ({state.community})"),
         ("Proposal", f"{checked.result.motion.title} ({ended.proposal})"),
-        (
-            "Certified",
-            f"in checkpoint {state.number}, by {len(checked.certifiers)} of {len(roll.witnesses)} witnesses: {certifiers}",
-        ),
+        ("Certified", f"in checkpoint {state.number}, by {certifiers}"),
+        ("Witnesses", f"{len(roll.witnesses)}, of whom {quorum(len(roll.witnesses))} must agree"),
     ]
     if ended.enacted or ended.obstacle:
         rows.append(("Change", "made" if ended.enacted else f"not made: {ended.obstacle}"))

@@ -12,10 +12,12 @@ import msgspec
 from dag import files
 from dag.checkpoint import NotaryKey
 from dag.errors import Invalid
+from governance import export
 from identity.credential import MAX_SIZE as MAX_CREDENTIAL
 from node import units
 from node.cli import session, shell
 from node.cli.credential import claim_rows, known_log, quoted
+from node.cli.gov_counts import verify_result
 from node.client import Client
 from node.content import MAX_TEXT
 from node.errors import BadInput, NodeError, file_trouble
@@ -103,17 +105,32 @@ def prove(
 @click.option(
     "--require", multiple=True, metavar="time,receipt", help="Fail without a trusted time, or a receipt."
 )
+@click.option("--community", metavar="ID", help="For a vote's result: fail unless it is this community's.")
 def verify(
-    proof: str, content: str | None, paths: Sequence[Path], trust: Sequence[str], require: Sequence[str]
+    proof: str,
+    content: str | None,
+    paths: Sequence[Path],
+    trust: Sequence[str],
+    require: Sequence[str],
+    community: str | None,
 ) -> None:
-    """Check a proof. It needs no home and no network; if you have a home, your own relays are trusted."""
+    """Check a proof, or a vote's result from `gov export`.
+
+    It needs no home and no network; if you have a home, your own relays are trusted.
+    """
     required = {word.strip().lower() for words in require for word in words.split(",")}
     if not required <= {"time", "receipt"}:
         raise BadInput("--require takes time, receipt or both.", "Write it like --require time,receipt.")
     authorities = {path: _certificates(path) for path in trust if os.path.isfile(path)}  # noqa: PTH113 (never raises)
+    data = session.read_file(proof, MAX_SIZE, lambda start: export.MAX_SIZE if export.is_export(start) else 0)
+    if export.is_export(data) or community is not None:
+        if content is not None or paths or trust or require:
+            raise BadInput("A vote's result takes no option but --community.", "Leave out the others.")
+        verify_result(data, community)
+        return
     own_notaries, names = _from_home()
     verdict = checking.verify(
-        session.read_file(proof, MAX_SIZE),
+        data,
         text=None if content is None else session.message_text(content, MAX_TEXT),
         files=[(str(path), _sha256(path)) for path in paths],
         trust=[*(_notary_key(key) for key in trust if key not in authorities), *own_notaries],

@@ -155,13 +155,15 @@ def claim_stdin() -> None:
     meta["passepartout.stdin"] = True
 
 
-def read_file(path: str | Path, limit: int) -> bytes:
-    """A file that the user named, or standard input for `-`."""
+def read_file(path: str | Path, limit: int, raised: Callable[[bytes], int] = lambda start: 0) -> bytes:
+    """A file that the user named, or standard input for `-`. Its start may earn it a limit that is `raised`."""
     if str(path) == "-":
         claim_stdin()
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as file:
             data = file.read(limit + 1)
+            if len(data) > limit and (limit := max(limit, raised(data))) >= len(data):
+                data += file.read(limit + 1 - len(data))
     except OSError as error:
         raise file_trouble(error, f"read {path}") from None
     if len(data) > limit:
