@@ -17,6 +17,7 @@ from node.home import Home
 from node.services import contacts, home, messaging, post
 
 if TYPE_CHECKING:
+    from node.gov import Gov
     from node.runtime import Node
     from node.store.client import Store
 
@@ -106,6 +107,13 @@ class Client:
         from node.store.client import Store
 
         return Store(self)
+
+    @cached_property
+    def gov(self) -> "Gov":
+        """Communities and their votes."""
+        from node.gov import Gov
+
+        return Gov(self)
 
     async def id(self) -> home.Identity:
         return await self.call(home.Identify())

@@ -1,0 +1,153 @@
+"""`gov invite`, `seats` and `admit`: how people become members."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from dag import files
+from node import tables, units
+from node.cli import gov_session, session, shell
+from node.cli.gov_session import command, names
+from node.errors import BadInput, file_trouble
+from node.services.voting import Admit, Guest, InviteMembers, ListSeats, Seat
+
+MAX_LIST = 32 << 20  # bytes, which leaves room for a list that has its links already
+
+_ADDED = ("Invitation status", "Invitation expires", "Invitation link")  # the columns that we write
+_STATES = {
+    "invited": "invited",
+    "expired": "link expired",
+    "joining": "being admitted",
+    "member": "member",
+    "removed": "removed",
+}
+_HOW = "passepartout join 'LINK' --name 'THEIR NAME'"
+
+
+@click.command(cls=shell.Command, short_help="Make a link for each person, or each row of a spreadsheet.")
+@click.argument("community")
+@click.argument("guests", metavar="[NAME]...", nargs=-1)
+@click.option(
+    "--csv", "source", metavar="FILE", help='A member list with a "Name" column, or - for standard input.'
+)
+@click.option(
+    "-o", "--output", type=Path, metavar="FILE", help="Where to write the list with its links, or -."
+)
+@click.option("--expires", type=session.Moment(past=False), help="A duration or a date [30d].")
+def invite(
+    community: str, guests: Sequence[str], source: str | None, output: Path | None, expires: datetime | None
+) -> None:
+    """Make a single-use link to a seat in COMMUNITY for each NAME, or for each row of a member list.
+
+    The list comes back with a column of links, ready for a mail merge. Run it again whenever the list grows:
+    nobody gets a second seat, and expired links are renewed.
+    """
+    if bool(guests) == (source is not None):
+        raise click.UsageError("Give some names, or --csv FILE.")
+    if source is None:
+        people = [tables.Person(line, name, "", {"Name": name}) for line, name in enumerate(guests, 1)]
+    elif output or shell.wants_json():
+        people = tables.people(session.read_file(source, MAX_LIST))
+    else:
+        raise click.UsageError("Say where to write the links, like -o links.csv.")
+    if output and str(output) != "-":
+        _check_replaceable(output)
+    seats = gov_session.call(InviteMembers(community, [Guest(p.name, p.email) for p in people], expires))
+    if not output:
+        shell.emit({"file": None, "seats": seats}, lambda _: _links(seats))
+    elif str(output) == "-":
+        click.echo(_with_links(people, seats), nl=False)
+    else:
+        try:
+            files.replace(output, _with_links(people, seats), 0o600)
+        except OSError as error:
+            raise file_trouble(error, f"write {output}") from None
+        shell.emit({"file": str(output), "seats": seats}, lambda _: _written(community, output, seats))
+
+
+def _check_replaceable(output: Path) -> None:
+    try:
+        if not output.is_file() or not output.stat().st_size:
+            return
+        with output.open("rb") as file:
+            if _ADDED[-1].encode() in file.readline(1 << 16):
+                return
+    except OSError as error:
+        raise file_trouble(error, f"write {output}") from None
+    hint = "Choose another name: only a list of links is replaced."
+    raise BadInput(f"{output} exists, and is not a list of links.", hint)
+
+
+def _with_links(people: list[tables.Person], seats: list[Seat]) -> bytes:
+    """The list's own columns, then ours. A link that is of no more use is left out."""
+    headings = [heading for heading in people[0].cells if heading not in _ADDED]
+    rows = [[*headings, *_ADDED]]
+    for person, seat in zip(people, seats, strict=True):
+        link = (session.local(seat.expires), seat.url) if seat.state == "invited" else ("", "")
+        rows.append([*(person.cells[heading] for heading in headings), _STATES[seat.state], *link])
+    return tables.write(rows)
+
+
+def _written(community: str, output: Path, seats: list[Seat]) -> Iterator[str]:
+    links = sum(seat.state == "invited" for seat in seats)
+    yield f"Wrote {shlex.quote(str(output))}: {_summary(seats)}."
+    if links:
+        yield "Send each person their own link, and only theirs: whoever uses it first takes that seat."
+        yield f"They type: {_HOW}"
+        yield f"You admit them whenever your node is online. To see who has joined: {command('seats', community)}"
+
+
+def _links(seats: list[Seat]) -> Iterator[str]:
+    for seat in seats:
+        if seat.state == "invited":
+            yield from (
+                f"For {shell.one_line(seat.name)}, until {session.local(seat.expires)}:",
+                seat.url,
+                "",
+            )
+        else:
+            yield f"{shell.one_line(seat.name)} needs no link: {_STATES[seat.state]}."
+    if any(seat.state == "invited" for seat in seats):
+        yield f"Whoever uses a link first takes that seat. They type: {_HOW}"
+
+
+def _summary(seats: list[Seat]) -> str:
+    counts = Counter[str](seat.state for seat in seats)
+    parts = (f"{_STATES[state]}: {counts[state]:,}" for state in _STATES if counts[state])
+    return f"{units.counted(len(seats), 'seat')} ({', '.join(parts)})"
+
+
+@click.command(cls=shell.Command, short_help="See who has used their link.")
+@click.argument("community")
+def seats(community: str) -> None:
+    """List those whom you have invited to COMMUNITY, and admit any who have answered."""
+
+    def render(found: list[Seat]) -> Iterator[str]:
+        if not found:
+            yield f"You have invited nobody. Do that with `{command('invite', community)} --csv FILE -o FILE`."
+            return
+        yield from shell.table([(_STATES[seat.state], seat.name, seat.key) for seat in found])
+        yield f"\n{_summary(found)}."
+        if any(seat.state == "expired" for seat in found):
+            yield "Invite them again to renew the links that have expired."
+
+    shell.emit(gov_session.call(ListSeats(community)), render)
+
+
+@click.command(cls=shell.Command, short_help="Make members of some contacts.")
+@click.argument("community")
+@click.argument("members", metavar="WHO...", nargs=-1, required=True)
+def admit(community: str, members: Sequence[str]) -> None:
+    """Admit contacts to COMMUNITY, as its founder or with seats that a vote gave you."""
+    admitted = gov_session.call(Admit(community, list(members)))
+    said = (
+        f"Admitted {names(admitted)}. It holds once the witnesses certify it: {command('members', community)}"
+    )
+    shell.emit(admitted, lambda _: said)
+
+
+COMMANDS = (invite, seats, admit)
