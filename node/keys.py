@@ -52,6 +52,10 @@ class Keys:
     def protect(self, passphrase: str | None) -> None:
         home_key.write(self._home, self._key, passphrase)
 
+    def holds(self, device: bytes) -> bool:
+        """Whether this home is that device, or was before a `mend`."""
+        return device in self._secrets or (self._home.keys / _name(device)).exists()
+
     def secrets(self, device: bytes) -> DeviceSecrets:
         if device not in self._secrets:
             path = self._home.keys / _name(device)

@@ -18,9 +18,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from identity.did import did_key
+from identity.did import device_id, did_key
 from identity.keylog import KeyLog
-from identity.keys import PublicKey
 from identity.phrase import Sheet
 from node import finding, names
 from node.client import Client
@@ -130,7 +129,7 @@ async def _require_ours(home: Home, text: str) -> None:
 
 
 async def _require_live(client: Client, log: KeyLog) -> None:
-    gone = {did_key(PublicKey("Ed25519", key)) for key in log.devices if not log.is_live(key)}
+    gone = {device_id(key) for key in log.devices if not log.is_live(key)}
     if any(device.this and device.id in gone for device in (await client.id()).devices):
         hint = "To recover, name an empty folder with --home."
         raise HomeTrouble(

@@ -5,7 +5,7 @@ any other DID is handed in by the caller: nothing here opens a socket or a file.
 """
 
 from identity.did.document import Document, Endpoint
-from identity.did.methods import did_key, expand, key_of, peer2, short_form
+from identity.did.methods import device_id, did_key, expand, key_of, peer2, short_form
 from identity.did.resolver import Resolver
 from identity.did.syntax import MAX_DID, Unresolved, check_did, did_of
 
@@ -16,6 +16,7 @@ __all__ = [
     "Resolver",
     "Unresolved",
     "check_did",
+    "device_id",
     "did_key",
     "did_of",
     "expand",

@@ -38,6 +38,10 @@ def did_key(key: PublicKey) -> str:
     return _KEY + key.multibase
 
 
+def device_id(device: bytes) -> str:
+    return did_key(PublicKey("Ed25519", device))
+
+
 def key_of(did_key: str) -> PublicKey:
     if not did_key.startswith(_KEY):
         raise Invalid("not a did:key")

@@ -10,9 +10,8 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from identity.did import did_key
+from identity.did import device_id
 from identity.keylog import KeyLog
-from identity.keys import PublicKey
 from node import creation, names, root
 from node.archive.format import kind_of
 from node.archive.reading import Archive
@@ -96,7 +95,7 @@ async def restore_into(
 def _check(archive: Archive, known: KeyLog | None, progress: Progress) -> Imported:
     live = archive.signer_is_live(known)
     archive.check(lambda offset: progress(_CHECKING * offset // archive.size))
-    device = did_key(PublicKey("Ed25519", archive.head.key))
+    device = device_id(archive.head.key)
     result = Imported(archive.log.did, "", when(archive.head.body.time), device, False, archive.items)
     if not live:
         result.warnings.append(

@@ -74,13 +74,12 @@ def link(relays: Sequence[str], wait: bool | None) -> None:
 @session.phrase_file
 def add(url: Sequence[str], phrase_file: str) -> None:
     """On a device that you have: let in the one that made LINK. It will read and write all that you do."""
-    from identity.did import Resolver
-    from node.services.devices.authority import device_id
-    from node.services.devices.linking import read_link as check
+    from identity.did import Resolver, device_id
+    from node import device_link
 
     text = read_link(url)
     if shell.interactive():
-        (key,) = check(text, time.time(), Resolver())[1].addresses
+        (key,) = device_link.read(text, time.time(), Resolver())[1].addresses
         click.confirm(f"Does your new machine show {device_id(key)}?", abort=True, err=True)
     changed = session.call(AddDevice(text, session.read_sheet(phrase_file)))
     step = "Next: passepartout sync, on the new device, then here, then there again; or keep `serve` running."

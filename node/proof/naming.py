@@ -12,9 +12,8 @@ import msgspec
 from dag.bases import from_base64
 from dag.errors import Invalid
 from identity.credential import Credential
-from identity.did import did_key
+from identity.did import device_id
 from identity.keylog import KeyLog
-from identity.keys import PublicKey
 from node.errors import BadInput
 from node.proof import credentials
 from node.proof.credentials import Checked, Known
@@ -80,7 +79,7 @@ def bind(
 
 def _marks(did: str, log: KeyLog | None) -> list[str]:
     """What would identify a person: their DID's key, or a device's, as any DID or address spells it."""
-    devices = [did_key(PublicKey("Ed25519", key)) for key in (log.devices if log else ())]
+    devices = [device_id(key) for key in (log.devices if log else ())]
     return [each.removeprefix("did:key:") for each in (did, *devices)]
 
 

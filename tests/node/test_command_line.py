@@ -232,9 +232,15 @@ def test_files_are_saved_and_proved(nobody, users, server, tmp_path):
         ("é" * 200 + ".pdf", "é" * 92 + ".pdf"),
     ],
 )
-def test_a_senders_file_name_stays_inside_the_folder(tmp_path, name, safe):
-    assert saving.save(tmp_path, name, b"one") == saving.save(tmp_path, name, b"one") == tmp_path / safe
-    assert saving.save(tmp_path, name, b"two").parent == tmp_path
+async def test_a_senders_file_name_stays_inside_the_folder(tmp_path, name, safe):
+    async def save(data):
+        async def pieces():
+            yield data
+
+        return await saving.save(tmp_path, name, pieces())
+
+    assert await save(b"one") == await save(b"one") == tmp_path / safe
+    assert (await save(b"two")).parent == tmp_path
     assert sorted(path.read_bytes() for path in tmp_path.iterdir()) == [b"one", b"two"]
 
 

@@ -21,6 +21,7 @@ def words(text):
 async def test_the_bare_words_bring_everything_back_and_contacts_go_on(town, relay, alice, bob):
     scan = File("scan.bin", noise(1_500_000), "application/octet-stream")
     await alice.send("bob", "one")
+    await bob.sync()
     sent = await bob.send("alice", "two", files=[scan])
     await settle(alice, bob)
     await alice.store.put_record("/note", {"a": 1})

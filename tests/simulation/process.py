@@ -33,7 +33,7 @@ class _Database:
 
     async def run(self, work):
         with self._db:
-            self._db.execute("BEGIN")
+            self._db.execute("BEGIN IMMEDIATE")
             return work(self._db)
 
     async def close(self):

@@ -5,13 +5,12 @@ from dag.errors import Invalid
 from identity import invitation
 from identity.card import Card
 from identity.didcomm import Message, protocols
-from node import names
+from node import device_link, names
 from node.context import Context, Task
 from node.errors import BadInput, NotFound, bad_invitation
 from node.lookup import routes_to
 from node.services.contacts import INVITATION, Invitation, Invite, Join, Joined, RevokeInvitation
 from node.services.contacts.book import welcome
-from node.services.devices import LINK_GOAL
 from node.services.post import PATIENCE, Flush, Ping
 from node.state.directory import Party
 from node.units import DAY, when
@@ -61,7 +60,7 @@ async def join(task: Task, action: Join) -> Joined:
     resolver = task.node.keys.resolver
     try:
         message, address = invitation.from_text(action.url, task.node.world.clock())
-        if message.body.get("goal_code") == LINK_GOAL:
+        if message.body.get("goal_code") == device_link.GOAL:
             raise BadInput(
                 "That link is a new device's.", "If it is yours, give it to `passepartout device add`."
             )

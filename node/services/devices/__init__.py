@@ -8,7 +8,6 @@ from node.actions import PROTOCOLS, Action, Inbound, Seconds, Service
 from node.services.transfer import AskBlock
 
 CARD = "card"  # the kind of item
-LINK_GOAL = "passepartout.link-device"  # the `goal_code` of an invitation that is a new device's link
 
 SCHEMA = (
     """

@@ -8,9 +8,8 @@ from typing import Any
 
 from dag.errors import Invalid
 from identity.card import Card
-from identity.did import did_key
+from identity.did import device_id
 from identity.keylog import KeyLog
-from identity.keys import PublicKey
 from node import root
 from node.context import Context, Task
 from node.errors import BadInput, NotFound, Unreachable
@@ -21,10 +20,6 @@ from node.services.mirror import CatchUp, GetMirrorStatus, Mirror
 from node.services.post import PATIENCE, RETIREMENT, Announce, Sync
 
 MIN_PREFIX = 8  # characters of a device's id, after "did:key:"
-
-
-def device_id(device: bytes) -> str:
-    return did_key(PublicKey("Ed25519", device))
 
 
 def extended(ctx: Context, phrase: str, **changes: Any) -> KeyLog:

@@ -5,17 +5,16 @@ that. An old device puts the key from the link into the key log, and answers wit
 key there, the new device drops the throw-away identity, signs an address, and is sent everything.
 """
 
-from dag.bases import from_base64
 from dag.errors import Invalid
-from identity import invitation
-from identity.card import MAX_DEVICES, Card
-from identity.did import Resolver
+from identity.card import MAX_DEVICES
+from identity.did import device_id
 from identity.didcomm import Message, routes
+from node import device_link
 from node.context import Context, Task
 from node.errors import BadInput
 from node.services.contacts import Invite
-from node.services.devices import CARD, LINK_GOAL, AddDevice, Changed, Link, Linking, Welcome
-from node.services.devices.authority import adopt, device_id, extended, publish
+from node.services.devices import CARD, AddDevice, Changed, Link, Linking, Welcome
+from node.services.devices.authority import adopt, extended, publish
 from node.services.post import Announce
 from node.units import DAY, when
 
@@ -27,13 +26,13 @@ def link(ctx: Context, action: Link) -> Linking:
         raise BadInput(
             "This home has an identity already.", "Run `passepartout device link` on the new machine."
         )
-    url = ctx.dispatch(Invite(expires=when(ctx.now + LIFETIME), goal=LINK_GOAL)).url
+    url = ctx.dispatch(Invite(expires=when(ctx.now + LIFETIME), goal=device_link.GOAL)).url
     return Linking(url, device_id(ctx.me.device))
 
 
 async def add(task: Task, action: AddDevice) -> Changed:
     def enrol(ctx: Context) -> bytes:
-        message, card = read_link(action.link, ctx.now, ctx.node.keys.resolver)
+        message, card = device_link.read(action.link, ctx.now, ctx.node.keys.resolver)
         ((device, address),) = card.addresses.items()
         log = ctx.me.card.log
         if device in log.devices and not log.is_live(device):
@@ -51,21 +50,6 @@ async def add(task: Task, action: AddDevice) -> Changed:
         return device
 
     return await publish(task, [await task.transact(enrol)])
-
-
-def read_link(text: str, now: float, resolver: Resolver) -> tuple[Message, Card]:
-    try:
-        message, address = invitation.from_text(text, now)
-        shown = (message.passepartout or {}).get("card")
-        if message.body.get("goal_code") != LINK_GOAL or not shown:
-            raise Invalid("it invites a contact, and is not a device's link")
-        card = Card.verify(from_base64(shown), resolver, address)
-        if len(card.addresses) != 1 or not card.device_at(address):
-            raise Invalid("its key log does not vouch for its address")
-    except Invalid as error:
-        hint = "Run `passepartout device link` on the new machine, and copy all that it prints."
-        raise BadInput(f"That link cannot be used: {error}.", hint, code="bad_link") from None
-    return message, card
 
 
 def welcome(ctx: Context, action: Welcome) -> None:

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from identity.did import did_key
-from identity.keys import PublicKey
+from identity.did import device_id
 from node import home_key
 from node.context import Context
 from node.services.home import DeviceInfo, GetStatus, Identify, Identity, Status, backup
@@ -17,7 +16,7 @@ def identify(ctx: Context, action: Identify) -> Identity:
     entries = reversed(me.card.log.entries.values())
     added = {keys.sign: when(entry.body.time) for entry in entries for keys in entry.body.add}
     devices = [
-        DeviceInfo(did_key(PublicKey("Ed25519", key)), device.state != "live", key == me.device, added[key])
+        DeviceInfo(device_id(key), device.state != "live", key == me.device, added[key])
         for key, device in me.card.log.devices.items()
     ]
     return Identity(me.did, me.name, me.address, devices)

@@ -233,7 +233,7 @@ def status_of(ctx: Context, event: CID) -> tuple[str, str | None]:
     history = History(ctx)
     row, receipts = history.get(event), {receipt.body.by for receipt in history.receipts(event)}
     assert row
-    if ctx.dag[event].key == ctx.me.device or receipts >= set(history.content(event).to):
+    if ctx.node.keys.holds(ctx.dag[event].key) or receipts >= set(history.content(event).to):
         return "delivered", None  # or nobody is left to get it
     return "cancelled" if row.cancelled else "relayed", "It was sent from another device of yours."
 

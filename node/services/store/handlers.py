@@ -3,8 +3,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from dag.cid import CID
-from identity.did import did_key
-from identity.keys import PublicKey
+from identity.did import device_id
 from node import units
 from node.actions import Listing, listing
 from node.context import Context, Task
@@ -109,7 +108,7 @@ def _version(ctx: Context, row: Row) -> Version:
         change.does,
         change.writer,
         ctx.me.name if change.writer == ctx.me.did else party.name if party else change.writer,
-        did_key(PublicKey("Ed25519", Chain(ctx).event(CID(row.event)).key)),
+        device_id(Chain(ctx).event(CID(row.event)).key),
         [str(CID(each)) for each in change.replaces],
         current=bool(row.standing),
         complete=ctx.chunks.is_whole(row.version),
