@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo test lint peers simulate chaos fuzz bench lock clean
+.PHONY: install demo test test-long lint peers simulate chaos fuzz bench lock clean
 
 install: .venv/installed  ## Set up .venv from the lock file
 
@@ -9,7 +10,10 @@ demo: install  ## Tell the story, with real processes on loopback
 	@$(BIN)/passepartout demo
 
 test: .venv/installed-dev  ## Run the tests; those that lack a peer or a server skip
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not long"
+
+test-long: .venv/installed-dev  ## Run the tests that take many seconds each: kills, full disks, whole stories
+	$(PYTEST) -m long
 
 lint: .venv/installed-dev  ## Check style, types and the layering of imports
 	$(BIN)/ruff check

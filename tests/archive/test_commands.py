@@ -74,6 +74,7 @@ def kill_when(process, found):
     assert process.returncode == -9
 
 
+@pytest.mark.long
 def test_killed_at_any_stage_a_rerun_finishes_as_the_same_device(tmp_path):
     owner, data = User(tmp_path / "home").init("olive"), random.Random(3).randbytes(24 << 20)
     owner.run("store", "put", "/film", "-", stdin=data)

@@ -20,6 +20,7 @@ def outcome(tmp_path_factory):
     return asyncio.run(campaign.run(tmp_path_factory.mktemp("chaos"), options))
 
 
+@pytest.mark.long
 def test_nothing_is_lost_repeated_or_reordered(outcome):
     assert outcome.faults == []
     assert outcome.kills.keys() == {"nodes", "relays", "postgres"}

@@ -72,6 +72,7 @@ def test_an_agent_without_an_invitation_waits_and_loses_nothing(alice, server, s
     assert alice.texts("inbox") == ["it will never send this again"]
 
 
+@pytest.mark.long
 def test_an_agent_is_told_of_a_new_address_by_from_prior(alice, server, stock_agent, tmp_path):
     agent, old = stock_agent(server.url), alice.json("id")["address"]
     agent.join(alice.json("invite")["url"], "hello")

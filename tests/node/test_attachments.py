@@ -114,6 +114,7 @@ async def test_a_cancelled_one_is_not_given_out(alice, bob, path, narrow):
     )
 
 
+@pytest.mark.long
 async def test_in_a_group_and_on_a_second_device(town, relay, alice, bob, path, narrow):
     carol = await town.person("carol", relay)
     await alice.befriend(carol)

@@ -112,6 +112,7 @@ def test_home_and_json_work_before_or_after_the_command(nobody, users):
     )
 
 
+@pytest.mark.long
 def test_text_in_any_script_arrives_unchanged(users):
     alice, bob = users
     alice.run("send", "bob", SCRIPTS)
@@ -286,6 +287,7 @@ def fill(disk):
 
 
 @pytest.mark.parametrize("served", [False, True])
+@pytest.mark.long
 def test_a_full_disk_is_named_and_nothing_is_lost(small_disk, users, server, served, tmp_path):
     alice, erin = users[0], User(small_disk / "erin").init(f"erin {served}", server)
     erin.log = tmp_path / "serve.log"

@@ -1,5 +1,7 @@
 """Everyday actions do no more work with a long history. Work is counted in SQLite's steps, not timed."""
 
+import pytest
+
 from node.services.messaging import CreateGroup, Log
 from tests.node.people import settle
 
@@ -24,6 +26,7 @@ async def steps(alice, bob):
     return count
 
 
+@pytest.mark.long
 async def test_sending_reading_and_proving_cost_the_same_after_many_messages(alice, bob):
     await alice.call(CreateGroup("club", ["bob"]))
     await settle(alice, bob)

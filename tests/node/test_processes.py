@@ -21,6 +21,7 @@ def own(tmp_path):
 
 
 @pytest.mark.parametrize("served", [False, True])
+@pytest.mark.long
 def test_fifty_sends_at_once_arrive_once_each_and_fork_nothing(own, served):
     _, alice, bob = own
     with alice.serving() if served else contextlib.nullcontext():
@@ -35,6 +36,7 @@ def test_fifty_sends_at_once_arrive_once_each_and_fork_nothing(own, served):
     assert alice.json("gate", "log", "--verify")["valid"]
 
 
+@pytest.mark.long
 def test_with_the_relay_down_send_queues_and_a_later_sync_delivers(own):
     relay, alice, bob = own
     relay.stop()
@@ -56,6 +58,7 @@ def test_with_the_relay_down_send_queues_and_a_later_sync_delivers(own):
     assert "time" in alice.json("prove", got[0]["id"], "-o", alice.home.parent / "proof")["shows"]
 
 
+@pytest.mark.long
 def test_serve_takes_live_mail_rides_out_a_relay_restart_and_is_alone(own):
     relay, alice, bob = own
     with bob.serving() as bobs, alice.serving(), bob.start("--json", "inbox", "--follow") as follower:
@@ -91,6 +94,7 @@ def test_a_killed_serve_leaves_nothing_in_the_way(tmp_path):
         assert user.json("status")["serving"]
 
 
+@pytest.mark.long
 def test_the_relay_holds_no_text_and_does_not_know_the_sender(tmp_path):
     def decoded(data, depth=4):
         """The bytes, and whatever base64 in them decodes to, at any alignment."""

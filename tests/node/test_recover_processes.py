@@ -3,11 +3,14 @@
 import shutil
 import subprocess
 
+import pytest
+
 from tests.node.commands import User
 from tests.node.mirrors import noise
 from tests.node.test_command_line import small_disk  # noqa: F401
 
 
+@pytest.mark.long
 def test_a_lost_laptop(server, tmp_path):
     alice, bob = (User(tmp_path / name).init(name, server) for name in ("alice", "bob"))
     alice.befriend(bob)
@@ -56,6 +59,7 @@ def finishes(new, alice, film, tmp_path):
     assert not list(new.home.glob(".new-*"))
 
 
+@pytest.mark.long
 def test_a_killed_recovery_is_finished_by_the_next(server, tmp_path):
     alice, film = with_a_film(server, tmp_path)
     new = User(tmp_path / "new")
@@ -68,6 +72,7 @@ def test_a_killed_recovery_is_finished_by_the_next(server, tmp_path):
     finishes(new, alice, film, tmp_path)
 
 
+@pytest.mark.long
 def test_a_recovery_that_fills_the_disk_is_finished_when_there_is_room(server, tmp_path, small_disk):  # noqa: F811
     alice, film = with_a_film(server, tmp_path)
     new = User(small_disk / "new")

@@ -74,6 +74,7 @@ def authority(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.long
 def test_an_rfc_3161_token(users, authority, tmp_path):
     (alice, _), nobody, file = users, User(tmp_path / "none"), tmp_path / "proof.json"
     sent = alice.json("send", "bob", "hello")["id"]

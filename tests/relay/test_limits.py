@@ -201,6 +201,7 @@ async def test_slow_senders_and_readers_are_dropped(start):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.long
 async def test_memory_stays_bounded_under_the_worst_that_is_allowed(tmp_path):
     with RelayProcess(tmp_path, "--rate", "0") as relay:
         bob, ann = await Person(relay).join(), await Person(relay).join()

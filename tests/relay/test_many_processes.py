@@ -83,6 +83,7 @@ async def test_they_keep_one_log_that_a_cosigner_follows(pair):
 
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
+@pytest.mark.long
 async def test_they_ride_out_the_database_with_503s_and_no_loss(pair, cluster, how):
     one, two = pair
     bob, accepted, refusals = await Person(one).join(), [], set()

@@ -89,6 +89,7 @@ def test_a_bad_value_is_explained(flags, words):
     assert words in result.stderr
 
 
+@pytest.mark.long
 def test_trouble_at_the_start_has_a_message_and_a_status(tmp_path):
     (tmp_path / "file").touch()
     with RelayProcess(tmp_path) as relay, socket.socket() as closed:

@@ -55,6 +55,7 @@ def project(tmp_path):
             project.stop()
 
 
+@pytest.mark.long
 def test_the_services_run_as_written_and_come_back(project):
     def run(name, command):
         done = project.exec(name, f"{command} --json")
