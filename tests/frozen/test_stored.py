@@ -9,6 +9,7 @@ from node import Client
 from node.proof.verify import verify
 from node.services.gate import CheckGateLog
 from node.services.messaging import File, ListGroups
+from node.store.peer import Sharing
 
 HERE = Path(__file__).parent
 
@@ -20,7 +21,7 @@ def test_a_proof():
 
 
 async def test_a_home(tmp_path):
-    shutil.copytree(HERE / "home-1" / "keys", tmp_path / "keys")
+    shutil.copytree(HERE / "home-1", tmp_path, dirs_exist_ok=True)
     with contextlib.closing(sqlite3.connect(tmp_path / "node.db")) as db:
         db.executescript((HERE / "home-1" / "node.sql").read_text())
     async with Client.open(tmp_path) as alice:
@@ -30,6 +31,10 @@ async def test_a_home(tmp_path):
         assert await alice.prove(kept.id, reveal_content=True) == (HERE / "proof-1.json").read_bytes()
         assert [(message.name, message.text) for message in await alice.log("club")] == [("bob", "for all")]
         assert [len(group.members) for group in (await alice.call(ListGroups())).items] == [2]
+        assert await alice.store.get_record("/notes/1") == {"draft": False}
+        assert len((await alice.store.history("/notes/1")).items) == 2
+        assert await alice.store.get("/files/large") == bytes(range(256)) * 280
+        assert [grant.prefix for grant in await Sharing(alice).grants()] == ["/notes"]
         assert (await alice.invite()).url
         assert (await alice.status()).outbox == 1
         assert (await alice.call(CheckGateLog())).valid
