@@ -79,9 +79,7 @@ class Change(Part, frozen=True):
     seats: Annotated[int, Meta(ge=0, le=MAX_AT_ONCE)] = 0  # how many people its author may then admit
     witnesses: Witnesses | None = None
     rules: dict[str, int | str | list[str]] = {}  # new values for some of them
-    gate_rule: Annotated[str, Meta(min_length=1, max_length=16_384)] | None = (
-        None  # offered to members' nodes
-    )
+    gate_rule: Annotated[str, Meta(min_length=1, max_length=16_384)] | None = None  # offered to nodes
 
     @property
     def amends(self) -> bool:
@@ -89,7 +87,8 @@ class Change(Part, frozen=True):
 
     def of(self, charter: Charter) -> Charter:
         """Raises `Invalid` if the community could not stand so."""
-        members = {did: name for did, name in (self.add | charter.members).items() if did not in self.remove}
+        gone = set(self.remove)
+        members = {did: name for did, name in (self.add | charter.members).items() if did not in gone}
         try:
             rules = msgspec.convert(msgspec.structs.asdict(charter.rules) | self.rules, Rules)
         except msgspec.ValidationError as error:

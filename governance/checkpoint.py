@@ -1,10 +1,12 @@
 """Making a checkpoint and following one, by the same steps. No step looks at a clock.
 
-Each step either applies whole, or raises `Invalid` or `Missing` and leaves the draft as it was.
+Each step either applies whole, or raises `Invalid` or `Missing` and leaves the draft as it was. A checkpoint
+carries nothing that its steps do not need, so a dishonest proposer cannot swell the state.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -12,183 +14,242 @@ from dag import codec
 from dag.cid import CID
 from dag.errors import Invalid
 from governance import result
-from governance.charter import Change
+from governance.charter import MAX_MEMBERS, Change, Charter
 from governance.events import Act, Admission, Delegation, Motion, Withdrawal
 from governance.library import Library, Logs
-from governance.state import Ended, Open, State
-from governance.testimony import MAX_OPEN, Checkpoint, Closing, Held, Opening, Seal
+from governance.state import Ended, Open, Roll, State
+from governance.testimony import MAX_ENTRIES, MAX_OPEN, Checkpoint, Closing, Held, Opening, Seal
 
 MAX_OPEN_EACH = 20  # proposals of one author's at once
+MAX_STANDING = 1_024  # delegations that one member ever makes, for the community or its areas
+MAX_STANDING_BY_DEVICE = 256  # so a stolen device cannot use up its owner's
 
 
 class Draft:
+    """`keys` are entries of key logs. It takes those that its authors' logs need."""
+
     def __init__(self, state: State, library: Library, keys: Iterable[CID]) -> None:
-        self._before, self._library = state, library
-        self._keys = tuple(sorted(set(keys) - set(state.roll.keys)))
-        self.state = replace(state, roll=replace(state.roll, keys=(*state.roll.keys, *self._keys)))
-        self._logs = Logs(library, self.state.roll.keys)
+        self._before, self._library, roll = state, library, state.roll
+        self._logs = Logs(library, keys, roll.keys)
+        self._charter = Charter(state.name, dict(roll.members), roll.witnesses, roll.rules)
+        self._delegations, self._keys = dict.fromkeys(roll.delegations), set(roll.keys)
+        self._spent, self._removed, self._seats = (
+            dict.fromkeys(state.spent),
+            {*state.removed},
+            {**state.seats},
+        )
+        self._open = {each.proposal: each for each in state.open}
+        self._authors: set[str] = set()
+        self._learnt: set[CID] = set()
         self.ended: list[Ended] = []
         self.events: list[CID] = []
         self.closes: list[Closing] = []
         self.opens: list[Opening] = []
 
-    def finish(self) -> tuple[Checkpoint, State]:
-        before = self._before
-        steps = (self._keys, tuple(self.events), tuple(self.closes), tuple(self.opens))
-        roll = CID.of(codec.encode(self.state.roll))
-        checkpoint = Checkpoint(1, before.community, before.number + 1, before.head, *steps, roll)
-        return checkpoint, replace(
-            self.state, number=checkpoint.number, head=CID.of(codec.encode(checkpoint))
+    @property
+    def state(self) -> State:
+        """As the steps so far leave it, but for its number and head."""
+        charter, lists = self._charter, (tuple(self._delegations), tuple(sorted(self._keys)))
+        roll = Roll(dict(charter.members), charter.witnesses, charter.rules, *lists)
+        return replace(
+            self._before,
+            roll=self._before.roll if roll == self._before.roll else roll,
+            seats={did: left for did, left in self._seats.items() if left and did in charter.members},
+            open=tuple(self._open.values()),
+            spent=tuple(self._spent),
+            removed=tuple(sorted(self._removed)),
         )
 
-    def _members_act(self, cid: CID, members: Iterable[str] | None = None) -> Act:
-        act = self._library.act(cid)
-        if act.author not in (members or self.state.roll.members) or not self._logs.vouch_for(act):
-            raise Invalid("the event is not by a live device of a member")
+    def finish(self) -> tuple[Checkpoint, State]:
+        before, after = self._before, self.state
+        steps = (tuple(sorted(self._learnt)), tuple(self.events), tuple(self.closes), tuple(self.opens))
+        roll = CID.of(codec.encode(after.roll))
+        checkpoint = Checkpoint(1, before.community, before.number + 1, before.head, *steps, roll)
+        return checkpoint, replace(after, number=checkpoint.number, head=CID.of(codec.encode(checkpoint)))
+
+    def _vouched(self, cid: CID) -> Act:
+        if not self._logs.vouch_for(act := self._library.act(cid)):
+            raise Invalid("the event is not by a live device")
+        news = () if act.author in self._authors else self._logs.news(act.author)
+        if len(self._learnt) + len(news) > MAX_ENTRIES:
+            raise Invalid("the checkpoint is full")
         return act
 
+    def _pin(self, author: str) -> None:
+        if author not in self._authors and (log := self._logs.of(author)):
+            self._authors.add(author)
+            self._learnt |= self._logs.news(author)
+            self._keys -= self._logs.pinned(author)
+            self._keys.update(log.entries)
+
     def enter(self, cid: CID) -> None:
-        act, state = self._members_act(cid, self.state.concerned), self.state
-        if cid in state.spent or cid in state.roll.delegations:
+        if cid in self._spent or cid in self._delegations:
             raise Invalid("the event has been entered before")
+        if len(self.events) == MAX_ENTRIES:
+            raise Invalid("the checkpoint is full")
+        act = self._vouched(cid)
+        is_member = act.author in self._charter.members
         match act.said:
-            case Delegation(proposal=None) if act.author in state.roll.members:
-                self.state = replace(
-                    state, roll=replace(state.roll, delegations=(*state.roll.delegations, cid))
-                )
-            case Admission(members=members) if act.author in state.roll.members:
+            case Delegation(proposal=None) if is_member:
+                self._delegate(act)
+            case Admission(members=members) if is_member:
                 self._admit(act, members)
-            case Withdrawal(proposal=proposal):
+            case Withdrawal(proposal=proposal) if is_member or proposal in self._open:
                 self._withdraw(act, proposal)
             case _:
                 raise Invalid("a checkpoint cannot enter that event")
+        self._pin(act.author)
         self.events.append(cid)
 
-    def _admit(self, act: Act, members: dict[str, str]) -> None:
-        state = self.state
-        freely = act.author == state.founder and state.roll.rules.admission == "founder"
-        left = state.seats.get(act.author, 0) - (
-            0 if freely else len(members.keys() - state.roll.members.keys())
-        )
-        if left < 0:
-            raise Invalid("the admission's author has no seats to give")
-        self._enact(Change(add=members))
-        seats = {did: count for did, count in (state.seats | {act.author: left}).items() if count}
-        self.state = replace(self.state, seats=seats, spent=(*state.spent, act.cid))
+    @cached_property
+    def _standing(self) -> Counter[tuple[str, bytes | None]]:
+        """How many delegations each member has, by device and in all."""
+        acts = self._library.acts(self._delegations)
+        return Counter((act.author, device) for act in acts for device in (act.event.key, None))
+
+    def _delegate(self, act: Act) -> None:
+        by_device, in_all = (act.author, act.event.key), (act.author, None)
+        if self._standing[by_device] >= MAX_STANDING_BY_DEVICE or self._standing[in_all] >= MAX_STANDING:
+            raise Invalid("the member has made too many delegations")
+        self._standing.update([by_device, in_all])
+        self._delegations[act.cid] = None
+
+    def _admit(self, act: Act, named: dict[str, str]) -> None:
+        members = self._charter.members
+        new = {did: name for did, name in named.items() if did not in members and did not in self._removed}
+        if not new:
+            raise Invalid("the admission names only members, and those whom a vote has removed")
+        if len(members) + len(new) > MAX_MEMBERS:
+            raise Invalid(f"a community has at most {MAX_MEMBERS} members")
+        if act.author != self._before.founder or self._charter.rules.admission != "founder":
+            if self._seats.get(act.author, 0) < len(new):
+                raise Invalid("the admission's author has no seats to give")
+            self._seats[act.author] -= len(new)
+        members.update(new)
+        self._spent[act.cid] = None
 
     def _withdraw(self, act: Act, proposal: CID) -> None:
+        self._check_author(act, proposal)
+        self._end(Ended(proposal, "withdrawn", self._open.get(proposal)))
+
+    def _check_author(self, act: Act, proposal: CID) -> None:
+        if proposal in self._spent:
+            raise Invalid("the proposal has ended")
         first = self._library.act(proposal)
         if not isinstance(first.said, Motion) or first.said.amends or first.author != act.author:
-            raise Invalid("only its author can withdraw a proposal")
-        if proposal in self.state.spent:
-            raise Invalid("the proposal has ended")
-        self._end(Ended(proposal, "withdrawn", self.state.opened(proposal)))
+            raise Invalid("only its author can amend or withdraw a proposal")
 
     def close(self, closing: Closing) -> None:
-        """An event counts if more seals hold it than can be dishonest."""
-        state, library = self.state, self._library
-        if not (opened := state.opened(closing.proposal)):
+        """What more seals say than can be dishonest is so: that an event came in time, or the vote was announced."""
+        if not (opened := self._open.get(closing.proposal)):
             raise Invalid("the proposal is not open")
-        library.require(closing.seals)
-        seals = [library.signed(cid, Seal) for cid in closing.seals]
+        seals, library = self._seals(opened, closing.seals), self._library
+        if sum(seal.announced for seal in seals) <= self._before.faults:
+            if (closing.until or 0) <= opened.closes:
+                raise Invalid("the vote was announced too late, and must go on")
+            self._open[opened.proposal] = replace(opened, closes=closing.until)
+        elif closing.until is not None:
+            raise Invalid("the vote was announced in time, and cannot go on")
+        else:
+            library.require(seal.held for seal in seals)
+            held = [library.plain(seal.held, Held) for seal in seals]
+            events, keys = (
+                self._agreed(each.events for each in held),
+                self._agreed(each.keys for each in held),
+            )
+            library.require([*events, *keys])
+            self._decide(opened, Ended(opened.proposal, "closed", opened, events, keys))
+        self.closes.append(closing)
+
+    def _seals(self, opened: Open, cids: Sequence[CID]) -> list[Seal]:
+        self._library.require(cids)
+        seals, state = [self._library.signed(cid, Seal) for cid in cids], self._before
         if not len(seals) == len({seal.key for seal in seals} & set(state.devices)) == state.quorum:
             raise Invalid("a proposal is closed by the seals of a quorum of its witnesses")
-        if any(seal.body.proposal != closing.proposal for seal in seals):
-            raise Invalid("a seal is for another proposal")
-        library.require(seal.body.held for seal in seals)
-        held = [library.plain(seal.body.held, Held) for seal in seals]
-        events, keys = (
-            tuple(
-                sorted(
-                    cid
-                    for cid, count in Counter(c for each in lists for c in set(each)).items()
-                    if count > state.faults
-                )
-            )
-            for lists in ([each.events for each in held], [each.keys for each in held])
-        )
-        library.require([*events, *keys])
-        counted = result.of(library, opened, events, keys)
-        self._end(ended := Ended(opened.proposal, "closed", opened, events, keys))
-        self.closes.append(closing)
-        if counted.count.passed and (change := counted.motion.change):
-            place = len(self.ended) - 1
-            try:
-                self._enact(change, opened.author)
-                self.ended[place] = ended._replace(enacted=True)
-            except Invalid as obstacle:
-                self.ended[place] = ended._replace(obstacle=str(obstacle))
+        if any((seal.body.proposal, seal.body.closes) != (opened.proposal, opened.closes) for seal in seals):
+            raise Invalid("a seal is for another proposal, or another deadline")
+        return [seal.body for seal in seals]
 
-    def _enact(self, change: Change, author: str = "") -> None:
-        before, charter = self.state, change.of(self.state.charter)
-        kept = [
-            act.cid for act in self._library.acts(before.roll.delegations) if act.author in charter.members
-        ]
-        roll = replace(
-            before.roll,
-            members=charter.members,
-            witnesses=charter.witnesses,
-            rules=charter.rules,
-            delegations=tuple(kept),
+    def _agreed(self, lists: Iterable[Sequence[CID]]) -> tuple[CID, ...]:
+        counts = Counter(cid for each in lists for cid in set(each))
+        faults = self._before.faults
+        return tuple(
+            sorted((cid for cid, count in counts.items() if count > faults), key=lambda cid: cid.raw)
         )
-        seats = before.seats | {author: before.seats.get(author, 0) + change.seats}
-        self.state = replace(
-            before, roll=roll, seats={d: n for d, n in seats.items() if n and d in roll.members}
-        )
-        if set(charter.witnesses) != set(before.roll.witnesses):  # the new ones have given no receipts
-            for opened in before.open:
+
+    def _decide(self, opened: Open, ended: Ended) -> None:
+        change = result.motion_of(self._library, opened.version).change
+        if not change or not result.of(self._library, opened, ended.events, ended.keys).count.passed:
+            return self._end(ended)
+        try:
+            charter = change.of(self._charter)
+        except Invalid as obstacle:
+            return self._end(ended._replace(obstacle=str(obstacle)))
+        standing = self._library.acts(self._delegations)
+        self._end(ended._replace(enacted=True))
+        self._delegations = {act.cid: None for act in standing if act.author in charter.members}
+        return self._enact(change, charter, opened.author)
+
+    def _enact(self, change: Change, charter: Charter, author: str) -> None:
+        before, self._charter = self._charter, charter
+        self._removed = (self._removed | before.members.keys()) - charter.members.keys()
+        self._seats[author] = self._seats.get(author, 0) + change.seats
+        if set(charter.witnesses) != set(before.witnesses):  # the new ones have given no receipts
+            for opened in list(self._open.values()):
                 self._end(Ended(opened.proposal, "void", opened))
 
     def _end(self, ended: Ended) -> None:
-        still = tuple(each for each in self.state.open if each.proposal != ended.proposal)
-        self.state = replace(self.state, open=still, spent=(*self.state.spent, ended.proposal))
+        self._open.pop(ended.proposal, None)
+        self._spent[ended.proposal] = None
         self.ended.append(ended)
 
     def open(self, opening: Opening) -> None:
-        act, state = self._members_act(opening.version), self.state
-        motion = result.motion_of(self._library, opening.version)
+        act, motion = self._vouched(opening.version), result.motion_of(self._library, opening.version)
         proposal = motion.amends or act.cid
-        if (
-            self._library.act(proposal).author != act.author
-            or result.motion_of(self._library, proposal).amends
-        ):
-            raise Invalid("only its author can amend a proposal")
-        if proposal in state.spent or state.opened(proposal):
-            raise Invalid("the proposal has been opened before")
-        check_motion(state, act.author, motion)
+        if act.author not in self._charter.members:
+            raise Invalid("only a member can propose")
+        self._check_author(act, proposal)
+        if proposal in self._open:
+            raise Invalid("the proposal is open already")
+        _check_motion(self._charter, [each.author for each in self._open.values()], act.author, motion)
         if opening.closes < motion.closes:
             raise Invalid("a checkpoint cannot bring a deadline forward")
-        opened = Open(proposal, act.cid, act.author, opening.closes, state.roll)
-        self.state = replace(state, open=(*state.open, opened))
+        self._pin(act.author)
+        self._open[proposal] = Open(proposal, act.cid, act.author, opening.closes, self.state.roll)
         self.opens.append(opening)
 
 
 def check_motion(state: State, author: str, motion: Motion) -> None:
     """Raise `Invalid` unless it could open now."""
-    rules = state.roll.rules
-    if motion.closes - motion.opens < rules.min_duration:
+    _check_motion(state.charter, [each.author for each in state.open], author, motion)
+
+
+def _check_motion(charter: Charter, authors: list[str], author: str, motion: Motion) -> None:
+    """Half the room is kept for those with nothing open, so that a few cannot shut out a vote to remove them."""
+    if motion.closes - motion.opens < charter.rules.min_duration:
         raise Invalid("the vote is shorter than the community's rules allow")
-    if motion.area not in (None, *rules.areas):
+    if motion.area not in (None, *charter.rules.areas):
         raise Invalid("the community has no such area")
-    if len(state.open) >= MAX_OPEN or sum(each.author == author for each in state.open) >= MAX_OPEN_EACH:
-        raise Invalid(f"at most {MAX_OPEN} proposals are open at once, and {MAX_OPEN_EACH} by one member")
+    if (theirs := authors.count(author)) >= MAX_OPEN_EACH:
+        raise Invalid(f"a member has at most {MAX_OPEN_EACH} proposals open at once")
+    if len(authors) >= (MAX_OPEN // 2 if theirs else MAX_OPEN):
+        raise Invalid("too many proposals are open; one must end first")
+
+
+def named_in(checkpoint: Checkpoint) -> list[CID]:
+    seals = (seal for closing in checkpoint.closes for seal in closing.seals)
+    return [*checkpoint.keys, *checkpoint.events, *seals, *(each.version for each in checkpoint.opens)]
 
 
 def follow(state: State, library: Library, cid: CID) -> tuple[State, Sequence[Ended]]:
     """The state after a checkpoint, if that is one which could come next. Its certificate is not looked at."""
     checkpoint = library.plain(cid, Checkpoint)
-    if (checkpoint.community, checkpoint.number, checkpoint.prev) != (
-        state.community,
-        state.number + 1,
-        state.head,
-    ):
+    place = (checkpoint.community, checkpoint.number, checkpoint.prev)
+    if place != (state.community, state.number + 1, state.head):
         raise Invalid("the checkpoint does not follow the last")
     if not (checkpoint.events or checkpoint.closes or checkpoint.opens):
         raise Invalid("the checkpoint does nothing")
-    seals = (seal for closing in checkpoint.closes for seal in closing.seals)
-    library.require(
-        [*checkpoint.keys, *checkpoint.events, *seals, *(each.version for each in checkpoint.opens)]
-    )
+    library.require(named_in(checkpoint))
     draft = Draft(state, library, checkpoint.keys)
     for event in checkpoint.events:
         draft.enter(event)
@@ -198,5 +259,5 @@ def follow(state: State, library: Library, cid: CID) -> tuple[State, Sequence[En
         draft.open(opening)
     made, after = draft.finish()
     if made != checkpoint:
-        raise Invalid("the checkpoint does not carry the members and delegations that result from it")
+        raise Invalid("the checkpoint does not carry the keys, members and delegations that result from it")
     return after, draft.ended

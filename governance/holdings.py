@@ -15,6 +15,8 @@ from governance.state import Ended, State
 from governance.testimony import MAX_UNSIGNED, Phase, Seal, Vote
 from identity.keylog import KeyEntry
 
+Choice = tuple[int, CID]  # a round and a checkpoint
+
 
 def type_of(block: bytes) -> str | None:
     """Which signed type a block says that it is; None for an unsigned one."""
@@ -34,10 +36,13 @@ class Holdings:
         self.keys: list[Signed[KeyEntry]] = []
         self.seals: list[Signed[Seal]] = []
         self.votes: list[Signed[Vote]] = []
+        self.changes = 0  # counts those to the events and key entries, and to when they arrived
+        self._cast: dict[tuple[int, Phase, bytes], dict[tuple[int, CID | None], Signed[Vote]]] = {}
 
     def add(self, cid: CID, kind: str | None, arrived: float) -> None:
         """`kind` is its `type_of`. One that is unsound, or of no use here, is passed over."""
         if cid in self.arrived:
+            self.changes += arrived < self.arrived[cid]
             self.arrived[cid] = min(arrived, self.arrived[cid])
             return
         with contextlib.suppress(Invalid):
@@ -49,23 +54,26 @@ class Holdings:
                 case Seal.TYPE:
                     self.seals.append(self.library.signed(cid, Seal))
                 case Vote.TYPE:
-                    self.votes.append(self.library.signed(cid, Vote))
+                    self.votes.append(vote := self.library.signed(cid, Vote))
+                    theirs = self._cast.setdefault((vote.body.number, vote.body.phase, vote.key), {})
+                    theirs[vote.body.round, vote.body.checkpoint] = vote
             self.arrived[cid] = arrived
+            self.changes += kind in ("event", KeyEntry.TYPE)
 
-    def cast(self, state: State, phase: Phase) -> list[Signed[Vote]]:
-        """The witnesses' votes on the next checkpoint."""
-        step, devices = (state.number + 1, phase), state.devices
-        return [v for v in self.votes if (v.body.number, v.body.phase) == step and v.key in devices]
+    def cast(self, state: State, phase: Phase, device: bytes) -> dict[tuple[int, CID | None], Signed[Vote]]:
+        """One witness's votes on the next checkpoint, by round and checkpoint, in the order that they came."""
+        return self._cast.get((state.number + 1, phase, device), {})
 
-    def quorums(self, state: State, phase: Phase) -> dict[tuple[int, CID], list[Signed[Vote]]]:
-        """Each round and checkpoint that a quorum has voted for, with their votes."""
-        groups: dict[tuple[int, CID], dict[bytes, Signed[Vote]]] = {}
-        for vote in self.cast(state, phase):
-            assert vote.body.checkpoint
-            groups.setdefault((vote.body.round, vote.body.checkpoint), {})[vote.key] = vote
-        return {
-            choice: list(votes.values()) for choice, votes in groups.items() if len(votes) >= state.quorum
-        }
+    def quorums(self, state: State, phase: Phase) -> dict[Choice, list[Signed[Vote]]]:
+        """Each choice that a quorum has voted for, with the votes of just enough of them."""
+        cast = [self.cast(state, phase, device) for device in state.devices]
+        quietest = sorted(cast, key=len)[: state.faults + 1]  # one is in any quorum, so a flood costs nothing
+        found = {}
+        for number, cid in {choice for theirs in quietest for choice in theirs}:
+            votes = [theirs[number, cid] for theirs in cast if (number, cid) in theirs]
+            if cid and len(votes) >= state.quorum:
+                found[number, cid] = votes[: state.quorum]
+        return found
 
     def versions(self) -> dict[CID, list[Act]]:
         """Each proposal's motions by its author, the newest last."""
@@ -86,9 +94,18 @@ class Certified(NamedTuple):
 
 
 def advance(state: State, holdings: Holdings) -> Iterator[Certified]:
-    """Each checkpoint that is certified next. Raises `Missing` at one that cannot yet be followed."""
-    while certificates := holdings.quorums(state, "commit"):
-        (_, cid), commits = min(certificates.items(), key=lambda each: each[0])
-        with holdings.library.tracing() as used:
-            state, ended = checkpoint.follow(state, holdings.library, cid)
-        yield Certified(state, list(ended), sorted({*used, *(vote.cid for vote in commits)}))
+    """Each checkpoint that is certified next. Raises `Missing` at one that cannot yet be followed.
+
+    No quorum can certify one that breaks the rules: the sequence stops before it.
+    """
+    while certified := _next(state, holdings):
+        state = certified.state
+        yield certified
+
+
+def _next(state: State, holdings: Holdings) -> Certified | None:
+    for (_, cid), commits in sorted(holdings.quorums(state, "commit").items()):
+        with contextlib.suppress(Invalid), holdings.library.tracing() as used:
+            after, ended = checkpoint.follow(state, holdings.library, cid)
+            return Certified(after, list(ended), sorted({*used, *(vote.cid for vote in commits)}))
+    return None

@@ -1,7 +1,8 @@
 """A community's blocks by CID, each read once and as what it is expected to be."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from graphlib import TopologicalSorter
 from typing import Any, TypeVar, cast
 
 from dag import codec, signed
@@ -12,11 +13,14 @@ from dag.signed import Body, Signed
 from governance.charter import Part
 from governance.events import Act
 from governance.testimony import MAX_UNSIGNED
-from identity.keylog import KeyEntry, KeyLog
+from identity.did import key_of
+from identity.keylog import MAX_ENTRIES, MAX_VOID, KeyEntry, KeyLog
 
 B = TypeVar("B", bound=Body)
 P = TypeVar("P", bound=Part)
 T = TypeVar("T")
+
+MAX_OFFERED = 4 * MAX_ENTRIES  # entries of one key log that are looked at, the oldest first
 
 
 class Missing(Exception):
@@ -34,6 +38,8 @@ class Library:
         self.community = community
         self.find = find
         self._read: dict[tuple[CID, object], Any] = {}
+        self._logs: dict[tuple[frozenset[CID], frozenset[CID]], KeyLog | None] = {}
+        self._found: set[CID] = set()
         self._used: set[CID] = set()
 
     @contextlib.contextmanager
@@ -47,19 +53,26 @@ class Library:
 
     def require(self, cids: Iterable[CID]) -> None:
         """Name at once all that are missing, so that one request brings them."""
-        if missing := [cid for cid in cids if self.find(cid) is None]:
-            raise Missing(missing)
+        needed = set(cids)
+        if missing := [cid for cid in needed - self._found if self.find(cid) is None]:
+            raise Missing(sorted(missing))
+        self._found |= needed
+        self._used |= needed
 
     def _get(self, cid: CID, shape: object, read: Callable[[bytes], T]) -> T:
-        if (cid, shape) not in self._read:
+        if (found := self._read.get((cid, shape))) is None:
             if (block := self.find(cid)) is None:
                 raise Missing([cid])
             try:
-                self._read[cid, shape] = read(block)
+                if CID.of(block) != cid:  # under a second name it could be entered twice
+                    raise Invalid("a block goes by another name than its own")
+                found = read(block)
             except Invalid as error:
-                self._read[cid, shape] = error
+                found = Invalid(*error.args)
+            self._read[cid, shape] = found
+            self._found.add(cid)
         self._used.add(cid)
-        if isinstance(found := self._read[cid, shape], Invalid):
+        if isinstance(found, Invalid):
             raise Invalid(*found.args)
         return cast(T, found)
 
@@ -81,37 +94,83 @@ class Library:
     def acts(self, cids: Iterable[CID]) -> list[Act]:
         """Those that are sound."""
         self.require(cids := list(cids))
-        found = []
-        for cid in cids:
-            with contextlib.suppress(Invalid):
-                found.append(self.act(cid))
-        return found
+        return _sound(self.act, cids)
+
+    def log(self, did: str, pinned: frozenset[CID], offered: frozenset[CID]) -> KeyLog | None:
+        """What is offered is merged into what is pinned, so a thief cannot contest a pinned hand-over."""
+        if (pinned, offered) not in self._logs:
+            log = self.log(did, frozenset(), pinned) if pinned else None
+            if not log or offered - pinned:
+                with contextlib.suppress(Invalid):
+                    whole = _log_of(did, {cid: self.signed(cid, KeyEntry) for cid in pinned | offered})
+                    is_short = not log and len(whole.entries) <= MAX_VOID  # so merging would trim nothing
+                    log = whole if is_short else (log or KeyLog(did)).merge(whole)
+            self._logs[pinned, offered] = log
+        return self._logs[pinned, offered]
+
+
+def _sound(read: Callable[[CID], T], cids: Iterable[CID]) -> list[T]:
+    found = []
+    for cid in cids:
+        try:
+            found.append(read(cid))
+        except Invalid:
+            continue
+    return found
+
+
+def _log_of(did: str, entries: dict[CID, Signed[KeyEntry]]) -> KeyLog:
+    """Anyone can sign an entry about anyone, so one that does not belong must not spoil the rest."""
+    if len(entries) <= MAX_ENTRIES:
+        with contextlib.suppress(Invalid):
+            return KeyLog(did, entries.values())
+    first = frozenset([key_of(did).raw])
+    roots: dict[CID, frozenset[bytes]] = {}  # for each sound entry, who may sign one that follows it
+    graph = TopologicalSorter({cid: entry.body.parents for cid, entry in entries.items()})
+    graph.prepare()
+    while ready := sorted(graph.get_ready()):
+        graph.done(*ready)
+        for entry in (entries[cid] for cid in ready if cid in entries):
+            if len(roots) < MAX_OFFERED and all(parent in roots for parent in entry.body.parents):
+                signers = first.union(*(roots[parent] for parent in entry.body.parents))
+                if entry.key in signers and entry.body.successor in (None, entry.keys[-1]):
+                    roots[entry.cid] = signers.union(entry.keys)
+    return KeyLog(did, (entries[cid] for cid in roots))
 
 
 class Logs:
-    """The key logs that some entries make, with their ancestors. What is unsound is left out."""
+    """The key logs that a set of entries makes. One that is unsound, or whose parent is not there, is left out."""
 
-    def __init__(self, library: Library, entries: Iterable[CID]) -> None:
-        self._entries: dict[str, dict[CID, Signed[KeyEntry]]] = {}
+    def __init__(self, library: Library, entries: Iterable[CID], pinned: Iterable[CID] = ()) -> None:
+        self._library = library
+        self._pinned, self._offered = self._by_owner(pinned), self._by_owner(entries)
         self._logs: dict[str, KeyLog | None] = {}
-        seen, waiting = set[CID](), set(entries)
-        while waiting:
-            library.require(waiting)
-            seen |= waiting
-            parents = set[CID]()
-            for cid in waiting:
-                with contextlib.suppress(Invalid):
-                    entry = library.signed(cid, KeyEntry)
-                    self._entries.setdefault(entry.body.did, {})[cid] = entry
-                    parents.update(entry.body.parents)
-            waiting = parents - seen
+
+    def _by_owner(self, entries: Iterable[CID]) -> dict[str, list[CID]]:
+        self._library.require(entries := list(entries))
+        owned: dict[str, list[CID]] = {}
+        for entry in _sound(lambda cid: self._library.signed(cid, KeyEntry), entries):
+            owned.setdefault(entry.body.did, []).append(entry.cid)
+        return owned
+
+    def pinned(self, did: str) -> frozenset[CID]:
+        return frozenset(self._pinned.get(did, ()))
 
     def of(self, did: str) -> KeyLog | None:
         if did not in self._logs:
-            self._logs[did] = None
-            with contextlib.suppress(Invalid):
-                self._logs[did] = KeyLog(did, self._entries[did].values()) if did in self._entries else None
+            offered = frozenset(self._offered.get(did, ()))
+            known = offered or did in self._pinned
+            self._logs[did] = self._library.log(did, self.pinned(did), offered) if known else None
         return self._logs[did]
+
+    def news(self, did: str) -> frozenset[CID]:
+        """The entries of a log that are not pinned."""
+        return frozenset(log.entries if (log := self.of(did)) else ()) - self.pinned(did)
+
+    def revoking(self, among: Container[str]) -> set[str]:
+        """Those with entries on offer, and a device that no longer speaks for them."""
+        logs = filter(None, (self.of(did) for did in self._offered if did in among))
+        return {log.did for log in logs if not all(map(log.is_live, log.devices))}
 
     def is_live(self, did: str, device: bytes) -> bool:
         return bool((log := self.of(did)) and log.is_live(device))

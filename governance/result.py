@@ -8,7 +8,9 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from dag.cid import CID
 from dag.errors import Invalid
@@ -20,7 +22,7 @@ from governance.state import Open
 Edge = tuple[str, Literal["community", "area", "proposal"], str | None]
 
 
-class Result(NamedTuple):
+class Result(Struct, frozen=True):
     motion: Motion
     question: tally.Question
     ballots: dict[str, tuple[int, ...]]  # by voter
@@ -40,11 +42,8 @@ def bears_on(act: Act, opened: Open, motion: Motion) -> bool:
     if act.author not in opened.roll.members:
         return False
     if isinstance(said := act.said, Ballot):
-        return (said.proposal, said.version, len(said.grades)) == (
-            opened.proposal,
-            opened.version,
-            len(motion.choices),
-        )
+        named = said.proposal == opened.proposal and said.version == opened.version
+        return named and len(said.grades) == len(motion.choices)
     return (
         isinstance(said, Delegation)
         and said.proposal in (None, opened.proposal)
@@ -54,11 +53,8 @@ def bears_on(act: Act, opened: Open, motion: Motion) -> bool:
 
 def of(library: Library, opened: Open, events: Iterable[CID], keys: Iterable[CID]) -> Result:
     """Final for a certified set, and provisional for any other."""
-    roll, motion, logs = (
-        opened.roll,
-        motion_of(library, opened.version),
-        Logs(library, [*opened.roll.keys, *keys]),
-    )
+    roll, motion = opened.roll, motion_of(library, opened.version)
+    logs = Logs(library, keys, roll.keys)
     acts = library.acts(sorted({*roll.delegations, *events}))
     cast: dict[str, list[Act]] = {}
     given: list[Act] = []

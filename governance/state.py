@@ -9,6 +9,7 @@ from dag.cid import CID
 from dag.errors import Invalid
 from dag.event import Genesis
 from dag.signed import Signed
+from governance import stored
 from governance.charter import KIND, Charter, Rules, Witness, checked, faults, quorum
 
 
@@ -40,6 +41,7 @@ class State(Struct, frozen=True):
     seats: dict[str, int] = {}  # how many more people each may admit
     open: tuple[Open, ...] = ()
     spent: tuple[CID, ...] = ()  # proposals that have ended, and admissions that have been made
+    removed: tuple[str, ...] = ()  # by a vote, so that only a vote can add them again
 
     @classmethod
     def founded(cls, genesis: Signed[Genesis]) -> "State":
@@ -53,10 +55,10 @@ class State(Struct, frozen=True):
 
     @classmethod
     def decode(cls, data: bytes) -> "State":
-        return codec.decode_as(data, cls, limit=len(data))
+        return stored.decode(data, cls)
 
     def encode(self) -> bytes:
-        return codec.encode(self)
+        return stored.encode(self)
 
     @property
     def charter(self) -> Charter:

@@ -8,11 +8,11 @@ from dag.cid import CID
 from dag.signed import Body, Count
 from governance.charter import MAX_WITNESSES, Part
 
-MAX_HELD = 200_000  # blocks that one seal names
+MAX_HELD = 120_000  # blocks of each sort that one seal names; both together must fit what the codec reads
 MAX_ENTRIES = 20_000  # of each sort, in one checkpoint
-MAX_OPEN = 100  # proposals at once
+MAX_OPEN = 200  # proposals at once
 MAX_UNSIGNED = 10 << 20  # bytes
-MAX_EACH = 64  # ballots and delegations of one member's that a witness holds for one proposal
+MAX_EACH = 128  # ballots and delegations of one member's that a witness holds for one proposal
 
 
 class Receipt(Body, frozen=True):
@@ -38,6 +38,8 @@ class Seal(Body, frozen=True):
 
     community: CID
     proposal: CID
+    closes: Count  # the deadline that it kept
+    announced: bool  # it told the members of that deadline with half the shortest voting time still to go
     held: CID
 
 
@@ -47,8 +49,11 @@ class Opening(Part, frozen=True):
 
 
 class Closing(Part, frozen=True):
+    """Ends a vote; or, if too few of the seals say that it was announced in time, puts off its deadline."""
+
     proposal: CID
     seals: Annotated[tuple[CID, ...], Meta(max_length=MAX_WITNESSES)]
+    until: Count | None = None
 
 
 class Checkpoint(Part, frozen=True):
@@ -58,7 +63,7 @@ class Checkpoint(Part, frozen=True):
     community: CID
     number: Count  # from 1
     prev: CID  # the checkpoint before, or the genesis
-    keys: Annotated[tuple[CID, ...], Meta(max_length=MAX_ENTRIES)]
+    keys: Annotated[tuple[CID, ...], Meta(max_length=MAX_ENTRIES)]  # what is new in its authors' key logs
     events: Annotated[tuple[CID, ...], Meta(max_length=MAX_ENTRIES)]  # admissions, delegations, withdrawals
     closes: Annotated[tuple[Closing, ...], Meta(max_length=MAX_OPEN)]
     opens: Annotated[tuple[Opening, ...], Meta(max_length=MAX_OPEN)]
