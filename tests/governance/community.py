@@ -144,7 +144,9 @@ class Community:
         return proposal
 
     def vote(self, person, proposal, grades, replaces=(), **how):
-        return self.say(person, Ballot(proposal, self.state.opened(proposal).version, grades, replaces), **how)
+        return self.say(
+            person, Ballot(proposal, self.state.opened(proposal).version, grades, replaces), **how
+        )
 
     def wait(self, seconds):
         """Let time pass. Returns when anyone is next due to act, or None if all have fallen silent."""
@@ -171,5 +173,7 @@ class Community:
                 if witnessing or audience in (MEMBERS, replica.person.did):
                     replica.receive([sender.blocks[cid] for cid in sorted(cids)], self.now)
         for other in self.present:
-            sender.receive([other.blocks[cid] for cid in sorted(acted.wanted) if cid in other.blocks], self.now)
+            sender.receive(
+                [other.blocks[cid] for cid in sorted(acted.wanted) if cid in other.blocks], self.now
+            )
         return acted.due
