@@ -6,44 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
+from node.services.messaging.reports import Arrived as Arrived
+from node.services.messaging.reports import Counts as Counts
+from node.services.messaging.reports import FileInfo as FileInfo
+from node.services.messaging.reports import Forgotten as Forgotten
+from node.services.messaging.reports import ForkInfo as ForkInfo
+from node.services.messaging.reports import GroupInfo as GroupInfo
+from node.services.messaging.reports import Member as Member
+from node.services.messaging.reports import Message as Message
+from node.services.messaging.reports import Sent as Sent
+from node.services.messaging.reports import Undelivered as Undelivered
+from node.services.messaging.schema import SCHEMA
 from node.services.transfer import PIECE, AskBlock, Uploaded
 
 if TYPE_CHECKING:
     from identity.didcomm import Message as Plaintext
     from node.context import Context
-
-SCHEMA = (
-    """
-    CREATE TABLE bodies (event BLOB PRIMARY KEY, content BLOB NOT NULL);
-    CREATE TABLE arriving (event BLOB PRIMARY KEY);
-    CREATE TABLE receipts (event BLOB NOT NULL, by TEXT NOT NULL, block BLOB NOT NULL, PRIMARY KEY (event, by));
-    CREATE TABLE stamps (subject BLOB PRIMARY KEY, salt BLOB NOT NULL, stamp BLOB);
-    CREATE INDEX stamps_waiting ON stamps (subject) WHERE stamp IS NULL;
-    CREATE TABLE heard (party INTEGER NOT NULL, wire_id TEXT NOT NULL, event BLOB NOT NULL UNIQUE,
-        PRIMARY KEY (party, wire_id));
-    CREATE TABLE idempotency_keys (key TEXT PRIMARY KEY, event BLOB NOT NULL UNIQUE);
-    CREATE TABLE tokens (subject BLOB NOT NULL, url TEXT NOT NULL, salt BLOB NOT NULL, reply BLOB NOT NULL,
-        PRIMARY KEY (subject, url));
-    CREATE TABLE late (event BLOB PRIMARY KEY);
-    CREATE TABLE cuts (space TEXT NOT NULL, author TEXT NOT NULL, event BLOB NOT NULL,
-        PRIMARY KEY (space, author, event));
-    CREATE TABLE seating (space TEXT NOT NULL, member TEXT NOT NULL, seat BLOB NOT NULL, event BLOB NOT NULL,
-        author TEXT NOT NULL, void INTEGER NOT NULL, UNIQUE (event, member));
-    CREATE INDEX seating_by_space ON seating (space);
-    CREATE TABLE wanted (event BLOB PRIMARY KEY, party INTEGER NOT NULL);
-    CREATE TABLE asked (event BLOB NOT NULL REFERENCES wanted ON DELETE CASCADE, peer INTEGER NOT NULL,
-        PRIMARY KEY (event, peer));
-    CREATE TABLE asking (party INTEGER NOT NULL, peer INTEGER NOT NULL, mutual INTEGER NOT NULL,
-        letter TEXT NOT NULL, PRIMARY KEY (party, peer, mutual));
-    CREATE TABLE messages (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, event BLOB NOT NULL UNIQUE, party INTEGER NOT NULL,
-        author INTEGER, time INTEGER NOT NULL, signed INTEGER NOT NULL, unread INTEGER NOT NULL,
-        void INTEGER NOT NULL, short TEXT NOT NULL, height INTEGER NOT NULL, cancelled INTEGER NOT NULL);
-    CREATE INDEX messages_in_order ON messages (party, signed, height, event);
-    CREATE INDEX messages_by_short ON messages (short);
-    CREATE INDEX messages_unread ON messages (number) WHERE unread;
-    """,
-)
 
 TOPIC, EVENT, MARK, STAMP = "message.topic", "message.event", "message.mark", "message.stamp"  # kinds of item
 
@@ -69,87 +47,6 @@ class File(Struct):
     @property
     def size(self) -> int:
         return self.uploaded.size if self.uploaded else len(self.data)
-
-
-class FileInfo(Struct):
-    name: str
-    type: str
-    size: int
-    sha256: str
-
-
-class Message(Struct):
-    id: str
-    sender: str = field(name="from")
-    name: str  # the sender's
-    to: list[str]
-    conversation: str  # the contact's or the group's name
-    group: bool
-    text: str | None  # None once forgotten
-    time: datetime  # as its sender claims
-    files: list[FileInfo]
-    reply_to: str | None
-    parents: list[str]
-    outgoing: bool
-    status: str  # "received", or how far one of ours has got
-    reason: str | None  # why it has got no further
-    unread: bool
-    provable: bool  # false for a message from a stock agent, which signs no event
-    arriving: bool = False  # its files are not all here yet
-
-
-class Arrived(Struct):
-    have: int  # bytes
-    size: int
-    done: bool
-
-
-class Sent(Struct):
-    id: str
-    status: str  # queued, relayed, delivered, refused or expired
-    to: str  # a name
-    reason: str | None
-    notarized: bool | None  # None if that was not asked for; false while it waits for the relay
-
-
-class Undelivered(Struct):
-    id: str
-    to: str
-    name: str
-    status: str
-    reason: str | None
-    time: datetime
-    next_try: datetime | None
-
-
-class ForkInfo(Struct):
-    ours: bool
-    what: str
-    advice: str
-
-
-class Counts(Struct):
-    unread: int
-    undelivered: int
-    forks: list[ForkInfo]
-
-
-class Member(Struct):
-    did: str
-    name: str
-
-
-class GroupInfo(Struct):
-    id: str
-    name: str
-    creator: str
-    members: list[Member]
-    member: bool  # whether we are one
-
-
-class Forgotten(Struct):
-    id: str
-    cancelled: bool  # it had not been delivered, and now will not be
 
 
 def _size(text: str, files: list[File], apart: int = 0) -> Facts:
