@@ -21,6 +21,7 @@ P = TypeVar("P", bound=Part)
 T = TypeVar("T")
 
 MAX_OFFERED = 4 * MAX_ENTRIES  # entries of one key log that are looked at, the oldest first
+_LOGS_KEPT = 16  # versions of one person's
 
 
 class Missing(Exception):
@@ -38,7 +39,8 @@ class Library:
         self.community = community
         self.find = find
         self._read: dict[tuple[CID, object], Any] = {}
-        self._logs: dict[tuple[frozenset[CID], frozenset[CID]], KeyLog | None] = {}
+        self._owners: dict[CID, str | None] = {}
+        self._logs: dict[str, dict[tuple[frozenset[CID], frozenset[CID]], KeyLog | None]] = {}
         self._found: set[CID] = set()
         self._used: set[CID] = set()
 
@@ -94,29 +96,41 @@ class Library:
     def acts(self, cids: Iterable[CID]) -> list[Act]:
         """Those that are sound."""
         self.require(cids := list(cids))
-        return _sound(self.act, cids)
+        found = []
+        for cid in cids:
+            try:
+                found.append(self.act(cid))
+            except Invalid:
+                continue
+        return found
+
+    def by_owner(self, entries: Iterable[CID]) -> dict[str, list[CID]]:
+        """Key entries, by whom they say that they are about."""
+        self.require(needed := set(entries))
+        for cid in needed.difference(self._owners):
+            try:
+                self._owners[cid] = self.signed(cid, KeyEntry).body.did
+            except Invalid:
+                self._owners[cid] = None
+        owned: dict[str, list[CID]] = {}
+        for cid in needed:
+            if did := self._owners[cid]:
+                owned.setdefault(did, []).append(cid)
+        return owned
 
     def log(self, did: str, pinned: frozenset[CID], offered: frozenset[CID]) -> KeyLog | None:
         """What is offered is merged into what is pinned, so a thief cannot contest a pinned hand-over."""
-        if (pinned, offered) not in self._logs:
+        if (pinned, offered) not in (made := self._logs.setdefault(did, {})):
             log = self.log(did, frozenset(), pinned) if pinned else None
             if not log or offered - pinned:
                 with contextlib.suppress(Invalid):
                     whole = _log_of(did, {cid: self.signed(cid, KeyEntry) for cid in pinned | offered})
                     is_short = not log and len(whole.entries) <= MAX_VOID  # so merging would trim nothing
                     log = whole if is_short else (log or KeyLog(did)).merge(whole)
-            self._logs[pinned, offered] = log
-        return self._logs[pinned, offered]
-
-
-def _sound(read: Callable[[CID], T], cids: Iterable[CID]) -> list[T]:
-    found = []
-    for cid in cids:
-        try:
-            found.append(read(cid))
-        except Invalid:
-            continue
-    return found
+            if len(made) == _LOGS_KEPT:
+                del made[next(iter(made))]
+            made[pinned, offered] = log
+        return made[pinned, offered]
 
 
 def _log_of(did: str, entries: dict[CID, Signed[KeyEntry]]) -> KeyLog:
@@ -143,15 +157,8 @@ class Logs:
 
     def __init__(self, library: Library, entries: Iterable[CID], pinned: Iterable[CID] = ()) -> None:
         self._library = library
-        self._pinned, self._offered = self._by_owner(pinned), self._by_owner(entries)
+        self._pinned, self._offered = library.by_owner(pinned), library.by_owner(entries)
         self._logs: dict[str, KeyLog | None] = {}
-
-    def _by_owner(self, entries: Iterable[CID]) -> dict[str, list[CID]]:
-        self._library.require(entries := list(entries))
-        owned: dict[str, list[CID]] = {}
-        for entry in _sound(lambda cid: self._library.signed(cid, KeyEntry), entries):
-            owned.setdefault(entry.body.did, []).append(entry.cid)
-        return owned
 
     def pinned(self, did: str) -> frozenset[CID]:
         return frozenset(self._pinned.get(did, ()))
