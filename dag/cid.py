@@ -55,6 +55,8 @@ class CID:
 
     def names(self, block: bytes) -> bool:
         """Whether this is the CID of `block`."""
+        if self.raw.startswith(_OURS):
+            return self.raw[4:] == hashlib.sha256(block).digest()
         parts = split(self.raw)
         if parts.hash not in (IDENTITY, SHA2_256):
             raise Invalid(f"a CID uses hash function {parts.hash:#x}, which cannot be checked")
@@ -87,6 +89,8 @@ class CID:
 
 def split(data: bytes) -> Parts:
     """Take apart the CID with which `data` starts."""
+    if data.startswith(_OURS) and len(data) >= 36:
+        return Parts(1, data[1], SHA2_256, data[4:36], 36)
     if data.startswith(_SHA2_256_PREFIX):
         version, codec, at = 0, DAG_PB, 0
     else:

@@ -21,6 +21,7 @@ import msgspec
 from msgspec import Meta
 
 from dag import signed
+from dag.bases import from_base58
 from dag.cid import CID
 from dag.errors import Invalid
 from dag.signed import Body, Bytes32, Count, Did, Signed
@@ -32,6 +33,7 @@ MAX_BYTES = 128 << 10  # of all the entries together
 MAX_VOID = 16  # entries that are kept although they do not stand
 MAX_CHANGES = 32  # devices that one entry adds, or revokes
 
+_DID_KEY, _ED25519 = "did:key:z", b"\xed\x01"
 _LIMITS = f"a key log holds from 1 to {MAX_ENTRIES} entries, in at most {MAX_BYTES} bytes"
 
 
@@ -70,16 +72,14 @@ class KeyLog:
     """A checked, immutable log."""
 
     def __init__(self, did: str, entries: Iterable[Signed[KeyEntry]] = ()) -> None:
-        first = key_of(did)
-        if first.curve != "Ed25519":
-            raise Invalid("a person's DID is the did:key of an Ed25519 key")
+        first = _first_root(did)
         self.did = did
         self.entries = _in_order({entry.cid: entry for entry in entries})
         self._past: dict[CID, frozenset[CID]] = {}
         for entry in self.entries.values():
-            self._check(entry, first.raw)
+            self._check(entry, first)
 
-        self.root = first.raw
+        self.root = first
         self._rivals: list[Signed[KeyEntry]] = []
         self._hand_overs: list[Signed[KeyEntry]] = []
         standing = self._follow_roots()
@@ -107,6 +107,7 @@ class KeyLog:
         if not _fits(blocks):
             raise Invalid(_LIMITS)
         entries = [signed.verify(block, KeyEntry) for block in blocks]
+        key_of(entries[0].body.did)
         return cls(entries[0].body.did, entries)._trimmed()
 
     @classmethod
@@ -194,12 +195,22 @@ class KeyLog:
             later = [entry for entry in later if hand_over.cid in self._past[entry.cid]]
 
 
+def _first_root(did: str) -> bytes:
+    """Not tested as a point, which costs as much as a signature: `verify` does that, where a log comes in."""
+    key = from_base58(did.removeprefix(_DID_KEY)) if did.startswith(_DID_KEY) else b""
+    if len(key) != 34 or not key.startswith(_ED25519):
+        raise Invalid("a person's DID is the did:key of an Ed25519 key")
+    return key[2:]
+
+
 def _fits(blocks: Sequence[bytes]) -> bool:
     return 0 < len(blocks) <= MAX_ENTRIES and sum(map(len, blocks)) <= MAX_BYTES
 
 
 def _in_order(entries: dict[CID, Signed[KeyEntry]]) -> dict[CID, Signed[KeyEntry]]:
     """By height and then by CID, as events are ordered."""
+    if not any(entry.body.parents for entry in entries.values()):  # most logs are one entry
+        return {cid: entries[cid] for cid in sorted(entries)}
     heights: dict[CID, int] = {}
     for cid in TopologicalSorter({cid: e.body.parents for cid, e in entries.items()}).static_order():
         if cid not in entries:
