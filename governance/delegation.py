@@ -32,7 +32,7 @@ class Path(NamedTuple):
 
 
 class Flow(NamedTuple):
-    weights: dict[str, int]  # of each member who voted
+    weights: dict[str, int]  # of each member who voted, in the order given
     members: frozenset[str]
     trustees: Mapping[Scope, Mapping[str, str | None]]
 
@@ -62,7 +62,9 @@ def resolve(members: Iterable[str], delegations: Iterable[Edge], voters: Iterabl
     for truster, scope, trustee in delegations:
         if truster in roll:
             trustees[scope][truster] = trustee
-    weights = dict.fromkeys(filter(roll.__contains__, voters), 1)
+    weights = dict.fromkeys(voters, 1)
+    if not roll.issuperset(weights):
+        weights = dict.fromkeys(filter(roll.__contains__, weights), 1)
 
     onward = trustees["community"] | trustees["area"] | trustees["proposal"]
     for voter in weights.keys() & onward.keys():

@@ -7,8 +7,10 @@ states no result: `check` follows the community from its genesis, as a member's 
 Anyone can found a community of any name. What makes a result the right one is the community's id.
 """
 
+import contextlib
+import gc
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Final, Literal, NamedTuple
 
 from dag import car, codec
@@ -95,6 +97,19 @@ def is_export(start: bytes) -> bool:
     return start[1:8] == b"\xa2\x65roots" and FORMAT.encode() in start[:_ROOT_WITHIN]
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A check makes a million objects and keeps nearly all. Searching them for garbage is a fifth of its time."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
+@_collector_paused()
 def check(data: bytes) -> Checked:
     """Raises `Invalid` unless a quorum certified each step from the genesis to the close of the proposal."""
     if len(data) > MAX_SIZE:

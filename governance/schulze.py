@@ -13,9 +13,10 @@ proposer could grind:
 The outcome is a total order that agrees with `beats`.
 """
 
+import struct
 from collections.abc import Collection, Iterable, Sequence
 from functools import cmp_to_key
-from itertools import chain, islice, permutations
+from itertools import islice, permutations, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -29,15 +30,15 @@ _DRAWN, _LOST = (0, 0), (-1, 0)
 def pairwise(options: int, ballots: Iterable[Sequence[int]], weights: Collection[int]) -> list[list[int]]:
     """`[a][b]` is the weight that grades a above b, with the status quo put first as an option graded 0.
 
-    Each grade, and the total weight, must fit in 63 bits.
+    Each grade must fit in 32 bits, and the total weight in 63.
     """
     table = np.zeros((options + 1, options + 1), np.int64)
-    weight, ballots = np.fromiter(weights, np.int64, len(weights)), iter(ballots)
+    weight, pack = np.fromiter(weights, np.int64, len(weights)), struct.Struct(f"={options}i").pack
+    packed = starmap(pack, ballots)  # twice as fast as letting numpy read them
     for start in range(0, len(weight), _BATCH):
         batch = weight[start : start + _BATCH]
-        flat = np.fromiter(chain.from_iterable(islice(ballots, _BATCH)), np.int64, len(batch) * options)
-        grades = np.zeros((options + 1, len(batch)), np.int64)
-        grades[1:] = flat.reshape(len(batch), options).T
+        grades = np.zeros((options + 1, len(batch)), np.int32)
+        grades[1:] = np.frombuffer(b"".join(islice(packed, _BATCH)), np.int32).reshape(len(batch), options).T
         for row, own in zip(table, grades, strict=True):
             row += np.einsum("ob,b->o", own > grades, batch)
     return [[int(cell) for cell in row] for row in table]

@@ -57,14 +57,14 @@ def count(
 ) -> Count:
     """Each ballot has one grade for each option. Those of non-members count for nothing."""
     flow = delegation.resolve(members, delegations, ballots)
-    return count_weighted(question, len(flow.members), flow.weights, ballots)
+    cast = ballots if len(flow.weights) == len(ballots) else {voter: ballots[voter] for voter in flow.weights}
+    return count_weighted(question, len(flow.members), flow.weights, cast.values())
 
 
 def count_weighted(
-    question: Question, members: int, weights: dict[str, int], ballots: Mapping[str, Grades]
+    question: Question, members: int, weights: dict[str, int], cast: Collection[Grades]
 ) -> Count:
-    """`weights` names the ballots that count."""
-    cast = [ballots[voter] for voter in weights]
+    """`cast` has the ballot of each voter in `weights`, in the same order."""
     if set(map(len, cast)) - {len(question.options)}:
         raise ValueError("a ballot needs one grade for each option")
     ranking = (_by_schulze if question.method == "ranked" else _by_approval)(question, cast, weights.values())
@@ -92,7 +92,7 @@ def count_weighted(
     )
 
 
-def _by_approval(question: Question, cast: list[Grades], weights: Collection[int]) -> _Ranking:
+def _by_approval(question: Question, cast: Collection[Grades], weights: Collection[int]) -> _Ranking:
     """Those with more for than against are above the status quo. Equals stay in the order of their age."""
     scores = {}
     for place, option in enumerate(question.options):
@@ -106,7 +106,7 @@ def _by_approval(question: Question, cast: list[Grades], weights: Collection[int
     return _Ranking([*above, None, *(option for option in best if option not in above)], scores)
 
 
-def _by_schulze(question: Question, cast: list[Grades], weights: Collection[int]) -> _Ranking:
+def _by_schulze(question: Question, cast: Collection[Grades], weights: Collection[int]) -> _Ranking:
     from governance import schulze  # and with it numpy, which the other methods do without
 
     table = schulze.pairwise(len(question.options), cast, weights)

@@ -24,7 +24,8 @@ class Election(NamedTuple):
     notes: Sequence[str] = ()  # how the file was read, where a user might have meant something else
 
     def counted(self) -> tally.Count:
-        return tally.count_weighted(self.question, self.members, self.weights, self.ballots)
+        cast = [self.ballots[voter] for voter in self.weights]
+        return tally.count_weighted(self.question, self.members, self.weights, cast)
 
 
 class Ranked(NamedTuple):
