@@ -114,10 +114,15 @@ class Service:
         self.schema = schema
         self.actions: list[Declaration] = []
         self.kept: list[Kept] = []
+        self.watched: list[tuple[str, Action[Any]]] = []
 
     def keep(self, kind: str, keeper: str) -> None:
         """Declare a kind of item that must outlive a device. `keeper` is "module:Class", a `node.items.Kind`."""
         self.kept.append(Kept(kind, f"{self.package}.{keeper}"))
+
+    def watch(self, kind: str, action: Action[Any]) -> None:
+        """Have an action set as a timer whenever an item of some kind changes, whichever service keeps it."""
+        self.watched.append((kind, action))
 
     def action(self, name: str, effect: Effect, handler: str) -> Callable[[type[A]], type[A]]:
         """Declare an action. `handler` is "module:function" inside this service's package.

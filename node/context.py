@@ -77,7 +77,7 @@ class Transaction:
         self.decided = decided  # logged when the transaction ends, whatever its handlers roll back
         self.decisions = Decisions(db)
         self.sealer = node.keys.sealer
-        self.changes = Changes(db, self.spread)
+        self.changes = Changes(db, self._changed)
         self.chunks = Chunks(db, self.sealer, node.chunk_files)
         self.uploads = Uploads(db, now, self.sealer, self.chunks)
         self.directory = Directory(db, now, self.changes)
@@ -86,6 +86,12 @@ class Transaction:
         self.settings = Settings(db)
         self.outbox = Outbox(db, now, self.settings, self.sealer)
         self.timers = Timers(db, now)
+
+    def _changed(self, kind: str) -> None:
+        self.spread()
+        for watched, action in self.node.registry.watched:
+            if watched == kind:
+                self.timers.set(action)
 
     def spread(self) -> None:
         """Have other devices and the mirror brought up to date; under `serve`, once a burst of changes is over."""

@@ -22,7 +22,7 @@ from node.context import SYSTEM, Letter, Principal, Task, Transaction
 from node.errors import Denied, HomeTrouble, NodeError, Unreachable
 from node.lookup import forget_stale, resolving
 from node.services.contacts import Knock, UpdateContact
-from node.services.post import Complain
+from node.services.post import Complain, Ping
 from node.state.directory import DEVICES, Party
 
 log = logging.getLogger(__name__)
@@ -97,6 +97,8 @@ def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected 
             if asking or not principal.roles:
                 dispatch(principal, Knock(asking))
                 principal = _identify(within, opened, arrival)
+        elif opened.message.pthid and "contact" in principal.roles and isinstance(action, Ping):
+            dispatch(principal, Knock(False))  # the invitation may be for more than becoming a contact
         if principal.roles and principal.letter and _has_news(within, principal.letter):
             dispatch(principal, UpdateContact())
         dispatch(principal, action)

@@ -17,7 +17,7 @@ class Change(NamedTuple):
 
 
 class Changes:
-    def __init__(self, db: sqlite3.Connection, noted: Callable[[], None]) -> None:
+    def __init__(self, db: sqlite3.Connection, noted: Callable[[str], None]) -> None:
         self._db = db
         self._noted = noted
 
@@ -28,7 +28,7 @@ class Changes:
         """
         row = (kind, key, b"" if ours else None)
         self._db.execute("INSERT INTO changes (kind, key, origin) VALUES (?, ?, ?)", row)
-        self._noted()
+        self._noted(kind)
 
     def latest(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(number), 0) FROM changes").fetchone()[0])

@@ -218,6 +218,9 @@ class Directory:
         }
         return frozenset(granted | {party.state} & {"contact", "blocked"})
 
+    def with_role(self, role: str, why: str) -> list[Party]:
+        return list(self._select("id IN (SELECT party FROM roles WHERE role = ? AND why = ?)", role, why))
+
     def set_role(self, role: str, why: str, parties: list[Party]) -> None:
         """Give a role to exactly these parties, for one reason."""
         self._db.execute("DELETE FROM roles WHERE role = ? AND why = ?", (role, why))

@@ -31,6 +31,21 @@ class Timers:
             (action.declared.name, msgspec.msgpack.encode(action), self._now + after),
         )
 
+    def ensure(self, action: Action[Any], after: float) -> None:
+        """Like `set`, but one that is running, or waits to be tried again, is left as it is."""
+        self._db.execute(
+            """INSERT INTO timers VALUES (?, ?, ?, 0)
+               ON CONFLICT DO UPDATE SET due = min(due, excluded.due) WHERE NOT attempts""",
+            (action.declared.name, msgspec.msgpack.encode(action), self._now + after),
+        )
+
+    def move(self, action: Action[Any], after: float | None) -> None:
+        """For one whose work this transaction has done: run it next just then, and no sooner; or not at all."""
+        name = (action.declared.name, msgspec.msgpack.encode(action))
+        self._db.execute("DELETE FROM timers WHERE action = ? AND arguments = ?", name)
+        if after is not None:
+            self.set(action, after)
+
     def next_due(self) -> float | None:
         due: float | None = self._db.execute("SELECT min(due) FROM timers").fetchone()[0]
         return due

@@ -10,6 +10,7 @@ from node.actions import PROTOCOLS, Action, Inbound, Limit, Listing, Moment, Sec
 SCHEMA = (
     "CREATE TABLE invitations (id TEXT PRIMARY KEY, name TEXT, uses INTEGER NOT NULL, expires REAL NOT NULL);"
     "CREATE TABLE redeemed (invitation TEXT NOT NULL, party INTEGER NOT NULL, PRIMARY KEY (invitation, party))",
+    "ALTER TABLE invitations ADD COLUMN goal TEXT",
 )
 
 INVITATION = "invitation"  # the kind of item
@@ -42,6 +43,8 @@ class Joined(Struct):
     name: str
     waiting: str | None  # why our greeting is still queued, if it is
     reachable: bool  # whether we have a relay at which they can answer
+    goal: str | None = None  # the invitation's, if it is for something more than becoming a contact
+    about: str | None = None
 
 
 @service.action("contact.invite", "write", "inviting:invite")
@@ -52,6 +55,14 @@ class Invite(Action[Invitation]):
     uses: Annotated[int, Meta(ge=1, le=10_000)] = 1
     expires: Moment | None = None  # by default, in seven days
     goal: str | None = None  # its `goal_code`, if it is for something more than becoming a contact
+    about: Annotated[str, Meta(max_length=200)] | None = None  # what the goal concerns, for whoever joins
+
+
+@service.action("contact.answers", "upkeep", "inviting:answers")
+class ListAnswers(Action[dict[str, str]]):
+    """For each invitation with some goal that has been answered, give the DID of the first who did."""
+
+    goal: str
 
 
 @service.action("contact.uninvite", "write", "inviting:revoke")

@@ -10,20 +10,22 @@ MAX_STRANGERS = 200  # who wait at once; the oldest makes room
 
 def knock(ctx: Context, action: Knock) -> None:
     letter = ctx.letter
-    if letter.party and ctx.peer.state in ("contact", "blocked", "devices"):
+    if letter.party and ctx.peer.state in ("blocked", "devices"):
         return
+    is_contact = bool(letter.party) and ctx.peer.state == "contact"  # who uses up only one that has a goal
     invitation = ctx.db.execute(
-        """SELECT id, name FROM invitations WHERE id = ? AND expires > ?
+        """SELECT id, name FROM invitations WHERE id = ? AND expires > ? AND (goal NOT NULL OR NOT ?)
            AND uses > (SELECT count(*) FROM redeemed WHERE invitation = id)
            AND NOT EXISTS (SELECT 1 FROM redeemed WHERE invitation = id AND party = ?)""",
-        (letter.message.pthid, letter.arrived, letter.party and letter.party.id),
+        (letter.message.pthid, letter.arrived, is_contact, letter.party and letter.party.id),
     ).fetchone()
     if invitation:
         party = welcome(ctx, _note_sender(ctx), None, letter.arrived)
         ctx.db.execute("INSERT INTO redeemed VALUES (?, ?)", (invitation[0], party.id))
-        ctx.directory.suggest_name(party, invitation[1] or _claimed(party))
+        if not is_contact:
+            ctx.directory.suggest_name(party, invitation[1] or _claimed(party))
         ctx.changes.note(INVITATION, invitation[0].encode())
-    elif ctx.settings.is_on("requests") or not action.asking:
+    elif not is_contact and (ctx.settings.is_on("requests") or not action.asking):
         party = _note_sender(ctx)
         if action.asking and party.state != "request":
             party = ctx.directory.set_state(party, "request")

@@ -9,7 +9,7 @@ from node import device_link, names
 from node.context import Context, Task
 from node.errors import BadInput, NotFound, bad_invitation
 from node.lookup import routes_to
-from node.services.contacts import INVITATION, Invitation, Invite, Join, Joined, RevokeInvitation
+from node.services.contacts import INVITATION, Invitation, Invite, Join, Joined, ListAnswers, RevokeInvitation
 from node.services.contacts.book import welcome
 from node.services.post import PATIENCE, Flush, Ping
 from node.state.directory import Party
@@ -32,13 +32,22 @@ def invite(ctx: Context, action: Invite) -> Invitation:
         sender=me.address,
         expires_time=int(expires.timestamp()),
         body={"label": me.name, "accept": ["didcomm/v2"]}
-        | ({"goal_code": action.goal} if action.goal else {}),
+        | ({"goal_code": action.goal} if action.goal else {})
+        | ({"goal": action.about} if action.about else {}),
         passepartout={"card": to_base64url(me.card.encode(me.address))},
     )
     row = (message.id, action.name and names.checked(action.name), action.uses, message.expires_time)
-    ctx.db.execute("INSERT INTO invitations VALUES (?, ?, ?, ?)", row)
+    ctx.db.execute("INSERT INTO invitations VALUES (?, ?, ?, ?, ?)", (*row, action.goal))
     ctx.changes.note(INVITATION, message.id.encode())
     return Invitation(invitation.to_url(message, relays[0].endpoint), message.id, action.uses, expires)
+
+
+def answers(ctx: Context, action: ListAnswers) -> dict[str, str]:
+    query = """SELECT invitations.id, party FROM invitations JOIN redeemed ON invitation = invitations.id
+               WHERE goal = ? ORDER BY redeemed.rowid DESC"""
+    return {
+        name: ctx.directory[party].did for name, party in ctx.db.execute(query, (action.goal,)).fetchall()
+    }
 
 
 def revoke(ctx: Context, action: RevokeInvitation) -> int:
@@ -92,4 +101,5 @@ async def join(task: Task, action: Join) -> Joined:
     party, greeting = await task.transact(befriend)
     await task.upkeep(Flush(party.id, patience=action.timeout or PATIENCE))
     sent, relays = await task.transact(lambda ctx: (ctx.outbox.verdict(greeting), ctx.relays.listed()))
-    return Joined(party.did, party.name, sent.reason if sent else None, bool(relays))
+    goal, about = (str(message.body.get(key) or "")[:200] or None for key in ("goal_code", "goal"))
+    return Joined(party.did, party.name, sent.reason if sent else None, bool(relays), goal, about)

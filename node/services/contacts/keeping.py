@@ -95,6 +95,7 @@ class _Invitation(Struct):
     uses: int
     expires: float
     redeemed: list[str]
+    goal: str | None = None
 
 
 class Invitations:
@@ -103,19 +104,21 @@ class Invitations:
 
     def dump(self, key: bytes) -> Dumped:
         execute, name = self._ctx.db.execute, key.decode()
-        alias, uses, expires = execute(
-            "SELECT name, uses, expires FROM invitations WHERE id = ?", (name,)
+        alias, uses, expires, goal = execute(
+            "SELECT name, uses, expires, goal FROM invitations WHERE id = ?", (name,)
         ).fetchone()
         query = "SELECT did FROM redeemed JOIN parties ON id = party WHERE redeemed.invitation = ?"
-        return Dumped(_Invitation(name, alias, uses, expires, [did for (did,) in execute(query, (name,))]))
+        return Dumped(
+            _Invitation(name, alias, uses, expires, [did for (did,) in execute(query, (name,))], goal)
+        )
 
     def merge(self, value: bytes) -> None:
         item, db = codec.decode_as(value, _Invitation), self._ctx.db
         before = db.total_changes
         db.execute(
-            """INSERT INTO invitations VALUES (?, ?, ?, ?)
+            """INSERT INTO invitations VALUES (?, ?, ?, ?, ?)
                ON CONFLICT DO UPDATE SET uses = excluded.uses WHERE excluded.uses < uses""",
-            (item.id, item.name, item.uses, item.expires),
+            (item.id, item.name, item.uses, item.expires, item.goal),
         )
         for party in filter(None, map(self._ctx.directory.get, item.redeemed)):
             db.execute("INSERT OR IGNORE INTO redeemed VALUES (?, ?)", (item.id, party.id))
