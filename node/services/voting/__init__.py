@@ -7,9 +7,11 @@ docs/voting-protocol.md describes what nodes say to each other.
 
 from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
+from node.services.contacts import INVITATION
+from node.services.devices import CARD
 from node.services.transfer import AskBlock
 from node.services.voting.reports import Attachment as Attachment
 from node.services.voting.reports import Cast as Cast
@@ -34,8 +36,23 @@ if TYPE_CHECKING:
     from node.context import Context
 
 MAX_ATTACHED = 16 << 20  # bytes of one proposal's files
+SEAT_GOAL = (
+    "passepartout.community.seat"  # the `goal_code` of a seat's link, whose `about` is the community's name
+)
+COMMUNITY, BLOCK, FILE, SEAT, OFFER = (
+    "community",
+    "community-block",
+    "community-file",
+    "seat",
+    "offer",
+)  # items
 
 service = Service("voting", __name__, SCHEMA)
+service.keep(COMMUNITY, "keeping:Communities")
+service.keep(BLOCK, "keeping:KeptBlocks")
+service.keep(FILE, "keeping:Files")
+service.keep(SEAT, "keeping:KeptSeats")
+service.keep(OFFER, "keeping:Offers")
 
 Span = Annotated[float, Meta(ge=0, le=10**9)]  # seconds
 
@@ -61,9 +78,9 @@ class Create(Action[Community]):
     """
 
     name: str
-    members: list[str] = []
-    witnesses: list[str] = []
-    areas: list[str] = []
+    members: list[str] = field(default_factory=list)
+    witnesses: list[str] = field(default_factory=list)
+    areas: list[str] = field(default_factory=list)
     min_duration: Span = 86_400
     turnout: str = "0%"
     majority: str = "1/2"
@@ -117,6 +134,14 @@ class ListSeats(Action[list[Seat]]):
     community: str
 
 
+@service.action("gov.uninvite", "write", "seats:revoke")
+class RevokeSeat(Action[Seat]):
+    """End the link of a seat that nobody has taken. It is named by its guest's name or key."""
+
+    community: str
+    guest: str
+
+
 @service.action("gov.admit", "write", "seats:admit")
 class Admit(Action[list[Person]]):
     """Admit some contacts, as the founder or with seats that a vote gave you."""
@@ -132,18 +157,18 @@ class Propose(Action[Proposal]):
     community: str
     title: str
     text: str = ""
-    files: list[File] = []
+    files: list[File] = field(default_factory=list)
     area: str | None = None
-    options: list[str] = []
+    options: list[str] = field(default_factory=list)
     method: Method | None = None
     discuss: Span = 0
     length: Seconds | None = None  # of the vote, after the discussion; by default 3 days
     closes: Moment | None = None  # in place of `length`
-    add: list[str] = []
-    remove: list[str] = []
-    witnesses: list[str] = []  # all of the new ones
+    add: list[str] = field(default_factory=list)
+    remove: list[str] = field(default_factory=list)
+    witnesses: list[str] = field(default_factory=list)  # all of the new ones
     # min-duration, turnout, majority, amendment-majority, admission, seats; areas and witnesses, with commas
-    settings: dict[str, str] = {}
+    settings: dict[str, str] = field(default_factory=dict)
     gate_rule: str | None = None
 
     def facts(self, ctx: "Context") -> Facts:
@@ -311,6 +336,10 @@ class CatchUp(Action[None]):
 @service.action("gov.seat", "upkeep", "seats:fill")
 class FillSeats(Action[None]):
     """Admit those who have answered a seat's link."""
+
+
+service.watch(CARD, Tend())
+service.watch(INVITATION, FillSeats())
 
 
 @service.action("community.blocks", "inbound", "exchange:take")

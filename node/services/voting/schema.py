@@ -8,7 +8,7 @@ SCHEMA = (
         heard INTEGER NOT NULL DEFAULT 0, heard_from TEXT, lacked BLOB);
     CREATE TABLE community_blocks (id INTEGER PRIMARY KEY AUTOINCREMENT, community INTEGER NOT NULL,
         cid BLOB NOT NULL, type TEXT, kind TEXT, author TEXT, device BLOB, number INTEGER, proposal BLOB,
-        arrived REAL NOT NULL, live INTEGER NOT NULL, checkpoint INTEGER, bringer TEXT NOT NULL,
+        arrived REAL NOT NULL, live INTEGER, checkpoint INTEGER, bringer TEXT NOT NULL,
         size INTEGER NOT NULL, block BLOB NOT NULL, UNIQUE (community, cid));
     CREATE INDEX community_blocks_live ON community_blocks (community) WHERE live;
     CREATE INDEX community_blocks_by_proposal ON community_blocks (community, proposal, kind);
@@ -16,7 +16,8 @@ SCHEMA = (
     CREATE INDEX community_blocks_loose ON community_blocks (community, bringer, size) WHERE checkpoint IS NULL;
     CREATE TABLE community_people (community INTEGER NOT NULL, did TEXT NOT NULL, name BLOB NOT NULL,
         PRIMARY KEY (community, did));
-    CREATE TABLE community_files (holder BLOB PRIMARY KEY, community INTEGER NOT NULL, blob BLOB NOT NULL);
+    CREATE TABLE community_files (holder BLOB PRIMARY KEY, community INTEGER NOT NULL, size INTEGER NOT NULL,
+        blob BLOB NOT NULL);
     CREATE TABLE endings (community INTEGER NOT NULL, proposal BLOB PRIMARY KEY, checkpoint INTEGER NOT NULL,
         ended BLOB NOT NULL);
     CREATE TABLE seats (invitation TEXT PRIMARY KEY, community INTEGER NOT NULL, did TEXT, seat BLOB NOT NULL);

@@ -1,0 +1,150 @@
+"""What the owner is told of their communities. Each notice is made once, and a later one retires those before."""
+
+from dag.cid import CID
+from node.actions import Listing, listing
+from node.context import Context
+from node.services.voting import Notice, ReadNotices, choices
+from node.services.voting.docket import Matter
+from node.services.voting.replica import Replica
+from node.services.voting.reports import NoticeKind
+from node.units import DAY, show_duration, when
+
+MAX_KEPT = 1_000  # for one community
+
+
+def _tell(replica: Replica, proposal: CID | None, kind: NoticeKind, text: str, about: str = "") -> None:
+    ctx, subject = replica.ctx, (replica.number, proposal.raw if proposal else b"")
+    about = ctx.sealer.name(about.encode()).hex()
+    query = "SELECT 1 FROM notices WHERE community = ? AND proposal = ? AND kind = ? AND about = ?"
+    if ctx.db.execute(query, (*subject, kind, about)).fetchone():
+        return
+    if kind in ("opened", "result"):
+        ctx.db.execute("UPDATE notices SET told = 1 WHERE community = ? AND proposal = ?", subject)
+    row = (*subject, kind, about, ctx.now, replica.seal(text.encode(), "notice"))
+    ctx.db.execute("INSERT INTO notices VALUES (NULL, ?, ?, ?, ?, ?, ?, 0)", row)
+    oldest = "SELECT id FROM notices WHERE community = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+    ctx.db.execute(f"DELETE FROM notices WHERE id IN ({oldest})", (replica.number, MAX_KEPT))
+
+
+def standing(replica: Replica) -> None:
+    if replica.standing == "removed":
+        _tell(
+            replica,
+            None,
+            "removed",
+            f"A vote has removed you from {replica.name}.",
+            str(replica.state.number),
+        )
+    elif replica.host != replica.me.did:
+        text = f"You are a member of {replica.name}, where all members see each other's ballots."
+        _tell(replica, None, "joined", text, str(replica.state.number))
+
+
+def review(matter: Matter) -> list[float]:
+    """Tell what there is to tell of one that has not ended, and say when to look again."""
+    replica, motion, closes = matter.replica, matter.motion, matter.terms.closes
+    title, now, me = f"“{motion.title}”", replica.ctx.now, replica.me.did
+    if not matter.opened:
+        if matter.author != me:
+            verb = "has amended" if motion.revision else "proposes"
+            _tell(
+                replica,
+                matter.cid,
+                "proposed",
+                f"{replica.person(matter.author).name} {verb} {title}.",
+                str(matter.version),
+            )
+        return [motion.opens]
+    soon = closes - min(DAY, (motion.closes - motion.opens) / 4)
+    if matter.is_eligible and matter.stage == "open":
+        _tell(
+            replica,
+            matter.cid,
+            "opened",
+            f"The vote on {title} is open until {when(closes):%Y-%m-%d %H:%M} UTC.",
+            str(closes),  # witnesses who were slow to open it put the deadline off
+        )
+    if matter.is_eligible and not matter.ballots():
+        voter = _delegate_who_voted(matter)
+        if voter:
+            choice = choices.words(motion, matter.counted.ballots[voter])
+            text = f"{replica.person(voter).name} has voted for you on {title}: {choice}."
+            _tell(replica, matter.cid, "delegate", text, f"{voter} {choice}")
+        if soon <= now <= closes:
+            left = f"The vote on {title} closes in {show_duration(closes - now)}"
+            _tell(
+                replica,
+                matter.cid,
+                "closing",
+                f"{left}, and you have not voted{' yourself' if voter else ''}.",
+            )
+    return [soon, closes + 1]
+
+
+def _delegate_who_voted(matter: Matter) -> str | None:
+    replica = matter.replica
+    if not replica.blocks.where("kind = 'delegation' AND author = ?", replica.me.did):  # no need to count
+        return None
+    path = matter.flow.path(replica.me.did)
+    return path.at if path.hops and path.end == "voted" else None
+
+
+def ended(matter: Matter) -> None:
+    replica, title, ending = matter.replica, f"“{matter.motion.title}”", matter.ended
+    assert ending
+    if ending.how == "withdrawn":
+        text = f"{title} was withdrawn."
+    elif ending.how == "void":
+        text = f"{title} is void, because the witnesses were changed. It can be proposed again."
+    else:
+        count = matter.counted.count
+        yes, no = (
+            (f"chose {count.winner}", "chose no option")
+            if matter.motion.options
+            else ("passed", "did not pass")
+        )
+        text = f"The vote on {title} {yes if count.passed else no}."
+        if ending.obstacle:
+            text += f" Its change could not be made: {ending.obstacle}."
+        if (ballot := matter.ballot()) and ballot.cid not in ending.events:
+            text += " Your last ballot did not reach the witnesses in time."
+        elif voter := _delegate_who_voted(matter):
+            choice = choices.words(matter.motion, matter.counted.ballots[voter])
+            text += f" {replica.person(voter).name} voted for you: {choice}."
+    _tell(replica, matter.cid, "result", text)
+    if ending.enacted and matter.motion.change and matter.motion.change.gate_rule:
+        _tell(
+            replica,
+            matter.cid,
+            "rule",
+            f"{title} offers a rule for your gate, which waits for your approval.",
+        )
+
+
+def read(ctx: Context, action: ReadNotices) -> Listing[Notice]:
+    replicas: dict[int, Replica] = {}
+
+    def notice(
+        number: int, community: int, proposal: bytes, kind: NoticeKind, time: float, text: bytes
+    ) -> Notice:
+        replica = replicas[community] = replicas.get(community) or Replica(ctx, community)
+        about = str(CID(proposal)) if proposal else None
+        return Notice(
+            number,
+            kind,
+            when(time),
+            str(replica.cid),
+            replica.name,
+            about,
+            replica.open(text, "notice").decode(),
+        )
+
+    query = """SELECT id, community, proposal, kind, time, text FROM notices
+               WHERE ?1 OR NOT told ORDER BY iif(?1, -id, id)"""
+    rows = ctx.db.execute(query, (action.all,)).fetchall()
+    found = listing((notice(*row) for row in rows), action.limit, reverse=action.all)
+    if not action.peek:
+        ctx.db.executemany(
+            "UPDATE notices SET told = 1 WHERE id = ? AND NOT told", [(n.id,) for n in found.items]
+        )
+    return found
