@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import string
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -78,7 +79,7 @@ def read(data: bytes) -> list[Row]:
     rows, line = list[Row](), skipped + 1
     try:
         for written in reader:
-            cells = [_revived(cell.strip().strip("\ufeff\u200b")) for cell in written]
+            cells = [_revived(cell.strip("\0\ufeff\u200b").strip()) for cell in written]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -100,13 +101,15 @@ def _rows_split(content: str, delimiter: str) -> int:
 
 
 def below(header: Row, rows: Iterable[Row]) -> Iterator[Row]:
-    """The records: not the titles above, the headings again, or a row of totals."""
+    """The records: not the titles above, the headings again, a ruled line or a row of totals."""
     headings = [*map(folded, header.cells)]
     for row in rows:
         if row.line <= header.line:
             continue
         first = folded(next(filter(None, row.cells)))
         if re.fullmatch(r"(grand |sub ?)?totals?( members| votes)?[:\d ]*", first):
+            continue
+        if len(row.cells) == 1 and not first.strip(string.punctuation):
             continue
         if first in headings and [*map(folded, row.cells)] == headings:
             continue

@@ -15,6 +15,7 @@ from node.ballots.election import MAX_WEIGHT, Ranked, Rankings, check_size, list
 from node.errors import BadInput
 from node.tables import Row, folded, key
 
+Options = dict[str, tuple[int, str]]  # the index and first spelling of each, by its folded name
 Places = Callable[[Row], dict[int, int]]
 
 # Headings, as `tables.key` gives them. Of those for the voter, the first that a table has is the one used.
@@ -52,42 +53,35 @@ def read(rows: list[Row]) -> Rankings:
     header = _header(rows)
     records, keys = [*tables.below(header, rows)], [*map(key, header.cells)]
     choices = {at: _place(heading) or 0 for at, heading in enumerate(header.cells) if _is_choice(heading)}
-    ranking = next(
-        (at for at, heading in enumerate(keys) if heading in _RANKING and _chains(at, records)), None
-    )
+    ranking = _ranking_column(keys, records)
     weight = next((keys.index(heading) for heading in _WEIGHT if heading in keys), None)
     voter = next((keys.index(h) for h in _VOTER if h in keys and keys.index(h) != ranking), None)
-    if (
-        ranking is None
-        and not choices
-        and len(free := [at for at in range(len(keys)) if at not in (voter, weight)]) == 1
-    ):
-        ranking = free[0] if keys[free[0]] in _RANKING else None
 
-    options: dict[str, tuple[int, str]] = {}  # the index and first spelling of each
+    options: Options = {}
     notes = []
     if choices:
         places = _by_name(options, lambda row: [(place, row.cell(at)) for at, place in choices.items()])
     elif ranking is not None:
-        places = _by_name(options, lambda row: _chain(row.cell(ranking)))
+        places = _by_name(options, lambda row: enumerate(row.cell(ranking).split(">")))
     else:
-        columns = [at for at, heading in enumerate(keys) if heading not in (*_VOTER, *_WEIGHT, *_ASIDE)]
-        worded = [at for at in columns if _is_worded(at, records)]
-        if voter is None and 0 in columns and (0 in worded or not header.cells[0]):
+        columns = [at for at, heading in enumerate(keys) if heading not in (*_VOTER, *_WEIGHT)]
+        unranked = [at for at in columns if _is_unranked(header, at, records)]
+        if voter is None and 0 in columns and keys[0] not in _ASIDE and (0 in unranked or not keys[0]):
             voter = 0
-        places = _by_column(options, header, [at for at in columns if at not in (voter, *worded)], records)
-        if unread := [header.cells[at] for at in worded if at != voter]:
+        places = _by_column(options, header, [at for at in columns if at not in (voter, *unranked)], records)
+        if unread := [header.cells[at] for at in unranked if at != voter and keys[at] not in _ASIDE]:
             notes.append(f"Not counted, because they hold no ranks: the columns {listed(unread)}.")
 
     ballots, lines = [], dict[str, int]()
     for nth, row in enumerate(records, 1):
         name = row.cell(voter) or f"ballot {nth}"
         if (earlier := lines.setdefault(folded(name), row.line)) != row.line:
-            raise BadInput(
-                f"Lines {earlier} and {row.line} are both the ballot of {quoted(name)}.", "Delete one."
-            )
+            problem = f"Lines {earlier} and {row.line} are both the ballot of {quoted(name)}."
+            raise BadInput(problem, "Delete one; or, for two people, add something that tells them apart.")
         ballots.append(Ranked(name, 1 if weight is None else _weight(row, weight), places(row)))
         check_size(len(options) or 1, nth)
+    if choices and options and all(map(str.isdigit, options)):
+        notes.append("The numbers were read as options. If they are ranks, head each column with its option.")
     return Rankings([name for _, name in options.values()], [each for each in ballots if each.weight], notes)
 
 
@@ -101,8 +95,7 @@ def _header(rows: list[Row]) -> Row:
         return sum(map(bool, row.cells)), known(row)
 
     def is_ballot(row: Row) -> bool:
-        ranks = [cell for cell in row.cells if 0 < (_place(cell) or 0) <= len(row.cells)]
-        return bool(ranks) and not known(row)
+        return any(_is_rank(cell, len(row.cells)) for cell in row.cells) and not known(row)
 
     if not (possible := [row for row in rows[: tables.MAX_ABOVE] if not is_ballot(row)]):
         raise BadInput("The file has no headings above its ballots.", _LAYOUTS)
@@ -126,23 +119,27 @@ def _is_blank(cell: str) -> bool:
     return cell.casefold() in _BLANK
 
 
-def _is_worded(column: int, records: list[Row]) -> bool:
-    cells = {row.cell(column) for row in records}
-    said = [cell for cell in cells if not _is_blank(cell)]
-    return bool(said) and all(_place(cell) is None and any(map(str.isalpha, cell)) for cell in said)
+def _is_unranked(header: Row, column: int, records: list[Row]) -> bool:
+    """A column of remarks or dates. One that is partly ranks is an option, so that its slips are reported."""
+    said = [cell for cell in {row.cell(column) for row in records} if not _is_blank(cell)]
+    if key(header.cells[column]) in _ASIDE:
+        return not said or not all(_is_rank(cell, len(header.cells)) for cell in said)
+    worded = any(cell[0].isalpha() for cell in said)
+    return worded and all(_place(cell) is None for cell in said)
 
 
-def _chains(column: int, records: list[Row]) -> bool:
-    return any(">" in row.cell(column) for row in records)
+def _is_rank(cell: str, options: int) -> bool:
+    return 1 <= (_place(cell) or 0) <= options
 
 
-def _chain(cell: str) -> list[tuple[int, str]]:
-    return [*enumerate(cell.split(">"), 1)]
+def _ranking_column(keys: list[str], records: list[Row]) -> int | None:
+    """Its heading could also be an option's or the voter's, so it must hold a ranking or be the only column."""
+    others = [at for at, heading in enumerate(keys) if heading not in (*_VOTER, *_WEIGHT, *_ASIDE)]
+    headed = (at for at, heading in enumerate(keys) if heading in _RANKING)
+    return next((at for at in headed if others == [at] or any(">" in row.cell(at) for row in records)), None)
 
 
-def _by_name(
-    options: dict[str, tuple[int, str]], named: Callable[[Row], Iterable[tuple[int, str]]]
-) -> Places:
+def _by_name(options: Options, named: Callable[[Row], Iterable[tuple[int, str]]]) -> Places:
     """Options are noted as they are met. One that a ballot names twice keeps its better place."""
 
     def places(row: Row) -> dict[int, int]:
@@ -150,15 +147,15 @@ def _by_name(
         for place, cell in sorted(named(row)):
             for name in (name.strip() for name in cell.split("=")):
                 if not _is_blank(name):
-                    found.setdefault(options.setdefault(folded(name), (len(options), name))[0], place)
+                    found.setdefault(
+                        options.setdefault(folded(name).rstrip("."), (len(options), name))[0], place
+                    )
         return found
 
     return places
 
 
-def _by_column(
-    options: dict[str, tuple[int, str]], header: Row, columns: Sequence[int], records: list[Row]
-) -> Places:
+def _by_column(options: Options, header: Row, columns: Sequence[int], records: list[Row]) -> Places:
     columns = [at for at in columns if header.cells[at] or any(row.cell(at) for row in records)]
     for at in columns:
         form = re.fullmatch(r"[^[]*\[(.+)\]", header.cells[at])  # forms write "Question [Option]"
