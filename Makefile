@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo test test-long lint peers simulate chaos fuzz bench lock clean
+.PHONY: install demo test test-long lint peers simulate simulate-votes chaos fuzz bench lock clean
 
 install: .venv/installed  ## Set up .venv from the lock file
 
@@ -26,6 +26,9 @@ peers:  ## Install other people's DIDComm libraries for the tests, under .peers 
 
 simulate: .venv/installed-dev  ## Run 1,000 seeded schedules of nodes on a faulty network
 	$(BIN)/python -m tests.simulation
+
+simulate-votes: .venv/installed-dev  ## Run 10,000 seeded schedules of five witnesses, one of them dishonest
+	$(BIN)/python -m tests.governance.simulation
 
 chaos: .venv/installed-dev  ## Send 10,000 messages while nodes, relays and PostgreSQL are killed
 	$(BIN)/python -m tests.chaos

@@ -160,11 +160,11 @@ class Community:
     def _settle(self):
         while True:
             held = sum(len(replica.blocks) for replica in self.replicas)
-            dues = [self._turn(replica) for replica in self.present]
+            dues = [self.turn(replica) for replica in self.present]
             if held == sum(len(replica.blocks) for replica in self.replicas):
                 return min(filter(None, dues), default=None)
 
-    def _turn(self, sender):
+    def turn(self, sender):
         acted = sender.act(self.now)
         for audience, cids in acted.send.items():
             self.sent += [(audience, cid) for cid in cids]

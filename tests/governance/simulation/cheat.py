@@ -92,7 +92,7 @@ class Cheat(Node):
         elif any(isinstance(act.said, Ballot) and act.proposal != opened.proposal for act in acts):
             self.network.tally["seals over another proposal's ballots"] += 1
         made = self.seals[opened.proposal, opened.closes] = []
-        for nodes in self._split(1 + ("seals twice" in self.tricks)):
+        for nodes in self._split(1 + bool(self.tricks & {"seals twice", "equivocates"})):
             share = 0.3 if "omits" in self.tricks or made else 1
             events = [act.cid for act in acts if self.rng.random() < share]
             keys = [key.cid for key in self.holdings.keys if not key.body.revoke]
@@ -121,8 +121,10 @@ class Cheat(Node):
         ours = state.devices[(state.number + number) % len(state.devices)] == self.person.seat.device
         if not ours or number > MAX_ROUND or (state.number + 1, number) in self.proposed:
             return
-        for nodes in self._split(1 + ("equivocates" in self.tricks and self.rng.random() < 0.7)):
-            if not (checkpoint := self._draft()):
+        for variant, nodes in enumerate(
+            self._split(1 + ("equivocates" in self.tricks and self.rng.random() < 0.7))
+        ):
+            if not (checkpoint := self._draft(variant)):
                 return
             cid = self._make(checkpoint)
             self.proposed.setdefault((state.number + 1, number), []).append(cid)
@@ -134,12 +136,12 @@ class Cheat(Node):
                 return
             self._vote(nodes, "propose", number, cid, cid, *named_in(checkpoint))
 
-    def _draft(self):
+    def _draft(self, variant):
         """Whatever has been prepared, and whatever else is waiting."""
         state, rng = self.state, self.rng
         draft = Draft(state, self.library, [key.cid for key in self.holdings.keys if not key.body.revoke])
         for opened in rng.sample(state.open, len(state.open)):
-            if closing := self._closing(opened):
+            if closing := self._closing(opened, variant):
                 with contextlib.suppress(Invalid, Missing):
                     draft.close(closing)
         for versions in self.holdings.versions().values():
@@ -147,13 +149,19 @@ class Cheat(Node):
                 version = rng.choice(versions)
                 draft.open(Opening(version.cid, version.said.closes + rng.randrange(100)))
         checkpoint = draft.finish()[0]
-        if "replays" in self.tricks and len(draft.closes) == 2 and rng.random() < 0.5:
-            first, second = draft.closes
-            swapped = (replace(first, seals=second.seals), replace(second, seals=first.seals))
-            self.replayed.add(CID.of(codec.encode(checkpoint := replace(checkpoint, closes=swapped))))
+        if "replays" in self.tricks and draft.closes and len(state.open) > 1 and rng.random() < 0.7:
+            checkpoint = self._replay(checkpoint)
         return checkpoint if draft.closes or draft.opens else None
 
-    def _closing(self, opened):
+    def _replay(self, checkpoint):
+        """One proposal's seals close another too."""
+        closing = checkpoint.closes[0]
+        other = next(each.proposal for each in self.state.open if each.proposal != closing.proposal)
+        checkpoint = replace(checkpoint, closes=(closing, replace(closing, proposal=other)))
+        self.replayed.add(CID.of(codec.encode(checkpoint)))
+        return checkpoint
+
+    def _closing(self, opened, variant):
         """Its own seal, with those of the others that hold least."""
         others = [seal for seal in self._seals_on(opened.proposal) if seal.body.closes == opened.closes]
         others = [seal for seal in others if seal.body.held in self.blocks]
@@ -163,7 +171,7 @@ class Cheat(Node):
         self.rng.shuffle(others)
         if "omits" in self.tricks:
             others.sort(key=lambda seal: len(self.library.plain(seal.body.held, Held).events))
-        seals = [self.rng.choice(own), *(seal.cid for seal in others[: self.state.quorum - 1])]
+        seals = [own[variant % len(own)], *(seal.cid for seal in others[: self.state.quorum - 1])]
         announced = sum(self.library.signed(cid, Seal).body.announced for cid in seals)
         until = None if announced > self.state.faults else opened.closes + self.rng.randrange(1, 9_000)
         return Closing(opened.proposal, tuple(sorted(seals)), until)

@@ -6,7 +6,6 @@ import itertools
 import math
 from collections import Counter
 
-from dag.cid import CID
 from governance.holdings import type_of
 from governance.library import Library
 from governance.testimony import Receipt, Seal, Vote
@@ -95,9 +94,9 @@ class Node(Replica):
         return [node for node in self.others if node.person.seat in self.state.roll.witnesses]
 
     def accept(self, blocks):
-        for block in blocks:
-            self.accepted.setdefault(block, self.clock)
-        if fresh := [block for block in blocks if CID.of(block) not in self.blocks]:
+        fresh = [block for block in blocks if block not in self.accepted]
+        self.accepted |= dict.fromkeys(fresh, self.clock)
+        if fresh:
             self._mailbox.append((fresh, self.clock))
             self.wake(self.network.now)
 
@@ -155,7 +154,7 @@ class Node(Replica):
             if audience == WITNESSES and network.chance(network.loss):
                 network.tally["letters lost"] += 1
                 continue
-            held = network.rng.uniform(30, 400) if commits and network.chance(network.slow_commits) else 0
+            held = network.rng.uniform(30, 1_000) if commits and network.chance(network.slow_commits) else 0
             network.post(self.place, [node], blocks, after + held)
 
     def ask(self, wanted):

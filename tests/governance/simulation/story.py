@@ -32,7 +32,7 @@ class Story:
         self.network = network = Network(rng, START + LENGTH + rng.choice([HOUR, 3 * HOUR, DAY]))
         self.people = [Person(f"member {number}") for number in range(8)]
         self.genesis = found(self.people, WITNESSES, salt=rng.randbytes(32))
-        dishonest = rng.randrange(WITNESSES)
+        dishonest = rng.choice([0, 1, 1, 1, 2, 2, 3, 4])  # the second and the third are the first to close
         for place, person in enumerate(self.people[: WITNESSES + 1]):
             (Cheat if place == dishonest else Node)(network, person, self.genesis).on_certified = self._opened
         self.cheat = network.nodes[dishonest]
@@ -51,12 +51,12 @@ class Story:
     def _weather(self):
         rng, network, deadline = self.rng, self.network, START + LENGTH
         network.lag, network.loss = rng.choice([0, 0.05, 0.3]), rng.choice([0, 0, 0, 0.1])
-        network.restarts, network.slow_commits = rng.choice([0, 0.15]), rng.choice([0, 0, 0, 0.8])
+        network.restarts, network.slow_commits = rng.choice([0, 0.15]), rng.choice([0, 0, 0, 0.9])
         if rng.random() < 0.35:
             start = rng.choice([START, START + HOUR, deadline]) + rng.uniform(-5, 15)
             end = min(start + rng.choice([60, HOUR, LENGTH]), network.calm)
             network.partition = (start, end, set(rng.sample(range(WITNESSES), 2)))
-        skew, seldom = rng.choice([0, 0, 150, 150, HOUR]), rng.random() < 0.08
+        skew, seldom = rng.choice([0, 0, 150, 150, HOUR]), rng.random() < 0.05
         for node in self.honest:
             node.skew = round(rng.uniform(-skew, skew))
             if seldom:  # each is online for a moment every two hours, which lasts beyond the calm
@@ -71,11 +71,11 @@ class Story:
             self._say(truster, Delegation(rng.choice(self.people).did))
         self._propose(LENGTH)
         roll = rng.random()
-        if roll < 0.15:
+        if roll < 0.14:
             self._propose(LENGTH)
-        elif roll < 0.3:
+        elif roll < 0.28:
             self._propose(LENGTH // 2, Change(remove=(self.outcast.did,)))
-        elif roll < 0.45:
+        elif roll < 0.42:
             seats = [person.seat for person in self.people[:WITNESSES]]
             seats[rng.randrange(WITNESSES)] = self.spare.seat
             changes = [
@@ -87,7 +87,7 @@ class Story:
             length = rng.choice([LENGTH, LENGTH // 2])
             for change in rng.sample(changes, 2):
                 self._propose(length, change)
-        elif roll < 0.5:
+        elif roll < 0.45:
             self._split_the_witnesses()
 
     def _propose(self, length, change=None):
@@ -131,24 +131,29 @@ class Story:
                 grades = YES if rng.random() < (0.9 if is_change else 0.5) else NO
                 at(rng.choice(times), self._vote, voter, opened, grades)
         if rng.random() < 0.2 and not is_change:
-            at(early + rng.choice([-20, 20]), self._vote, self.victim, opened, NO, True)
-            at(early, self._revoke)
+            unwarned = rng.choice(self.honest)
+            at(early, self._revoke, unwarned)
+            at(early + rng.choice([-20, 20]), self._steal, opened, rng.choice([None, [self.cheat, unwarned]]))
 
-    def _vote(self, voter, opened, grades, stolen=False):
-        earlier = [
+    def _vote(self, voter, opened, grades):
+        earlier = (
             b.event.cid for b in self.ballots if (b.voter, b.said.proposal) == (voter, opened.proposal)
-        ]
-        said = Ballot(opened.proposal, opened.version, grades, () if stolen else tuple(earlier))
+        )
+        said = Ballot(opened.proposal, opened.version, grades, tuple(earlier))
         to = self._some() if self.rng.random() < 0.3 else None
-        event = self._say(voter, said, voter.phone if stolen else None, to)
-        self.ballots.append(Cast(event, voter, said, stolen))
+        self.ballots.append(Cast(self._say(voter, said, to=to), voter, said, stolen=False))
 
-    def _revoke(self):
+    def _steal(self, opened, to):
+        said = Ballot(opened.proposal, opened.version, NO)
+        self.ballots.append(
+            Cast(self._say(self.victim, said, self.victim.phone, to), self.victim, said, stolen=True)
+        )
+
+    def _revoke(self, unwarned):
         if not self.revocation:
             blocks = self.victim.revoke(self.victim.phone)
             self.revocation = blocks[-1]
-            missed = self.rng.choice(self.network.nodes)
-            self._post(self.victim, blocks, missed.others)
+            self._post(self.victim, blocks, unwarned.others)
 
     def _some(self):
         return [self.cheat, *self.rng.sample(self.honest, self.rng.randrange(4))]
