@@ -1,6 +1,5 @@
 """Messages: sending and reading them, their receipts, repairing gaps, and making proofs."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct, field
