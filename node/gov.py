@@ -68,13 +68,12 @@ class Gov:
     async def wait(self, proposal: str, timeout: float | None = None) -> voting.Outcome:
         """Take mail until the proposal has ended. Raises `Unreachable` after `timeout`, or soon after its deadline."""
         began, outcome = time.time(), await self.result(proposal)
-        while not has_ended(outcome.status):
+        while not outcome.final:
             # A vote that opens late closes late, so the deadline is read again each time.
             until = began + timeout if timeout else max(outcome.closes.timestamp(), began) + GRACE
             if (left := until - time.time()) <= 0:
-                hint = "Nothing is lost: ask again later."
-                said = f"The result is not final yet. {outcome.waiting or ''}".strip()
-                raise Unreachable(said, hint, code="timeout")
+                said = f"The result is not final yet: it waits for {outcome.waiting}."
+                raise Unreachable(said, "Nothing is lost: ask again later.", code="timeout")
             outcome = await self._call(voting.GetResult(proposal, left))
         return outcome
 
@@ -88,7 +87,3 @@ class Gov:
     async def notices(self, *, peek: bool = False) -> list[voting.Notice]:
         """What you have yet to be told. It counts as told from now on, unless you only `peek`."""
         return (await self._call(voting.ReadNotices(peek=peek))).items
-
-
-def has_ended(stage: str) -> bool:
-    return stage in ("closed", "withdrawn", "void")

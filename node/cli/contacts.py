@@ -10,7 +10,7 @@ import click
 
 from dag.errors import Invalid
 from node import units
-from node.cli import session, shell
+from node.cli import gov_session, session, shell
 from node.cli.identity import describe
 from node.client import Client
 from node.errors import HomeTrouble, bad_invitation
@@ -28,6 +28,7 @@ from node.services.contacts import (
     Rename,
     RevokeInvitation,
 )
+from node.services.voting import SEAT_GOAL
 
 MAX_INVITATION = 512 << 10  # bytes
 
@@ -106,12 +107,21 @@ def _make_home(text: str, name: str | None) -> None:
 
 
 def _joined(joined: Joined) -> Iterator[str]:
-    yield f"{joined.name} is now your contact. You become theirs when they next sync, if the link is still good."
+    if seat := joined.goal == SEAT_GOAL:
+        community = shell.one_line(joined.about or "a community")
+        yield f"You have asked for your seat in {community}. {joined.name}, who is now your contact, admits you"
+        yield "when they are next online, if the link is still good. You need not stay online."
+        yield gov_session.OPEN_BALLOTS
+    else:
+        yield f"{joined.name} is now your contact. You become theirs when they next sync, if the link is still good."
     if joined.waiting:
         yield f"They have not been told yet; `sync` will try again. {joined.waiting}"
     if not joined.reachable:
         yield "You have no relay, so they cannot answer. Add one with `passepartout relays add URL`."
-    yield f"Next: passepartout send {shlex.quote(joined.name)} 'Hello'"
+    if seat:
+        yield "Next: `passepartout inbox`, now and then. It says when you are in, and when there is a vote."
+    else:
+        yield f"Next: passepartout send {shlex.quote(joined.name)} 'Hello'"
 
 
 @click.group(cls=shell.Group, invoke_without_command=True)

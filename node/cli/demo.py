@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import math
 import shlex
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from node.errors import NodeError
 from node.testnet.processes import PROGRAM, Process, environment, stop
 
 TEXT = "The key is under the blue flowerpot."
+VOTING = 4  # commands that the vote leaves time for
 
 
 @click.command(cls=shell.Command)
@@ -23,7 +26,7 @@ def demo() -> None:
     """Watch the whole story on a throw-away local network. It touches nothing of yours."""
     with tempfile.TemporaryDirectory(prefix="passepartout-") as folder, _relay(Path(folder)) as relay:
         story = _Story(Path(folder))
-        outcome = _tell(story, relay["url"], relay["notary_key"])
+        outcome = _tell(story, relay["url"], relay["notary_key"]) | _vote(story)
     shell.emit(
         {**outcome, "steps": story.steps}, lambda _: "\nThat was all real, and it has been cleared away."
     )
@@ -62,16 +65,50 @@ def _tell(story: "_Story", url: str, notary: str) -> dict[str, Any]:
     return {"id": proof["from"]["id"], "from": sender, "to": recipient}
 
 
+def _vote(story: "_Story") -> dict[str, Any]:
+    story.say("Alice founds a club with Bob, and gives Carol a link to a seat in it.")
+    story.run("alice", "gov", "create", "Club", "--member", "Bob", "--min-duration", "1s")
+    link = next(
+        word for word in story.run("alice", "gov", "invite", "Club", "Carol").split() if "_oob" in word
+    )
+    story.run("carol", "join", link, "--name", "Carol")
+    story.run("alice", "gov", "seats", "Club")
+
+    story.say("Carol trusts Bob with her vote. They are not contacts, and she will not be online for it.")
+    story.run("carol", "gov", "delegate", "Club", "Bob")
+
+    story.say("Alice asks a question. Bob votes yes, and she votes no.")
+    asked = ("Club", "Paint the door blue?", "--closes", f"{story.time_for(VOTING)}s")
+    proposal = story.run("alice", "gov", "propose", *asked).split()[1]
+    story.run("bob", "gov", "vote", proposal, "yes", "--timeout", "0")
+    story.run("alice", "gov", "vote", proposal, "no")
+
+    story.say("The deadline passes. Alice's node, the club's witness, makes the result final.")
+    story.run("alice", "gov", "result", proposal, "--wait")
+
+    story.say("Carol sees where her vote went, and writes the result out. Dave, who has no home, checks it.")
+    story.run("carol", "gov", "explain", proposal)
+    story.run("carol", "gov", "export", proposal, "-o", "door.result")
+    story.run("dave", "verify", "door.result")
+    return {"proposal": proposal}
+
+
 class _Story:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.steps: list[dict[str, Any]] = []
+        self._slowest = 0.0  # seconds
+
+    def time_for(self, commands: int) -> int:
+        """Seconds in which this machine runs that many, with some to spare."""
+        return math.ceil(commands * self._slowest) + 2
 
     def say(self, text: str) -> None:
         self._print(f"\n# {text}", bold=True)
 
     def run(self, who: str, *arguments: str, expect: int = 0) -> str:
         self._print(f"{who}$ passepartout {shlex.join(_brief(word) for word in arguments)}", fg="cyan")
+        began = time.monotonic()
         done = subprocess.run(
             [*PROGRAM, *arguments],
             cwd=self.folder,
@@ -80,6 +117,7 @@ class _Story:
             capture_output=True,
             text=True,
         )
+        self._slowest = max(self._slowest, time.monotonic() - began)
         for line in (done.stdout + done.stderr).strip().splitlines():
             self._print("    " + " ".join(map(_brief, line.split(" "))))
         if done.returncode != expect:

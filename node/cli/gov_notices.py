@@ -1,16 +1,19 @@
 """`gov notices` and `gov offers`, and what `inbox` and `status` say of your communities."""
 
+import asyncio
 import contextlib
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 import click
 
 from node.cli import gov_session, session, shell
 from node.cli.gov_session import command, quoted
 from node.client import Client
-from node.errors import Denied
+from node.errors import Denied, Unreachable
 from node.services.messaging import short
 from node.services.voting import DecideOffer, ListOffers, Notice, Offer, ReadNotices
+
+LOOK_EVERY = 60  # seconds, under `inbox --follow`
 
 _NEXT = {"delegate": "explain", "result": "result"}  # the command that follows a notice; otherwise `show`
 
@@ -24,7 +27,7 @@ def notices(everything: bool, peek: bool, limit: int | None) -> None:
 
     `inbox` shows these too.
     """
-    session.emit_listing(gov_session.call(ReadNotices(everything, peek, limit)), lines, "Nothing is new.")
+    session.emit_listing(gov_session.call(ReadNotices(everything, peek, limit)), _lines, "Nothing is new.")
 
 
 async def unseen(client: Client, *, peek: bool) -> list[Notice]:
@@ -34,15 +37,33 @@ async def unseen(client: Client, *, peek: bool) -> list[Notice]:
     return []
 
 
-def lines(found: list[Notice]) -> Iterator[str]:
+async def tell(client: Client, *, peek: bool = False) -> None:
+    if found := await unseen(client, peek=peek):
+        shell.emit(found, _lines)
+
+
+@contextlib.asynccontextmanager
+async def told_as_they_come(client: Client, *, unless: bool) -> AsyncIterator[None]:
+    async def watch() -> None:
+        with contextlib.suppress(Unreachable):  # `serve` has stopped; they keep until the next `inbox`
+            while not unless:
+                await asyncio.sleep(LOOK_EVERY)
+                await tell(client)
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield
+    finally:
+        watching.cancel()
+
+
+def _lines(found: list[Notice]) -> Iterator[str]:
     for notice in found:
         yield f"{session.local(notice.time)}  {shell.one_line(f'{notice.community_name}: {notice.text}')}"
         if notice.kind == "rule":
             yield f"  {command('offers')}"
         elif notice.proposal:
             yield f"  {command(_NEXT.get(notice.kind, 'show'), short(notice.proposal))}"
-        elif notice.kind == "joined":
-            yield f"  {gov_session.OPEN_BALLOTS}"
 
 
 @click.group(

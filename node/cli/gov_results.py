@@ -12,7 +12,6 @@ from node.cli import gov_session, session, shell
 from node.cli.gov_session import command, indented, moment, names
 from node.client import Client
 from node.errors import BadInput, file_trouble
-from node.gov import has_ended
 from node.services.messaging import short
 from node.services.voting import Explain, Explanation, ExportResult, Outcome
 
@@ -32,7 +31,7 @@ def result(proposal: str, wait: bool, timeout: float | None, ballots: bool) -> N
 
     async def count(client: Client) -> Outcome:
         outcome = await client.gov.result(proposal)
-        if not wait or has_ended(outcome.status):
+        if not wait or outcome.final:
             return outcome
         if not shell.wants_json():
             shell.note(f"Waiting for the final result. The deadline: {moment(outcome.closes)}")
@@ -68,7 +67,7 @@ def _outcome(outcome: Outcome) -> Iterator[str]:
     if outcome.obstacle:
         yield shell.one_line(f"It passed, but could not take effect: {outcome.obstacle}.")
     if outcome.waiting:
-        yield shell.one_line(outcome.waiting)
+        yield shell.one_line(f"The final result waits for {outcome.waiting}.")
 
 
 def _verdict(outcome: Outcome) -> str:

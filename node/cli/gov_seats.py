@@ -1,4 +1,4 @@
-"""`gov invite`, `seats` and `admit`: how people become members."""
+"""`gov invite`, `uninvite`, `seats` and `admit`: how people become members."""
 
 import shlex
 from collections import Counter
@@ -13,7 +13,7 @@ from node import tables, units
 from node.cli import gov_session, session, shell
 from node.cli.gov_session import command, names
 from node.errors import BadInput, file_trouble
-from node.services.voting import Admit, Guest, InviteMembers, ListSeats, Seat
+from node.services.voting import Admit, Guest, InviteMembers, ListSeats, RevokeSeat, Seat
 
 MAX_LIST = 32 << 20  # bytes, which leaves room for a list that has its links already
 
@@ -121,6 +121,15 @@ def _summary(seats: list[Seat]) -> str:
     return f"{units.counted(len(seats), 'seat')} ({', '.join(parts)})"
 
 
+@click.command(cls=shell.Command, short_help="Cancel a link that has not been used.")
+@click.argument("community")
+@click.argument("guest", metavar="NAME")
+def uninvite(community: str, guest: str) -> None:
+    """Cancel the link that was made for NAME, or for that e-mail address. Inviting them again makes a new one."""
+    revoked = gov_session.call(RevokeSeat(community, guest))
+    shell.emit(revoked, lambda _: f"The link for {shell.one_line(revoked.name)} admits nobody now.")
+
+
 @click.command(cls=shell.Command, short_help="See who has used their link.")
 @click.argument("community")
 def seats(community: str) -> None:
@@ -150,4 +159,4 @@ def admit(community: str, members: Sequence[str]) -> None:
     shell.emit(admitted, lambda _: said)
 
 
-COMMANDS = (invite, seats, admit)
+COMMANDS = (invite, uninvite, seats, admit)

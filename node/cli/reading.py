@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from node import units
-from node.cli import saving, session, shell
+from node.cli import gov_notices, saving, session, shell
 from node.client import GLANCE, Client
 from node.services.messaging import Forget, Forgotten, Inbox, Log, MarkRead, Message, short
 from node.services.post import Sync
@@ -30,7 +30,7 @@ def inbox(
     limit: int | None,
     since: datetime | None,
 ) -> None:
-    """Fetch your mail and show what is new, oldest first."""
+    """Fetch your mail and show what is new, oldest first; then the news of your communities."""
 
     async def once(client: Client) -> list[Message]:
         session.warn_about(await session.within(timeout, client.call(Sync(hurry=False, patience=GLANCE))))
@@ -50,9 +50,12 @@ def inbox(
             requests := sum(c.state == "request" for c in await client.contacts())
         ):
             shell.note(f"{units.counted(requests, 'contact request')} waiting: see `passepartout contacts`.")
+        if not shell.wants_json():  # a program asks `gov notices`
+            await gov_notices.tell(client, peek=peek)
         if follow:
-            async for message in client.follow(after=shown[-1].id if shown else after, peek=peek):
-                shell.emit(message, _block)
+            async with gov_notices.told_as_they_come(client, unless=peek or shell.wants_json()):
+                async for message in client.follow(after=shown[-1].id if shown else after, peek=peek):
+                    shell.emit(message, _block)
 
     session.run(read)
 

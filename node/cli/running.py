@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterator
 
 import click
+import msgspec
 
 from node import units
-from node.cli import session, shell
+from node.cli import gov_notices, session, shell
 from node.client import Client
 from node.errors import Unreachable
 from node.services.home import Status
@@ -79,7 +80,10 @@ def serve(install: bool) -> None:
 def status() -> None:
     """Show the state of this node. It does not use the network."""
 
-    def render(now: Status) -> Iterator[str]:
+    async def look(client: Client) -> tuple[Status, int]:
+        return await client.status(), len(await gov_notices.unseen(client, peek=True))
+
+    def render(_: object) -> Iterator[str]:
         requests = f", and {units.counted(now.requests, 'request')} waiting" if now.requests else ""
         rows = [
             ("You", f"{now.name}, {now.did}"),
@@ -88,6 +92,7 @@ def status() -> None:
         ]
         rows += [("Relay", relay.url) for relay in now.relays]
         rows += [("Contacts", f"{now.contacts:,}{requests}"), ("Unread", f"{now.unread:,}")]
+        rows += [("Notices", f"{notices:,} from your communities: see `passepartout inbox`")] * bool(notices)
         rows += [("Outbox", f"{now.outbox:,} with no receipt yet")]
         rows += [("Set aside", f"{now.rejected:,} incoming this week")] if now.rejected else []
         rows += (
@@ -98,7 +103,8 @@ def status() -> None:
         yield from shell.table(rows)
         yield from (f"\n{warning}" for warning in now.warnings)
 
-    shell.emit(session.run(Client.status), render)
+    now, notices = session.run(look)
+    shell.emit({**msgspec.to_builtins(now), "notices": notices}, render)
 
 
 def _mirror(mirror: MirrorStatus) -> str:
