@@ -1,6 +1,7 @@
 """Communities of in-process nodes, on a real relay whose clock moves with theirs."""
 
 from node.services import voting
+from node.services.home import SetSetting
 from tests.node.people import settle
 
 HOUR, DAY = 3_600, 86_400
@@ -15,10 +16,9 @@ class Coop:
     @classmethod
     async def of(cls, town, relay, names, witnesses=1, **rules):
         names = names.split()
-        coop = cls(town, [await town.person(name, relay) for name in names])
+        coop = cls(town, [await newcomer(town, relay, name) for name in names])
         for person in coop.people[1:]:
-            await person.join((await coop.founder.invite()).url)
-        await coop.settle()
+            await introduce(coop.founder, person)
         rules = {"areas": ["garden"], "min_duration": HOUR} | rules
         coop.created = await coop.founder.call(voting.Create("coop", names[1:], names[:witnesses], **rules))
         await coop.settle()
@@ -44,6 +44,19 @@ class Coop:
         await self.wait(DAY + 2)
         assert (await result(author, proposal)).enacted
         return proposal
+
+
+async def newcomer(town, relay, name):
+    person = await town.person(name, relay)
+    await person.call(SetSetting("mirror", "off"))
+    return person
+
+
+async def introduce(*pair):
+    """Make contacts of two, with no mail."""
+    cards = [await person.inside(lambda ctx: ctx.me.card) for person in pair]
+    for person, card in zip(pair, reversed(cards), strict=True):
+        await person.inside(lambda ctx, card=card: ctx.directory.decide(ctx.learn(card), "contact", ctx.now))
 
 
 async def vote(person, proposal, *choices):

@@ -1,7 +1,7 @@
 """One community's blocks, sealed, with what each is and when it first reached us.
 
 A block is **live** while it may bear on a checkpoint to come, and only live ones are read at each turn. It is
-**loose** until a certified checkpoint has needed it, and loose ones are charged to whoever brought them.
+**loose** until a certified checkpoint has needed it, and loose ones are charged to an account (`shares`).
 """
 
 from collections.abc import Iterable
@@ -73,7 +73,7 @@ class Blocks:
     def acts(self, condition: str, *values: object) -> list[Act]:
         return self.library.acts(row.cid for row in self.where(condition, *values))
 
-    def add(self, block: bytes, arrived: float, bringer: str = "") -> bool:
+    def add(self, block: bytes, arrived: float, account: str = "", label: Label | None = None) -> bool:
         """Whether it is new. Raises `Invalid` unless it is well signed, and of this community."""
         ctx, cid = self._ctx, CID.of(block)
         if known := self.get(cid):
@@ -84,17 +84,17 @@ class Blocks:
             self._number,
             cid,
             arrived,
-            bringer,
+            account,
             len(block),
             ctx.sealer.seal(block, cid.raw),
-            *self._label(block),
+            *(label or self.label(block)),
         )
-        query = f"""INSERT INTO community_blocks (community, cid, arrived, bringer, size, block,
+        query = f"""INSERT INTO community_blocks (community, cid, arrived, account, size, block,
                     {", ".join(Label._fields)}) VALUES ({", ".join("?" * len(row))})"""
         ctx.changes.note(BLOCK, (ctx.db.execute(query, row).lastrowid or 0).to_bytes(8))
         return True
 
-    def _label(self, block: bytes) -> Label:
+    def label(self, block: bytes) -> Label:
         cid = CID.of(block)
         alone = Library(self._community, {cid: block}.get)
         match name := type_of(block):
@@ -151,11 +151,11 @@ class Blocks:
                 live.append(row)
         return live
 
-    def owed_by(self, bringer: str) -> tuple[int, int, int]:
-        """How many loose blocks someone has brought, how many of those are live, and their bytes."""
+    def owed_by(self, account: str) -> tuple[int, int, int]:
+        """How many loose blocks an account has, how many of those are live, and their bytes."""
         query = """SELECT count(*), total(live), total(size) FROM community_blocks
-                   WHERE community = ? AND bringer = ? AND checkpoint IS NULL"""
-        count, live, size = self._ctx.db.execute(query, (self._number, bringer)).fetchone()
+                   WHERE community = ? AND account = ? AND checkpoint IS NULL"""
+        count, live, size = self._ctx.db.execute(query, (self._number, account)).fetchone()
         return count, int(live), int(size)
 
     def tips(self) -> dict[bytes, int]:

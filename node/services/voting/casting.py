@@ -74,7 +74,8 @@ async def vote(task: Task, action: Vote) -> Cast:
 
     ballot = await task.transact(sign)
     await duties.flush(task)
-    return await task.until(settled, action.timeout) or await task.transact(look)
+    cast = await task.until(settled, action.timeout) if action.timeout else None
+    return cast or await task.transact(look)
 
 
 async def delegate(task: Task, action: Delegate) -> Delegated:

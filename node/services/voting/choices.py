@@ -20,6 +20,8 @@ def grades(motion: Motion, typed: Sequence[str]) -> tuple[int, ...]:
         return (_ANSWERS[words[0]],)
     if words == ["abstain"] and not _places(motion, "abstain"):
         return (0,) * len(motion.options)
+    if "=" in words:  # a shell has split `1 = 3`
+        words = "\n".join(words).replace("\n=\n", "=").split("\n")
     tiers = [tier for word in words for tier in _tiers(motion, word)]
     named = [place for tier in tiers for place in tier]
     if not named or len(set(named)) < len(named):
@@ -46,11 +48,8 @@ def _tiers(motion: Motion, word: str) -> list[list[int | None]]:
     """One word may be an option's whole text, or several options: `2,1=3`, `2>1` or `2 1`."""
     if _places(motion, word):
         return [[_option(motion, word)]]
-    parts = (
-        word.split()
-        if re.fullmatch("[0-9= ]+", word) and " =" not in word and "= " not in word
-        else re.split("[,>]", word)
-    )
+    word = re.sub(" ?= ?", "=", word)
+    parts = re.split("[ ,>]" if re.fullmatch("[#0-9=,> ]+", word) else "[,>]", word)
     return [[_option(motion, each.strip()) for each in part.split("=")] for part in parts if part.strip()]
 
 

@@ -7,7 +7,6 @@ is in its memory on disk before anyone can see it.
 import hashlib
 from collections.abc import Iterable
 
-from dag.cid import CID
 from governance.events import Act, Ballot, Delegation, Said
 from governance.holdings import Certified, Holdings
 from governance.state import State
@@ -55,26 +54,27 @@ def _to_witnesses(
                 wire.send(replica, party, parcels, witness.device)
 
 
-def turn(replica: Replica, drained: float = 0, *, patient: bool = False) -> set[CID]:
-    """All that reached our relays before `drained` has been taken. Gives the blocks that we still want, and asks
-    for them unless `patient`, which is for when the next letter may bring them.
+def turn(replica: Replica, drained: float = 0, *, patient: bool = False) -> None:
+    """All that reached our relays before `drained` has been taken.
+
+    What is missing is asked for, unless `patient`: that is for when the next letter may bring it.
     """
     ctx, before = replica.ctx, replica.state
     if replica.gone:
         gather(replica)
         ctx.timers.move(Tend(replica.cid.raw), None)
-        return set()
+        return
     _read_cards(replica)
     acted = _act(replica, drained)
+    replica.want(sorted(acted.wanted)[: wire.MAX_WANTED])
     for certified in acted.certified:
         _certified(replica, certified)
     _take_standing(replica)
     gather(replica)
     _send(replica, before, acted)
     if not patient:
-        _ask_if_behind(replica, acted.wanted)
+        _ask_if_behind(replica)
     _set_alarms(replica, acted)
-    return acted.wanted
 
 
 def _read_cards(replica: Replica) -> None:
@@ -85,6 +85,8 @@ def _read_cards(replica: Replica) -> None:
         replica.blocks.add_keys(party.card, now)
     if replica.blocks.add_keys(me.card, now) and replica.standing == "member":
         _to_witnesses(replica, replica.state, wire.pack(replica, [], [me.did]))
+    if any(device.state != "live" for device in me.card.log.devices.values()):
+        notices.revoked(replica)
 
 
 def _act(replica: Replica, drained: float) -> Acted:
@@ -173,10 +175,10 @@ def _send(replica: Replica, before: State, acted: Acted) -> None:
             wire.send(replica, party, parcels)
 
 
-def _ask_if_behind(replica: Replica, wanted: set[CID]) -> None:
+def _ask_if_behind(replica: Replica) -> None:
     """At once, but only once for each lack. `CatchUp` asks again."""
     heard, heard_from, lacked = replica.read("heard", "heard_from", "lacked")
-    state = replica.state
+    state, wanted = replica.state, replica.wanted
     unknown = [did for did in state.concerned if not replica.card(did)]
     if not (wanted or unknown or heard > state.number) or replica.standing == "removed":
         return
@@ -184,15 +186,15 @@ def _ask_if_behind(replica: Replica, wanted: set[CID]) -> None:
     if lack != lacked:
         replica.write(lacked=lack)
         if replica.is_witness:
-            ask_witnesses(replica, wanted)
+            ask_witnesses(replica)
         for party in replica.parties([heard_from or replica.host]):
-            wire.ask(replica, party, None, wanted)
+            wire.ask(replica, party, None)
 
 
-def ask_witnesses(replica: Replica, wanted: set[CID]) -> None:
+def ask_witnesses(replica: Replica) -> None:
     for witness in replica.state.roll.witnesses:
         for party in replica.parties([witness.did]):
-            wire.ask(replica, party, witness.device, wanted)
+            wire.ask(replica, party, witness.device)
 
 
 def _set_alarms(replica: Replica, acted: Acted) -> None:
@@ -202,18 +204,19 @@ def _set_alarms(replica: Replica, acted: Acted) -> None:
     due = min((time for time in (*times, acted.due) if time is not None and time > ctx.now), default=None)
     ctx.timers.move(Tend(name), None if due is None else due - ctx.now)
     if replica.takes_part:
-        ctx.timers.ensure(CatchUp(name), after=patience(replica, matters, acted.wanted))
+        ctx.timers.ensure(CatchUp(name), after=patience(replica, matters))
 
 
 def unreceipted(matter: Matter) -> Act | None:
     """Our ballot, if it could still get the receipts that it lacks."""
     ballot = matter.ballot() if matter.stage == "open" else None
+    ballot = ballot if ballot and matter.replica.vouches_for(ballot) else None
     return ballot if ballot and len(matter.receipts(ballot.cid)) < matter.replica.state.quorum else None
 
 
-def patience(replica: Replica, matters: list[Matter], wanted: set[CID]) -> float:
+def patience(replica: Replica, matters: list[Matter]) -> float:
     """How long to wait before asking around: the longer the witnesses have kept us waiting, the longer."""
-    since = [replica.stirred] if wanted or replica.standing == "joining" or replica.awaited() else []
+    since = [replica.stirred] if replica.wanted or replica.standing == "joining" or replica.awaited() else []
     for matter in matters:
         if matter.stage == "counting":
             since.append(matter.terms.closes)

@@ -13,11 +13,10 @@ from node.context import Context
 from node.services.voting import AskBlocks, TakeBlocks, Tend, duties, papers, wire
 from node.services.voting.docket import Matter
 from node.services.voting.replica import Replica
+from node.services.voting.shares import Shares
 from node.state.directory import DEVICES
 
 MAX_HOSTED = 50  # communities that one contact has brought us
-MAX_LOOSE, MAX_LOOSE_BYTES = 100_000, 256 << 20  # that one member has brought to one community
-MAX_LIVE, MAX_LIVE_EACH = 2_000, 20  # of those, live: so many, and so many more for each member
 
 
 def take(ctx: Context, action: TakeBlocks) -> None:
@@ -85,13 +84,15 @@ def _put_by(ctx: Context, cid: CID, *, lacks_genesis: bool) -> None:
 
 
 def _store(replica: Replica, parcel: wire.Parcel) -> list[CID]:
-    """Those that are new. A parcel with an unsound block, or from someone over their limit, is refused whole."""
-    ctx, blocks = replica.ctx, replica.blocks
-    count, live, size = blocks.owed_by(ctx.peer.did)
-    fresh = [CID.of(block) for block in parcel.blocks if blocks.add(block, ctx.letter.arrived, ctx.peer.did)]
-    most_live = MAX_LIVE + MAX_LIVE_EACH * len(replica.state.concerned)
-    if fresh and (count > MAX_LOOSE or size > MAX_LOOSE_BYTES or live > most_live):
-        raise Invalid("its sender has brought more than their share of blocks that no checkpoint has needed")
+    """Those that are new. One that is unsound spoils the parcel; one that is past its share is left out."""
+    ctx, blocks, fresh = replica.ctx, replica.blocks, []
+    shares = Shares(replica, ctx.peer.did)
+    for block in parcel.blocks:
+        if blocks.get(cid := CID.of(block)):
+            blocks.add(block, ctx.letter.arrived)  # it may have been sent earlier than the copy that we hold
+        elif account := shares.charge(cid, label := blocks.label(block), len(block)):
+            blocks.add(block, ctx.letter.arrived, account, label)
+            fresh.append(cid)
     return fresh
 
 

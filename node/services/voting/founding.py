@@ -70,13 +70,8 @@ def _charter(ctx: Context, action: Create) -> Charter:
 
 def leave(ctx: Context, action: Leave) -> Community:
     replica = Replica.require(ctx, action.community)
-    witnesses = [witness.did for witness in replica.state.roll.witnesses]
-    if (
-        not action.undo
-        and ctx.me.did in witnesses
-        and len(replica.state.roll.members) > 1
-        and replica.host == ctx.me.did
-    ):
+    state = replica.state
+    if not action.undo and replica.is_witness and state.founder == ctx.me.did and len(state.roll.members) > 1:
         hint = "First have others take over, with `passepartout gov propose --set witnesses=…`."
         raise BadInput(f"You founded {replica.name} and are a witness, so it could stall without you.", hint)
     set_gone(replica, not action.undo, after(replica.decided, ctx.now))

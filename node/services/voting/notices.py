@@ -1,6 +1,7 @@
 """What the owner is told of their communities. Each notice is made once, and a later one retires those before."""
 
 from dag.cid import CID
+from governance.events import Delegation
 from node.actions import Listing, listing
 from node.context import Context
 from node.services.voting import Notice, ReadNotices, choices
@@ -40,6 +41,19 @@ def standing(replica: Replica) -> None:
         _tell(replica, None, "joined", text, str(replica.state.number))
 
 
+def revoked(replica: Replica) -> None:
+    """A delegation lasts only as long as the device that signed it."""
+    ours = replica.blocks.acts(
+        "kind = ? AND author = ? AND proposal IS NULL", Delegation.KIND, replica.me.did
+    )
+    newest = {act.said.area: act for act in ours if isinstance(act.said, Delegation)}
+    for area, act in newest.items():
+        if not replica.vouches_for(act):
+            scope = f"{area} in {replica.name}" if area else replica.name
+            text = f"Your delegation for {scope} was signed by a device that has been revoked. Make it again."
+            _tell(replica, None, "revoked", text, str(act.cid))
+
+
 def review(matter: Matter) -> list[float]:
     """Tell what there is to tell of one that has not ended, and say when to look again."""
     replica, motion, closes = matter.replica, matter.motion, matter.terms.closes
@@ -64,7 +78,11 @@ def review(matter: Matter) -> list[float]:
             f"The vote on {title} is open until {when(closes):%Y-%m-%d %H:%M} UTC.",
             str(closes),  # witnesses who were slow to open it put the deadline off
         )
-    if matter.is_eligible and not matter.ballots():
+    ballot = matter.ballot()
+    if ballot and not replica.vouches_for(ballot) and matter.stage == "open":
+        text = f"Your ballot on {title} was signed by a device that has been revoked. Vote again."
+        _tell(replica, matter.cid, "revoked", text, str(ballot.cid))
+    if matter.is_eligible and not (ballot and replica.vouches_for(ballot)):
         voter = _delegate_who_voted(matter)
         if voter:
             choice = choices.words(motion, matter.counted.ballots[voter])
@@ -77,13 +95,16 @@ def review(matter: Matter) -> list[float]:
                 matter.cid,
                 "closing",
                 f"{left}, and you have not voted{' yourself' if voter else ''}.",
+                str(closes),
             )
     return [soon, closes + 1]
 
 
 def _delegate_who_voted(matter: Matter) -> str | None:
     replica = matter.replica
-    if not replica.blocks.where("kind = 'delegation' AND author = ?", replica.me.did):  # no need to count
+    if not replica.blocks.where(
+        "kind = ? AND author = ?", Delegation.KIND, replica.me.did
+    ):  # no need to count
         return None
     path = matter.flow.path(replica.me.did)
     return path.at if path.hops and path.end == "voted" else None

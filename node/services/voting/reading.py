@@ -46,7 +46,7 @@ def list_fellows(ctx: Context, action: ListFellows) -> list[Fellow]:
             if party.state != "blocked":
                 fellow = Fellow(party.did, replica.person(party.did).name, [])
                 found.setdefault(party.did, fellow).communities.append(str(replica.cid))
-    return list(found.values())
+    return sorted(found.values(), key=lambda fellow: names.fold(fellow.name))
 
 
 def list_proposals(ctx: Context, action: ListProposals) -> Listing[Proposal]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Literal
 
-from dag import signed
+from dag import codec, signed
 from dag.cid import CID
 from dag.errors import Invalid
 from dag.event import Event, Genesis
@@ -127,6 +127,16 @@ class Replica:
     def stir(self) -> None:
         self.stirred = self.ctx.now
         self.write(stirred=self.stirred)
+
+    @property
+    def wanted(self) -> set[CID]:
+        """The blocks for lack of which the last turn could not go on."""
+        (stored,) = self.read("wanted")
+        return set(codec.decode_as(stored, list[CID])) if stored else set()
+
+    def want(self, cids: list[CID]) -> None:
+        if set(cids) != self.wanted:
+            self.write(wanted=codec.encode(cids))
 
     @property
     def name(self) -> str:

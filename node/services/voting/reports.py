@@ -11,7 +11,9 @@ Scope = Literal["community", "area", "proposal"]
 # counting: the deadline has passed, and the witnesses have yet to certify the ballots.
 # void: the witnesses were changed while it was open, or its author is no longer a member.
 Stage = Literal["discussion", "waiting", "open", "counting", "closed", "withdrawn", "void"]
-NoticeKind = Literal["joined", "removed", "proposed", "opened", "closing", "delegate", "result", "rule"]
+NoticeKind = Literal[
+    "joined", "removed", "proposed", "opened", "closing", "delegate", "result", "rule", "revoked"
+]
 
 
 class Person(Struct):
@@ -91,7 +93,8 @@ class Remark(Struct):
 
 class Cast(Struct):
     """`queued`: not yet at enough witnesses' relays. `relayed`: there, and it counts if that was in time.
-    `receipted`: a quorum has promised to count it. Once final, `counted` or `uncounted`.
+    `receipted`: a quorum has promised to count it. Once final, `counted` or `uncounted`; the last also
+    as soon as the device that signed it is revoked.
     """
 
     id: str

@@ -45,21 +45,21 @@ def catch_up(ctx: Context, action: CatchUp) -> None:
     replica = Replica.get(ctx, CID(action.community))
     if not replica or not replica.takes_part:
         return
-    wanted, state = duties.turn(replica), replica.state
-    matters = Matter.all(replica, live=True)
+    duties.turn(replica, patient=True)
+    state, matters = replica.state, Matter.all(replica, live=True)
     witnesses = {witness.did: witness.device for witness in state.roll.witnesses}
+    circles = [state.concerned.keys() - witnesses] if replica.standing == "member" else [{replica.host}]
     if replica.is_witness:
-        duties.ask_witnesses(replica, wanted)
-    others = state.concerned.keys() - witnesses if replica.standing == "member" else {replica.host}
-    for dids in (
-        [others] if replica.is_witness or replica.standing != "member" else [others, witnesses.keys()]
-    ):
+        duties.ask_witnesses(replica)
+    elif replica.standing == "member":
+        circles.append(set(witnesses))
+    for dids in circles:
         if parties := list(replica.parties(sorted(dids))):
             party = parties[int.from_bytes(ctx.random(4)) % len(parties)]
-            wire.ask(replica, party, witnesses.get(party.did), wanted)
+            wire.ask(replica, party, witnesses.get(party.did))
     for matter in matters:
         if ballot := duties.unreceipted(matter):
             given, parcels = matter.receipts(ballot.cid), wire.pack(replica, [ballot.cid])
             for party in replica.parties(did for did, device in witnesses.items() if device not in given):
                 wire.send(replica, party, parcels, witnesses[party.did])
-    ctx.timers.move(action, duties.patience(replica, matters, wanted))
+    ctx.timers.move(action, duties.patience(replica, matters))

@@ -77,6 +77,8 @@ def cast(matter: Matter, ballot: Act) -> Cast:
     if matter.ended:
         counted = matter.stage == "closed" and ballot.cid in matter.counted.standing.get(ballot.author, ())
         status = "counted" if counted else "uncounted"
+    elif not replica.vouches_for(ballot):
+        status = "uncounted"
     elif len(given) >= needed:
         status = "receipted"
     else:

@@ -10,11 +10,12 @@ from dag import codec
 from dag.cid import CID
 from dag.event import Event
 from dag.signed import Bytes32, Count, Did
-from governance.testimony import MAX_UNSIGNED, Seal, Vote
+from governance.testimony import MAX_UNSIGNED
 from identity.keylog import KeyEntry
 from node.services.voting import AskBlocks, TakeBlocks
 from node.services.voting.blocks import Row
 from node.services.voting.replica import Replica
+from node.services.voting.shares import signer
 from node.state.directory import Party
 
 PARCEL_BYTES = 256 << 10  # a parcel ends with the block or card that passes this
@@ -76,15 +77,13 @@ def ask(
     replica: Replica,
     party: Party,
     device: bytes | None,
-    wanted: Iterable[CID] = (),
+    *,
     after: int = 0,
     in_return: bool = False,
 ) -> None:
     state, tips = replica.state, list(replica.blocks.tips().items())[:MAX_TIPS]
     unknown = [did for did in state.concerned if not replica.card(did)]
-    request = Request(
-        1, state.number, tips, sorted(wanted)[:MAX_WANTED], unknown[:MAX_WANTED], after, in_return
-    )
+    request = Request(1, state.number, tips, sorted(replica.wanted), unknown[:MAX_WANTED], after, in_return)
     for each in [device] if device else party.card.addresses if party.card else ():
         replica.ctx.post(party, AskBlocks(str(replica.cid), codec.encode(request)), device=each)
 
@@ -100,10 +99,11 @@ def supply(replica: Replica, request: Request, *, to_witness: bool = False) -> l
     def is_lacked(row: Row) -> bool:
         label = row.label
         if label.type == Event.TYPE:
-            return (label.number or 0) > tips.get(label.device or b"", 0)
+            is_new = (label.number or 0) > tips.get(label.device or b"", 0)
+            return is_new and (row.checkpoint is not None or bool(signer(replica, label)))
         if row.checkpoint is not None:
             return row.checkpoint > number
-        return to_witness and bool(label.live) and label.type in (Vote.TYPE, Seal.TYPE)
+        return to_witness and bool(label.live) and bool(signer(replica, label))
 
     replica.blocks.live(replica.state)
     rows = [
