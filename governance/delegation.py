@@ -69,9 +69,9 @@ def resolve(members: Iterable[str], delegations: Iterable[Edge], voters: Iterabl
     onward = trustees["community"] | trustees["area"] | trustees["proposal"]
     for voter in weights.keys() & onward.keys():
         del onward[voter]
-    for voter, carried in Counter(_ends(onward).values()).items():
-        if voter in weights:
-            weights[voter] += carried
+    for end, carried in Counter(_ends(onward).values()).items():
+        if end is not None and end in weights:
+            weights[end] += carried
     return Flow(weights, roll, trustees)
 
 

@@ -1,5 +1,6 @@
 import io
 import random
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -57,6 +58,11 @@ def test_the_recount_is_the_members_own(story):
     assert checked.state.community == community.genesis.cid
     assert len(checked.certifiers) >= 4
     assert packed(*opened(data)) == data
+
+
+def test_what_version_1_wrote_is_still_checked():
+    checked = export.check((Path(__file__).parent.parent / "frozen" / "result-1.car").read_bytes())
+    assert checked.result.count.totals == {"yes": 2, "no": 1, "abstain": 0}
 
 
 def test_it_holds_only_what_it_needs_and_needs_all_that_it_holds(story):

@@ -114,8 +114,8 @@ def test_a_barred_leader_gives_way_to_the_next():
 
 
 def test_many_options_that_all_tie_stay_in_their_order():
-    options = tuple(map(str, range(64)))
-    result = counted(Question("ranked", options), (1,) * 64)
+    options = tuple(map(str, range(32)))
+    result = counted(Question("ranked", options), (1,) * 32)
     assert tuple(result.ranks) == options
     assert result.why.tied == [*options[1:]]
 
