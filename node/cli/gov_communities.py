@@ -128,9 +128,7 @@ def leave(community: str, undo: bool) -> None:
             yield shell.one_line(f"You have left {left.name}. You stay on its roll until a vote removes you.")
             yield f"To come back: {command('leave', left.name, '--undo')}"
 
-    left = gov_session.call(Leave(community, undo))
-    shell.emit(left, render)
-    gov_session.warn(left.warnings)
+    shell.emit(gov_session.call(Leave(community, undo)), render)
 
 
 COMMANDS = (create, communities, members, leave)

@@ -140,6 +140,10 @@ def amend(
 def _text(body: str | None, text: str | None) -> str | None:
     if body is not None and text is not None:
         raise click.UsageError("Give --body or --text, not both.")
+    if body is not None and body != "-" and not os.path.exists(body):  # noqa: PTH110 (never raises)
+        raise BadInput(
+            f"There is no file {body[:80]!r}.", "--body names a file. --text takes the text itself."
+        )
     return text if body is None else session.read_text(body, MAX_INPUT).replace("\r\n", "\n")
 
 

@@ -141,7 +141,9 @@ def journey(explained: Explanation) -> Iterator[str]:
 
 @click.command(cls=shell.Command, short_help="Write a final result that anyone can check.")
 @click.argument("proposal", metavar="ID")
-@click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="Where to write it, or -.")
+@click.option(
+    "-o", "--output", required=True, type=gov_session.OUTPUT, metavar="FILE", help="Where to write it, or -."
+)
 def export(proposal: str, output: Path) -> None:
     """Write a final result as one file, from which `verify` rechecks the certificates and counts again.
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from dag import files
-from node import tables, units
+from node import names, tables, units
 from node.cli import gov_session, session, shell
-from node.cli.gov_session import command, names
+from node.cli.gov_session import command
 from node.errors import BadInput, file_trouble
 from node.services.voting import Admit, Guest, InviteMembers, ListSeats, RevokeSeat, Seat
 
@@ -35,7 +35,11 @@ _HOW = "passepartout join 'LINK' --name 'THEIR NAME'"
     "--csv", "source", metavar="FILE", help='A member list with a "Name" column, or - for standard input.'
 )
 @click.option(
-    "-o", "--output", type=Path, metavar="FILE", help="Where to write the list with its links, or -."
+    "-o",
+    "--output",
+    type=gov_session.OUTPUT,
+    metavar="FILE",
+    help="Where to write the list with its links, or -.",
 )
 @click.option("--expires", type=session.Moment(past=False), help="A duration or a date [30d].")
 def invite(
@@ -49,7 +53,7 @@ def invite(
     if bool(guests) == (source is not None):
         raise click.UsageError("Give some names, or --csv FILE.")
     if source is None:
-        people = [tables.Person(line, name, "", {"Name": name}) for line, name in enumerate(guests, 1)]
+        people = [tables.Person(0, name, "", {"Name": name}) for name in map(names.checked, guests)]
     elif output or shell.wants_json():
         people = tables.people(session.read_file(source, MAX_LIST))
     else:
@@ -153,10 +157,8 @@ def seats(community: str) -> None:
 def admit(community: str, members: Sequence[str]) -> None:
     """Admit contacts to COMMUNITY, as its founder or with seats that a vote gave you."""
     admitted = gov_session.call(Admit(community, list(members)))
-    said = (
-        f"Admitted {names(admitted)}. It holds once the witnesses certify it: {command('members', community)}"
-    )
-    shell.emit(admitted, lambda _: said)
+    said = f"Admitted {gov_session.names(admitted)}. That holds once the witnesses have certified it."
+    shell.emit(admitted, lambda _: [said, f"To see: {command('members', community)}"])
 
 
 COMMANDS = (invite, uninvite, seats, admit)

@@ -1,10 +1,12 @@
 """What the `gov` commands share: hearing the news before acting, their times, and their turns of phrase."""
 
+import contextlib
 import shlex
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from datetime import datetime
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -13,12 +15,14 @@ from node import units
 from node.actions import Action
 from node.cli import session, shell
 from node.client import GLANCE, Client
+from node.errors import BadInput
 from node.services.post import Sync
 from node.services.voting import Person
 
 T = TypeVar("T")
 
 NAMED = 8  # people in one sentence; the rest are counted
+OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
 OPEN_BALLOTS = "Ballots are not secret: every member sees how you vote, and whom you trust with your vote."
 
 
@@ -51,7 +55,7 @@ class SpanOrDate(Span):
     name = "when"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if "-" not in value.strip()[1:]:
+        with contextlib.suppress(BadInput):
             return super().convert(value, param, ctx)
         if (date := units.moment(value, time.time())).timestamp() <= time.time():
             self.fail(f"{session.local(date)} has passed.", param, ctx)

@@ -27,10 +27,13 @@ def nobody(tmp_path):
     return User(tmp_path / "home")
 
 
+@pytest.mark.long
 def test_the_demo_tells_the_story(nobody):
     said = nobody.run("demo")
     assert "The proof is valid." in said
     assert "The claim `to` fails" in said
+    assert "Bob voted, with a weight of 2: yes" in said
+    assert "The result is valid and final." in said
     assert not nobody.home.exists()
 
 

@@ -1,11 +1,15 @@
 """The `gov` commands, as members who are never online together would type them."""
 
+import asyncio
 import csv
 import io
 import stat
 
 import pytest
 
+from governance import export
+from node import Client
+from node.cli import gov_notices
 from node.units import DAY, HOUR
 from tests.voting import terminals
 
@@ -112,6 +116,10 @@ def test_a_member_list_comes_back_with_links_and_can_be_used_again(village, ada,
     assert "Ballots are not secret" in said
     village.newcomer("thief").run("join", zoe["Invitation link"], "--name", "Thief")
     assert sorted(member["name"] for member in ada.json("gov", "members", "Orchard")) == ["Ada", "Zoë"]
+    lost = ada.json("gov", "invite", "Orchard", "Eli")["seats"][0]["url"]
+    ada.run("gov", "uninvite", "Orchard", "eli")
+    village.newcomer("finder").run("join", lost, "--name", "Eli")
+    assert len(ada.json("gov", "members", "Orchard")) == 2
     village.skew += 3 * DAY
     assert "link expired  Ben" in ada.run("gov", "seats", "Orchard")
     ada.run(*invite, links, "-o", links)
@@ -155,6 +163,41 @@ def test_witnesses_who_could_stall_it_are_warned_of(village):
     assert "all 2 needed: Ada and Ben" in ben.run("gov", "communities", "orchard")
 
 
+def test_a_followed_inbox_tells_of_a_vote_that_opens_meanwhile(ada, monkeypatch):
+    async def follow(client, **_):
+        await client.gov.propose("Orchard", "Meanwhile")
+        while await client.gov.notices(peek=True):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        await client.status()
+        return
+        yield
+
+    monkeypatch.setattr(Client, "follow", follow)
+    monkeypatch.setattr(gov_notices, "LOOK_EVERY", 0.01)
+    assert "Meanwhile" in ada.run("inbox", "--follow")
+
+
+def test_the_python_client(village, ada):
+    (ben,) = village.seat(ada, "Orchard", "Ben")
+
+    async def story():
+        async with Client.open(ada.home) as founder, Client.open(ben.home) as member:
+            await member.sync()
+            await member.gov.delegate("Orchard", "Ada", area="money")
+            await founder.sync()
+            asked = await founder.gov.propose("Orchard", "Buy it?", area="money")
+            await founder.gov.vote(asked.id, "yes")
+            assert not (await founder.gov.result(asked.id)).final
+            village.skew += 4 * DAY
+            assert (await founder.gov.wait(asked.id)).weights == {ada.did: 2}
+            await member.sync()
+            await member.gov.wait(asked.id)
+            assert (await member.gov.explain(asked.id)).voter.name == "Ada"
+            assert export.check(await member.gov.export(asked.id)).result.count.passed
+
+    asyncio.run(story())
+
+
 def test_mistakes_are_explained(ada):
     question = propose(ada, "Which?", "--option", "A", "--option", "B")
     new = ("propose", "Orchard", "Title")
@@ -172,6 +215,10 @@ def test_mistakes_are_explained(ada):
         (2, (*new, "--set", "turnout"), "turnout"),
         (2, (*new, "--set", "colour=red"), "colour"),
         (2, (*new, "--text", "a", "--body", "-"), "not both"),
+        (2, (*new, "--body", "We should paint it."), "--text"),
+        (2, (*new, "--closes", "tomorrow"), "2027-01-31"),
+        (2, ("invite", "Orchard", ""), "cannot be a name"),
+        (2, ("invite", "Orchard", "Ben", "-o", "."), "directory"),
         (2, (*new, "--method", "ranked"), "option"),
         (2, ("amend", question), "what to change"),
         (2, ("delegate", "Orchard"), "--block"),

@@ -8,6 +8,7 @@ from datetime import datetime
 import pytest
 
 from tests.node.commands import User, until
+from tests.node.test_docs import blocks, run
 from tests.relay.running import RelayProcess
 from tests.voting.terminals import Terminal
 
@@ -20,7 +21,13 @@ BACKDATED = (
 
 
 @pytest.fixture
-def town(tmp_path):
+def relay(tmp_path):
+    with RelayProcess(tmp_path / "relay", "--rate", "0") as relay:
+        yield relay
+
+
+@pytest.fixture
+def town(tmp_path, relay):
     """Makes a founder and her contacts. Only that is done in this process, which is quicker."""
 
     def people(*names):
@@ -32,8 +39,7 @@ def town(tmp_path):
             user.did = each.did
         return users
 
-    with RelayProcess(tmp_path / "relay", "--rate", "0") as relay:
-        yield people
+    return people
 
 
 def found(founder, members, witnesses=()):
@@ -89,3 +95,14 @@ def test_with_the_lone_founder_offline_only_ballots_sent_in_time_count(town, mon
         assert (result["final"], result["totals"]) == (True, {"yes": 1, "no": 0, "abstain": 0})
         assert result["weights"] == {ben.did: 1}
     assert cleo.json("gov", "show", question)["ballot"]["status"] == "uncounted"
+
+
+def test_the_manual_as_it_is_written_but_for_its_deadline(town, tmp_path):
+    town("ada")
+    (tmp_path / "members.csv").write_text("Name\nBen\nCleo\n")
+    founding, *rest = blocks("docs/governance.md", "sh")
+    links = "bens_link=$(sed -n 2p links.csv); cleos_link=$(sed -n 3p links.csv)"
+    script = "\n".join([founding.replace("--turnout", "--min-duration 1s --turnout"), links, *rest])
+    said = run(tmp_path, "sh", "-ec", script.replace("--closes 3d", "--closes 10s"))
+    assert "Ben voted, with a weight of 2: Tin > Slate" in said
+    assert "Winner: Tin" in said
