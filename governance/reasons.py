@@ -54,7 +54,9 @@ def sentences(why: Why) -> list[str]:
     taking_part = f"{why.counted} of {why.members} members' votes were counted"
     if why.counted < why.needed:
         return [f"Only {taking_part}, and the turnout rule asks for {why.needed}. The status quo stands."]
-    turnout = [f"{taking_part}." if not why.needed else f"{taking_part}; {why.needed} were needed."]
+    turnout = [
+        f"{taking_part}." if not why.needed else f"{taking_part}; the turnout rule asks for {why.needed}."
+    ]
     return turnout + list(_yes_no(why) if why.method == "yes-no" else _choice(why))
 
 
