@@ -6,7 +6,7 @@ from node import BadInput, Denied
 from node.services import voting
 from node.services.voting import wire
 from tests.node.people import settle
-from tests.voting.coop import DAY, Coop, introduce, members, newcomer, result, show, vote
+from tests.voting.coop import DAY, Coop, introduce, members, newcomer, result, show, told, vote
 
 
 def inviting(*names):
@@ -44,6 +44,19 @@ async def test_a_seat_is_used_once_and_nobody_need_be_online_together(town, rela
     assert (await show(cy, made.id)).ballot.status == "receipted"
     await eve.sync()
     assert await eve.call(voting.ListCommunities()) == []
+
+
+async def test_one_who_joins_and_stays_away_is_told_the_result(town, relay):
+    coop, ben = await Coop.of(town, relay, "ann"), await newcomer(town, relay, "ben")
+    await ben.join((await coop.founder.call(inviting("Ben")))[0].url)
+    await coop.settle()
+    await coop.propose(coop.founder)
+    await coop.wait(DAY + 2)
+    await ben.sync()
+    assert await told(ben) == [
+        ("joined", "You are a member of coop, where all members see each other's ballots."),
+        ("result", "The vote on “A shed” did not pass."),
+    ]
 
 
 @pytest.mark.long

@@ -290,7 +290,7 @@ class ExportResult(Action[bytes]):
     proposal: str
 
 
-@service.action("gov.notices", "write", "notices:read")
+@service.action("gov.notices", "write", "noticeboard:read")
 class ReadNotices(Action[Listing[Notice]]):
     """List what you have yet to be told, oldest first, and mark it as told unless `peek`."""
 

@@ -41,6 +41,34 @@ class Row(NamedTuple):
     label: Label
 
 
+def label_of(community: CID, block: bytes) -> Label:
+    """Raises `Invalid` unless the block is well signed, and of this community."""
+    cid = CID.of(block)
+    alone = Library(community, {cid: block}.get)
+    match name := type_of(block):
+        case Event.TYPE:
+            act = alone.act(cid)
+            body, proposal = act.event.body, act.proposal.raw if act.proposal else None
+            live = not isinstance(act.said, Comment)
+            return Label(name, body.kind, act.author, act.event.key, body.seq, proposal, live)
+        case Vote.TYPE:
+            vote = alone.signed(cid, Vote)
+            return Label(name, vote.body.phase, device=vote.key, number=vote.body.number, live=True)
+        case Seal.TYPE:
+            seal = alone.signed(cid, Seal)
+            return Label(name, device=seal.key, proposal=seal.body.proposal.raw, live=True)
+        case Receipt.TYPE:
+            receipt = alone.signed(cid, Receipt)
+            return Label(name, device=receipt.key, proposal=receipt.body.proposal.raw)
+        case KeyEntry.TYPE:
+            return Label(name, author=signed.verify(block, KeyEntry).body.did, live=None)
+        case Genesis.TYPE if cid == community:
+            return Label(name)
+        case None:
+            return Label(None)
+    raise Invalid("a block is of no type that a community has")
+
+
 class Blocks:
     def __init__(self, ctx: Context, number: int, community: CID) -> None:
         self._ctx, self._number, self._community = ctx, number, community
@@ -74,7 +102,7 @@ class Blocks:
         return self.library.acts(row.cid for row in self.where(condition, *values))
 
     def add(self, block: bytes, arrived: float, account: str = "", label: Label | None = None) -> bool:
-        """Whether it is new. Raises `Invalid` unless it is well signed, and of this community."""
+        """Whether it is new."""
         ctx, cid = self._ctx, CID.of(block)
         if known := self.get(cid):
             if arrived < known.arrived:
@@ -87,38 +115,12 @@ class Blocks:
             account,
             len(block),
             ctx.sealer.seal(block, cid.raw),
-            *(label or self.label(block)),
+            *(label or label_of(self._community, block)),
         )
         query = f"""INSERT INTO community_blocks (community, cid, arrived, account, size, block,
                     {", ".join(Label._fields)}) VALUES ({", ".join("?" * len(row))})"""
         ctx.changes.note(BLOCK, (ctx.db.execute(query, row).lastrowid or 0).to_bytes(8))
         return True
-
-    def label(self, block: bytes) -> Label:
-        cid = CID.of(block)
-        alone = Library(self._community, {cid: block}.get)
-        match name := type_of(block):
-            case Event.TYPE:
-                act = alone.act(cid)
-                body, proposal = act.event.body, act.proposal.raw if act.proposal else None
-                live = not isinstance(act.said, Comment)
-                return Label(name, body.kind, act.author, act.event.key, body.seq, proposal, live)
-            case Vote.TYPE:
-                vote = alone.signed(cid, Vote)
-                return Label(name, vote.body.phase, device=vote.key, number=vote.body.number, live=True)
-            case Seal.TYPE:
-                seal = alone.signed(cid, Seal)
-                return Label(name, device=seal.key, proposal=seal.body.proposal.raw, live=True)
-            case Receipt.TYPE:
-                receipt = alone.signed(cid, Receipt)
-                return Label(name, device=receipt.key, proposal=receipt.body.proposal.raw)
-            case KeyEntry.TYPE:
-                return Label(name, author=signed.verify(block, KeyEntry).body.did, live=None)
-            case Genesis.TYPE if cid == self._community:
-                return Label(name)
-            case None:
-                return Label(None)
-        raise Invalid("a block is of no type that a community has")
 
     def add_keys(self, card: Card, arrived: float) -> bool:
         """Whether any is new. Only a whole log makes entries live: anyone can sign one that names any person."""

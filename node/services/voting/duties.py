@@ -162,15 +162,15 @@ def gather(replica: Replica) -> None:
 
 
 def _send(replica: Replica, before: State, acted: Acted) -> None:
-    state = replica.state
+    state, known = replica.state, before.concerned.keys()
     for audience, cids in acted.send.items():
         if audience == WITNESSES:
             _to_witnesses(replica, before, parcels := wire.pack(replica, cids))
             if state.roll.witnesses != before.roll.witnesses:
                 _to_witnesses(replica, state, parcels)
             continue
-        dids = before.concerned | state.concerned if audience == MEMBERS else {audience: ""}
-        parcels = wire.pack(replica, cids, dids.keys() - before.concerned.keys())
+        dids = known | state.concerned if audience == MEMBERS else {audience}
+        parcels = wire.pack(replica, cids, dids - known)
         for party in replica.parties(dids):
             wire.send(replica, party, parcels)
 
@@ -200,7 +200,7 @@ def ask_witnesses(replica: Replica) -> None:
 def _set_alarms(replica: Replica, acted: Acted) -> None:
     ctx, name = replica.ctx, replica.cid.raw
     matters = Matter.all(replica, live=True) if replica.takes_part else []
-    times = [time for matter in matters for time in notices.review(matter)]
+    times = notices.review(matters)
     due = min((time for time in (*times, acted.due) if time is not None and time > ctx.now), default=None)
     ctx.timers.move(Tend(name), None if due is None else due - ctx.now)
     if replica.takes_part:

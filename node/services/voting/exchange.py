@@ -11,6 +11,7 @@ from governance.testimony import Vote
 from identity.card import Card
 from node.context import Context
 from node.services.voting import AskBlocks, TakeBlocks, Tend, duties, papers, wire
+from node.services.voting.blocks import label_of
 from node.services.voting.docket import Matter
 from node.services.voting.replica import Replica
 from node.services.voting.shares import Shares
@@ -32,8 +33,7 @@ def take(ctx: Context, action: TakeBlocks) -> None:
     cards = _learn(replica, [*cards, *filter(None, [ctx.letter.card])])
     if peer.id != DEVICES and parcel.number >= replica.state.number:
         replica.write(heard=parcel.number if parcel.more is None else 0, heard_from=peer.did)
-    committed = "live AND type = ? AND kind = 'commit' AND number > ?"
-    if fresh and replica.blocks.where(committed, Vote.TYPE, replica.state.number):
+    if fresh and _may_advance(replica):
         duties.turn(replica, patient=True)  # now, for the next letter may be from someone whom it admits
         _learn(replica, cards)
     if parcel.cards or replica.blocks[cid] in parcel.blocks[:1]:
@@ -46,6 +46,14 @@ def take(ctx: Context, action: TakeBlocks) -> None:
     return None
 
 
+def _may_advance(replica: Replica) -> bool:
+    state = replica.state
+    commits = replica.blocks.where(
+        "live AND type = ? AND kind = 'commit' AND number = ?", Vote.TYPE, state.number + 1
+    )
+    return len({row.label.device for row in commits}.intersection(state.devices)) >= state.quorum
+
+
 def _adopt(ctx: Context, cid: CID, parcel: wire.Parcel) -> Replica | None:
     """Only a contact can bring us into a community."""
     if ctx.peer.state != "contact" or not parcel.blocks or CID.of(parcel.blocks[0]) != cid:
@@ -53,7 +61,7 @@ def _adopt(ctx: Context, cid: CID, parcel: wire.Parcel) -> Replica | None:
     (hosted,) = ctx.db.execute("SELECT count(*) FROM communities WHERE host = ?", (ctx.peer.did,)).fetchone()
     if hosted >= MAX_HOSTED:
         raise Invalid(f"one contact can bring a node into at most {MAX_HOSTED} communities")
-    return Replica.found(ctx, signed.verify(parcel.blocks[0], Genesis), ctx.peer.did)
+    return Replica.found(ctx, signed.verify(parcel.blocks[0], Genesis), ctx.peer.did, ctx.letter.arrived)
 
 
 def _may_bring(replica: Replica, parcel: wire.Parcel) -> bool:
@@ -90,7 +98,7 @@ def _store(replica: Replica, parcel: wire.Parcel) -> list[CID]:
     for block in parcel.blocks:
         if blocks.get(cid := CID.of(block)):
             blocks.add(block, ctx.letter.arrived)  # it may have been sent earlier than the copy that we hold
-        elif account := shares.charge(cid, label := blocks.label(block), len(block)):
+        elif account := shares.charge(cid, label := label_of(replica.cid, block), len(block)):
             blocks.add(block, ctx.letter.arrived, account, label)
             fresh.append(cid)
     return fresh

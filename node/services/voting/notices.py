@@ -1,10 +1,11 @@
 """What the owner is told of their communities. Each notice is made once, and a later one retires those before."""
 
+from collections import Counter
+
 from dag.cid import CID
+from governance.checkpoint import MAX_OPEN_EACH
 from governance.events import Delegation
-from node.actions import Listing, listing
-from node.context import Context
-from node.services.voting import Notice, ReadNotices, choices
+from node.services.voting import choices
 from node.services.voting.docket import Matter
 from node.services.voting.replica import Replica
 from node.services.voting.reports import NoticeKind
@@ -54,8 +55,17 @@ def revoked(replica: Replica) -> None:
             _tell(replica, None, "revoked", text, str(act.cid))
 
 
-def review(matter: Matter) -> list[float]:
-    """Tell what there is to tell of one that has not ended, and say when to look again."""
+def review(matters: list[Matter]) -> list[float]:
+    """Tell what there is to tell of those that have not ended, and say when to look again."""
+    unopened, times = Counter[str](), []
+    for matter in matters:
+        unopened[matter.author] += not matter.opened
+        if matter.opened or unopened[matter.author] <= MAX_OPEN_EACH:  # nobody can bury the rest
+            times += _review(matter)
+    return times
+
+
+def _review(matter: Matter) -> list[float]:
     replica, motion, closes = matter.replica, matter.motion, matter.terms.closes
     title, now, me = f"“{motion.title}”", replica.ctx.now, replica.me.did
     if not matter.opened:
@@ -140,32 +150,3 @@ def ended(matter: Matter) -> None:
             "rule",
             f"{title} offers a rule for your gate, which waits for your approval.",
         )
-
-
-def read(ctx: Context, action: ReadNotices) -> Listing[Notice]:
-    replicas: dict[int, Replica] = {}
-
-    def notice(
-        number: int, community: int, proposal: bytes, kind: NoticeKind, time: float, text: bytes
-    ) -> Notice:
-        replica = replicas[community] = replicas.get(community) or Replica(ctx, community)
-        about = str(CID(proposal)) if proposal else None
-        return Notice(
-            number,
-            kind,
-            when(time),
-            str(replica.cid),
-            replica.name,
-            about,
-            replica.open(text, "notice").decode(),
-        )
-
-    query = """SELECT id, community, proposal, kind, time, text FROM notices
-               WHERE ?1 OR NOT told ORDER BY iif(?1, -id, id)"""
-    rows = ctx.db.execute(query, (action.all,)).fetchall()
-    found = listing((notice(*row) for row in rows), action.limit, reverse=action.all)
-    if not action.peek:
-        ctx.db.executemany(
-            "UPDATE notices SET told = 1 WHERE id = ? AND NOT told", [(n.id,) for n in found.items]
-        )
-    return found

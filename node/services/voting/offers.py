@@ -112,7 +112,7 @@ def decide(ctx: Context, action: DecideOffer) -> Offer:
     matter = Matter.require(ctx, action.proposal)
     if not (offer := _offer(matter)):
         raise NotFound(
-            f"{matter.short} has not passed a gate rule.", "`passepartout gov rules` lists those that have."
+            f"{matter.short} has not passed a gate rule.", "`passepartout gov offers` lists those that have."
         )
     if offer.state == "adopted":
         if action.adopt:

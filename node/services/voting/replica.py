@@ -38,7 +38,7 @@ def short(cid: CID) -> str:
 
 class Replica:
     host: str  # the DID of whoever brought it to us
-    since: float  # when this device first had it
+    since: float  # when it first reached this device, or its relay
     standing: Literal["joining", "member", "removed"]
     gone: bool  # the owner has left it
     decided: float  # when they last chose whether to
@@ -59,7 +59,9 @@ class Replica:
     # Finding
 
     @classmethod
-    def found(cls, ctx: Context, genesis: Signed[Genesis], host: str) -> "Replica":
+    def found(
+        cls, ctx: Context, genesis: Signed[Genesis], host: str, since: float | None = None
+    ) -> "Replica":
         state, label = State.founded(genesis), genesis.cid.raw
         stored = (
             ctx.sealer.seal(state.encode(), label + b"state"),
@@ -67,7 +69,9 @@ class Replica:
         )
         query = """INSERT INTO communities (cid, host, since, stirred, state, memory, standing)
                    VALUES (?1, ?2, ?3, ?3, ?4, ?5, 'joining')"""
-        replica = cls(ctx, ctx.db.execute(query, (genesis.cid, host, ctx.now, *stored)).lastrowid or 0)
+        replica = cls(
+            ctx, ctx.db.execute(query, (genesis.cid, host, since or ctx.now, *stored)).lastrowid or 0
+        )
         ctx.changes.note(COMMUNITY, label)
         replica.blocks.add(genesis.block, ctx.now)
         replica.blocks.certify([genesis.cid], 0)
@@ -207,8 +211,8 @@ class Replica:
 
     def parties(self, dids: Iterable[str]) -> Iterator[Party]:
         """Those of them, but for ourselves, whose cards we hold."""
-        found = (self.ctx.directory.get(did) for did in dids if did != self.me.did)
-        return (party for party in found if party and party.stored_card)
+        found = ((did, self.ctx.directory.get(did)) for did in dids if did != self.me.did)
+        return (party for did, party in found if party and party.did == did and party.stored_card)
 
     def card(self, did: str) -> Card | None:
         return (
@@ -238,8 +242,8 @@ class Replica:
     def delegations(self) -> list[Act]:
         """All that may be in force, with those that they replace."""
         live = (row.cid for row in self.blocks.where("live AND kind = ?", Delegation.KIND))
-        acts = self.library.acts({*self.state.roll.delegations, *live})
-        return [act for act in acts if act.author in self.state.concerned and self.vouches_for(act)]
+        acts, members = self.library.acts({*self.state.roll.delegations, *live}), self.state.concerned
+        return [act for act in acts if act.author in members and self.vouches_for(act)]
 
     def require_voice(self, among: Iterable[str] | None = None) -> None:
         if self.gone:
