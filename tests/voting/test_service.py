@@ -8,6 +8,7 @@ from governance import export
 from node import BadInput, Denied, NotFound, Unreachable
 from node.services import voting
 from node.services.gate import ApplyPolicy
+from node.services.voting import duties
 from tests.voting.coop import DAY, HOUR, Coop, introduce, members, newcomer, result, show, told, vote
 
 
@@ -47,7 +48,8 @@ async def test_a_delegated_vote_among_people_who_are_not_contacts(town, relay):
     assert b"ozymandias" not in ann.node.home.database.read_bytes()
 
 
-async def test_a_sleeping_witness_judges_ballots_by_when_its_relay_took_them(town, relay):
+async def test_a_sleeping_witness_judges_ballots_by_when_its_relay_took_them(town, relay, monkeypatch):
+    monkeypatch.setattr(duties, "MAX_DIRECT", 2)  # so that the witness's relay alone has them
     coop = await Coop.of(town, relay, "ann ben cy")
     ann, ben, cy = coop.people
     proposal = await coop.propose(ann)
@@ -144,6 +146,7 @@ async def test_discussing_amending_and_withdrawing_with_files(town, relay):
     assert (await result(ben, proposal)).winner == "Larch"
 
 
+@pytest.mark.long
 async def test_delegations_by_scope_warn_of_cycles(town, relay):
     coop = await Coop.of(town, relay, "ann ben cy")
     ann, ben, cy = coop.people
@@ -174,6 +177,7 @@ async def test_passed_changes_take_effect(town, relay):
     ann, ben, cy = coop.people
     di = await newcomer(town, relay, "di")
     await introduce(ben, di)
+    overtaken = await coop.propose(ann, "A pond", length=9 * DAY)
     settings = {"turnout": "50%", "areas": "roof, garden", "witnesses": "ben"}
     proposal = await coop.enact(ben, add=["di"], remove=["cy"], settings=settings)
     coop.people.append(di)
@@ -185,6 +189,7 @@ async def test_passed_changes_take_effect(town, relay):
             ["ann", "ben", "di"],
             "removed" if person is cy else "member",
         )
+    assert (await result(ben, overtaken)).status == "void"
     assert "Remove cy" in (await show(di, proposal)).changes
     assert (await told(cy))[-1][0] == "removed"
     assert [fellow.name for fellow in await ann.call(voting.ListFellows())] == ["ben", "di"]

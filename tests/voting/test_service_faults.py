@@ -154,6 +154,7 @@ async def test_a_community_comes_back_with_a_lost_home(town, relay, carrier):
     await coop.enact(new, settings={"turnout": "100%"})
 
 
+@pytest.mark.long
 async def test_what_members_and_outsiders_cannot_do(town, relay, monkeypatch):
     coop = await Coop.of(town, relay, "ann ben")
     ann, ben = coop.people
