@@ -39,7 +39,7 @@ SCHEMA = (
     CREATE TABLE failing_urls (url TEXT PRIMARY KEY, failures INTEGER NOT NULL, until REAL NOT NULL);
 
     CREATE TABLE timers (action TEXT NOT NULL, arguments BLOB NOT NULL, due REAL NOT NULL,
-        attempts INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (action, arguments));
+        attempts INTEGER NOT NULL DEFAULT 0, asked REAL, PRIMARY KEY (action, arguments));
     CREATE INDEX timers_due ON timers (due);
     CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL, time REAL NOT NULL);
 

@@ -26,16 +26,16 @@ class Timers:
     def set(self, action: Action[Any], after: float = 0) -> None:
         """Run an action at least once, `after` seconds from now or sooner. It is retried until it succeeds."""
         self._db.execute(
-            """INSERT INTO timers VALUES (?, ?, ?, 0)
-               ON CONFLICT DO UPDATE SET due = min(due, excluded.due), attempts = 0""",
+            """INSERT INTO timers VALUES (?1, ?2, ?3, 0, ?3)
+               ON CONFLICT DO UPDATE SET due = min(due, ?3), attempts = 0, asked = min(coalesce(asked, ?3), ?3)""",
             (action.declared.name, msgspec.msgpack.encode(action), self._now + after),
         )
 
     def ensure(self, action: Action[Any], after: float) -> None:
         """Like `set`, but one that is running, or waits to be tried again, is left as it is."""
         self._db.execute(
-            """INSERT INTO timers VALUES (?, ?, ?, 0)
-               ON CONFLICT DO UPDATE SET due = min(due, excluded.due) WHERE NOT attempts""",
+            """INSERT INTO timers VALUES (?1, ?2, ?3, 0, ?3)
+               ON CONFLICT DO UPDATE SET due = min(due, ?3), asked = min(asked, ?3) WHERE NOT attempts""",
             (action.declared.name, msgspec.msgpack.encode(action), self._now + after),
         )
 
@@ -60,7 +60,7 @@ class Timers:
         One that has failed in this round waits for the next, or a slow failure would keep the round going.
         """
         rows = self._db.execute(
-            """UPDATE timers SET attempts = attempts + 1, due = ?1 + min(?2, ?3 << min(attempts, 16))
+            """UPDATE timers SET attempts = attempts + 1, asked = NULL, due = ?1 + min(?2, ?3 << min(attempts, 16))
                WHERE rowid IN (SELECT rowid FROM timers WHERE due <= iif(attempts, ?5, ?1) ORDER BY due LIMIT ?4)
                RETURNING action, arguments, due""",
             (self._now, MAX_RETRY, FIRST_RETRY, limit, round_began),
@@ -68,7 +68,10 @@ class Timers:
         return [Timer(*row) for row in rows]
 
     def done(self, timer: Timer) -> None:
-        """Clear a timer, unless it was set again while it ran."""
+        """Clear a timer, unless it was set again while it ran: then it is due as asked, and not for a retry."""
+        self._db.execute(
+            "UPDATE timers SET due = asked WHERE action = ? AND arguments = ? AND asked NOT NULL", timer[:2]
+        )
         self._db.execute(
             "DELETE FROM timers WHERE action = ? AND arguments = ? AND due = ? AND attempts", timer
         )
