@@ -1,6 +1,7 @@
 """Names for people and groups: short, on one line, and never mistaken for a DID or a flag."""
 
 import unicodedata
+from collections.abc import Iterable
 
 from node.errors import BadInput
 
@@ -29,3 +30,13 @@ def fold(name: str) -> str:
     """Names that fold alike are the same name."""
     visible = "".join(c for c in " ".join(name.split()) if c not in _JOINERS)
     return unicodedata.normalize("NFKC", visible).casefold()
+
+
+def guess(typed: str, known: Iterable[str]) -> str:
+    """The start of a hint that offers the names which begin so, or else the closest; or nothing."""
+    from difflib import get_close_matches
+
+    folded, wanted = {fold(name): name for name in known}, fold(typed)
+    close = [name for name in folded if wanted and name.startswith(wanted)][:3]
+    offered = " or ".join(folded[name] for name in close or get_close_matches(wanted, folded, 1))
+    return f"Did you mean {offered}? " if offered else ""

@@ -95,10 +95,7 @@ class Directory:
     def require(self, who: str) -> Party:
         if party := self.find(who):
             return party
-        from difflib import get_close_matches
-
-        known = {names.fold(party.name): party.name for party in self.all("contact", "group")}
-        guess = "".join(f"Did you mean {known[n]}? " for n in get_close_matches(names.fold(who), known, 1))
+        guess = names.guess(who, (party.name for party in self.all("contact", "group")))
         hint = f"{guess}`passepartout contacts` lists them, and `invite` or `join` makes a new one."
         raise NotFound(f"You have no contact {who[:100]!r}.", hint, code="unknown_contact")
 

@@ -203,10 +203,8 @@ class Replica:
                 raise BadInput(f"More than one member is called {typed[:70]!r}.", f"Say which: {which}.")
             if found:
                 return found.pop()
-        from difflib import get_close_matches
-
-        close = get_close_matches(typed, [self.person(did).name for did in among], 1)
-        hint = "".join(f"Did you mean {name}? " for name in close) + "`passepartout gov members` lists them."
+        guess = names.guess(typed, sorted(self.person(did).name for did in among))
+        hint = f"{guess}`passepartout gov members` lists them."
         raise NotFound(f"{typed[:70]!r} is not a member of {self.name}.", hint, code="unknown_member")
 
     def parties(self, dids: Iterable[str]) -> Iterator[Party]:
