@@ -7,6 +7,7 @@ import pytest
 from governance import export
 from node import BadInput, Denied, NotFound, Unreachable
 from node.services import voting
+from node.services.contacts import Accept
 from node.services.gate import ApplyPolicy
 from node.services.voting import duties
 from tests.voting.coop import DAY, HOUR, Coop, introduce, members, newcomer, result, show, told, vote
@@ -224,3 +225,14 @@ async def test_a_gate_rule_waits_for_each_owner(town, relay):
         await ben.call(voting.Comment(proposal, "No longer free to."))
     await ann.call(voting.Comment(proposal, "Still free to go on."))
     assert not (await ben.call(ApplyPolicy(policy.read_bytes()))).changed
+
+
+async def test_a_member_writes_to_another_with_no_invitation(town, relay):
+    coop = await Coop.of(town, relay, "ann ben cy")
+    _, ben, cy = coop.people
+    await ben.call(Accept("cy"))
+    await ben.send("cy", "hello")
+    await coop.settle()
+    assert await cy.texts() == []
+    await cy.call(Accept("ben"))
+    assert await cy.texts() == ["hello"]
