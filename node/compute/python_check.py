@@ -11,7 +11,7 @@ from node.errors import BadInput
 _MODULES = """
     __future__ __main__ abc annotationlib argparse array ast atexit base64 binascii bisect builtins calendar cmath
     codecs collections collections.abc colorsys configparser contextlib contextvars copy copyreg csv dataclasses
-    datetime decimal difflib dis doctest email email.message email.parser email.policy email.utils encodings enum errno
+    datetime decimal difflib dis email email.message email.parser email.policy email.utils encodings enum errno
     fileinput fnmatch fractions functools gc getopt graphlib gzip hashlib heapq hmac html html.entities html.parser
     importlib importlib.util inspect io ipaddress itertools json json.decoder json.encoder keyword linecache locale
     logging marshal math numbers operator optparse os os.path pathlib pickle platform plistlib posixpath pprint queue
@@ -68,14 +68,21 @@ def _lacking(tree: ast.Module) -> Iterator[tuple[int, str]]:
                 yield from ((node.lineno, each.name) for each in names if each.name not in MODULES)
             case ast.ImportFrom(module=module, names=names, level=level):
                 package = "." * level + (module or "")
-                if package not in MODULES and any(f"{package}.{each.name}" not in MODULES for each in names):
-                    yield node.lineno, package
+                yield from ((node.lineno, each) for each in _lacking_from(package, names))
             case ast.Try(handlers=handlers) if any(map(_catches_failed_import, handlers)):
                 pending += [*handlers, *node.finalbody]
             case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
                 pending += node.orelse
             case _:
                 pending += ast.iter_child_nodes(node)
+
+
+def _lacking_from(package: str, names: list[ast.alias]) -> set[str]:
+    if package in MODULES:
+        return set()
+    if any(each.startswith(f"{package}.") for each in MODULES):  # we have only a part of it
+        return {f"{package}.{each.name}" for each in names} - MODULES
+    return {package}
 
 
 def _catches_failed_import(handler: ast.ExceptHandler) -> bool:

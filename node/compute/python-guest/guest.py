@@ -7,6 +7,7 @@ from that image, so what is done here at import costs a job no fuel.
 import atexit
 import gc
 import importlib.util
+import io
 import linecache
 import sys
 import time
@@ -37,7 +38,7 @@ def _execute(source: bytes) -> int:
     main.__file__ = NAME
     sys.argv = [NAME]
     try:
-        lines = importlib.util.decode_source(source).splitlines(keepends=True)
+        lines = io.StringIO(importlib.util.decode_source(source)).readlines()
         linecache.cache[NAME] = (len(source), None, lines, NAME)
         exec(compile(source, NAME, "exec", dont_inherit=True), vars(main))
     except SystemExit as stop:
@@ -62,6 +63,9 @@ def _sleep(seconds: float) -> None:
 
 
 time.sleep = _sleep
+# The C library would count these from the moment of the build.
+time.process_time = time.thread_time = time.perf_counter
+time.process_time_ns = time.thread_time_ns = time.perf_counter_ns
 library.install()
 stdio.answer_for_descriptors()  # after the library has been read from its files
 gc.collect()

@@ -8,7 +8,7 @@ import importlib
 import importlib.util
 import sys
 import zlib
-from importlib.machinery import BuiltinImporter, FrozenImporter, ModuleSpec
+from importlib.machinery import BuiltinImporter, FrozenImporter, ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -23,7 +23,7 @@ PRELOADED = """
 
 # Large, and of no use without a screen, a network or other processes.
 LEFT_OUT = """
-    _pyrepl asyncio ctypes curses dbm ensurepip http idlelib multiprocessing pydoc_data tkinter turtle turtledemo venv
+    _pyrepl asyncio ctypes curses dbm ensurepip idlelib multiprocessing pydoc_data tkinter turtle turtledemo venv
     wsgiref xmlrpc
 """
 
@@ -60,7 +60,11 @@ class Packed:
 
 
 def install() -> None:
-    sys.meta_path[:] = [BuiltinImporter, FrozenImporter, Packed()]
+    packed = Packed()
+    for module in sys.modules.values():
+        if isinstance(getattr(module, "__loader__", None), SourceFileLoader) and module.__spec__:
+            module.__loader__ = module.__spec__.loader = packed  # so that a traceback can quote it
+    sys.meta_path[:] = [BuiltinImporter, FrozenImporter, packed]
     sys.path.clear()
     for name in PRELOADED.split():
         importlib.import_module(name)

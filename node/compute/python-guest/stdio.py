@@ -3,22 +3,28 @@
 import builtins
 import contextlib
 import errno
+import gc
 import io
 import os
 import sys
+import weakref
 
 import wit_world
 
 CHUNK = 1 << 16  # each call to the host is charged, and each piece is copied twice
 DESCRIPTORS = {0: 0, 1: 1, 2: 2, "/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 
-_opened: list[io.IOBase] = []
+_buffers: weakref.WeakSet[io.BufferedIOBase] = weakref.WeakSet()
 
 
 class Stream(io.RawIOBase):
     def __init__(self, fd: int) -> None:
         self._fd = fd
         self.name = ("<stdin>", "<stdout>", "<stderr>")[fd]
+        self.mode = "wb" if fd else "rb"
+
+    def fileno(self) -> int:
+        return self._fd
 
     def readable(self) -> bool:
         return self._fd == 0
@@ -42,7 +48,9 @@ def connect() -> None:
 
 
 def flush() -> None:
-    for stream in (sys.stdout, sys.stderr, *_opened):
+    """The interpreter is never shut down, so nothing else would empty the streams that the script left open."""
+    wrappers = [each for each in gc.get_referrers(*_buffers) if isinstance(each, io.TextIOWrapper)]
+    for stream in (sys.stdout, sys.stderr, *wrappers, *_buffers):
         with contextlib.suppress(AttributeError, ValueError):  # the script has replaced or closed it
             stream.flush()
 
@@ -58,10 +66,10 @@ def _open(file, mode="r", buffering=-1, encoding=None, errors=None, newline=None
     if fd is None:
         raise FileNotFoundError(errno.ENOENT, "A job has no files, only stdin, stdout and stderr", str(file))
     stream = (io.BufferedWriter if fd else io.BufferedReader)(Stream(fd), CHUNK)
+    _buffers.add(stream)
     if "b" not in mode:
         encoding = "utf-8" if encoding in (None, "locale") else encoding
         stream = io.TextIOWrapper(stream, encoding, errors, newline, line_buffering=buffering == 1)
-    _opened.append(stream)
     return stream
 
 
