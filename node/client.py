@@ -18,6 +18,7 @@ from node.services import contacts, home, messaging, post
 
 if TYPE_CHECKING:
     from node.gov import Gov
+    from node.market.client import Market
     from node.runtime import Node
     from node.store.client import Store
 
@@ -42,6 +43,7 @@ class Client:
         self._call = call
         self._home = home
         self._node = node
+        self._successors = contextlib.AsyncExitStack()
 
     @staticmethod
     async def create(
@@ -71,10 +73,10 @@ class Client:
             await linking.require(place)
         place.require()
         if remote := await Remote.connect(place):
-            try:
-                yield cls(remote.call, place)
-            finally:
-                await remote.close()
+            client = cls(remote.call, place)
+            async with client._successors as closing:
+                closing.push_async_callback(remote.close)
+                yield client
             return
         from node.runtime import Node  # slow to import, and needless when `serve` does the work
 
@@ -93,6 +95,13 @@ class Client:
             return result
 
         return cls(call, node.home, node)
+
+    async def _reopen(self) -> None:
+        """`serve` has stopped: go on through its successor, or on the home directly."""
+        opened = await self._successors.enter_async_context(
+            self.open(self._home.folder, self._home.passphrase)
+        )
+        self._call, self._node = opened._call, opened._node
 
     async def call(self, action: Action[R]) -> R:
         try:
@@ -114,6 +123,13 @@ class Client:
         from node.gov import Gov
 
         return Gov(self)
+
+    @cached_property
+    def market(self) -> "Market":
+        """Jobs on other people's machines, and theirs on this one."""
+        from node.market.client import Market
+
+        return Market(self)
 
     async def id(self) -> home.Identity:
         return await self.call(home.Identify())
@@ -176,25 +192,23 @@ class Client:
         A message counts as read when you ask for the next one, so a crash while handling it does not lose it.
         If `serve` stops, this goes on without it.
         """
-        client, unread_only, last = self, after is None and not peek, after
+        unread_only, last = after is None and not peek, after
         async with contextlib.AsyncExitStack() as stack:
-            await stack.enter_async_context(client._online())
+            await stack.enter_async_context(self._online())
             while True:
                 try:
                     asked = messaging.Inbox(after=None if unread_only else last, limit=100, wait=_LONG_POLL)
-                    for message in (await client.call(asked)).items:
+                    for message in (await self.call(asked)).items:
                         if message.id != last:
                             yield message
                         last = message.id
                         if not peek:
-                            await client.call(messaging.MarkRead([message.id]))
+                            await self.call(messaging.MarkRead([message.id]))
                 except Unreachable as error:
                     if error.code != "serve_stopped":
                         raise
-                    client = await stack.enter_async_context(
-                        self.open(self._home.folder, self._home.passphrase)
-                    )
-                    await stack.enter_async_context(client._online())
+                    await self._reopen()
+                    await stack.enter_async_context(self._online())
 
     def _online(self) -> contextlib.AbstractAsyncContextManager[None]:
         if not self._node or self._node.is_online:

@@ -41,6 +41,9 @@ COMMANDS = {
     "Communities": {
         "gov": ("gov", "Found a community; propose, delegate, vote and count."),
     },
+    "Computing": {
+        "market": ("market", "Run jobs on other people's machines, checked; rent out your own."),
+    },
     "Your data": {
         "store": ("store", "Keep records and files, and share them."),
         "export": ("archive", "Write all that you have to one encrypted archive, or as plain files."),

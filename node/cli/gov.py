@@ -13,27 +13,8 @@ from node.cli import (
     shell,
 )
 
-SECTIONS: dict[str, tuple[click.Command, ...]] = {
-    "Communities": (*gov_communities.COMMANDS, *gov_seats.COMMANDS),
-    "Proposals": gov_proposals.COMMANDS,
-    "Voting": gov_votes.COMMANDS,
-    "Results": (*gov_results.COMMANDS, gov_counts.tally),
-    "News": gov_notices.COMMANDS,
-}
 
-
-class _Sections(shell.Group):
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in SECTIONS.items():
-            with formatter.section(title):
-                formatter.write_dl([(f"{each.name:11}", each.get_short_help_str(80)) for each in commands])
-
-
-@click.group(
-    cls=_Sections,
-    commands=[each for section in SECTIONS.values() for each in section],
-    invoke_without_command=True,
-)
+@click.group(cls=shell.Sections, invoke_without_command=True)
 @click.pass_context
 def gov(ctx: click.Context) -> None:
     """Found a community; propose, delegate, vote and count.
@@ -42,3 +23,10 @@ def gov(ctx: click.Context) -> None:
     """
     if not ctx.invoked_subcommand:
         click.echo(ctx.get_help())
+
+
+gov.add_section("Communities", *gov_communities.COMMANDS, *gov_seats.COMMANDS)
+gov.add_section("Proposals", *gov_proposals.COMMANDS)
+gov.add_section("Voting", *gov_votes.COMMANDS)
+gov.add_section("Results", *gov_results.COMMANDS, gov_counts.tally)
+gov.add_section("News", *gov_notices.COMMANDS)

@@ -43,6 +43,27 @@ class Group(Command, click.Group):
     group_class = type
 
 
+class Sections(Group):
+    """A group whose help lists its commands under headings."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._sections: dict[str, Sequence[click.Command]] = {}
+
+    def add_section(self, title: str, *commands: click.Command) -> None:
+        self._sections[title] = commands
+        for command in commands:
+            self.add_command(command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in self._sections.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{each.name:{width}}", each.get_short_help_str(80)) for each in commands]
+                )
+
+
 def chosen_home() -> Path | None:
     """The folder given by `--home`, if any."""
     folder = click.get_current_context().meta.get("passepartout.home")
@@ -88,11 +109,19 @@ def note(text: str) -> None:
     _write(sys.stderr, [text])
 
 
+def pour(data: bytes) -> None:
+    """Give bytes to standard output as they are. Other people's must not reach a terminal this way."""
+    _put(sys.stdout, data)
+
+
+def described(error: NodeError) -> dict[str, str]:
+    return {"code": error.code, "message": plain(error.message), "hint": plain(error.hint)}
+
+
 def report(error: NodeError, *, as_json: bool) -> None:
     with contextlib.suppress(OSError):  # the output itself may be what is full; the exit status still tells
         if as_json:
-            fields = {"code": error.code, "message": plain(error.message), "hint": plain(error.hint)}
-            _write_json({"error": fields})
+            _write_json({"error": described(error)})
         else:
             _write(sys.stderr, filter(None, [error.message, error.hint]))
 

@@ -29,13 +29,15 @@ def gather(inputs: Path, out: Path, most: int) -> tuple[dict[str, Path], list[Sk
             for file in waiting.pop().iterdir():
                 name = file.relative_to(inputs).as_posix()
                 if reason := _unfit(file):
-                    skipped.append(Skipped(os.fsencode(name).decode(errors="replace"), reason))
+                    skipped.append(Skipped(printable(name), reason))
                 elif file.is_file():
                     found[name] = file
                 elif file.resolve() != outputs:
                     waiting.append(file)
                 if len(found) > most:
-                    raise BadInput(f"{inputs} holds more than {most:,} files.", "Split it into several sweeps.")
+                    raise BadInput(
+                        f"{inputs} holds more than {most:,} files.", "Split it into several sweeps."
+                    )
         sources = {file.resolve() for file in found.values()}
         if clash := next((name for name in found if outputs / name in sources), None):
             raise BadInput(f"{out / clash} is one of the inputs.", "Give --out another folder.")
@@ -54,19 +56,33 @@ def _unfit(file: Path) -> str | None:
         return "it is a hidden or a system file"
     if name.endswith("~") or name[0] == name[-1] == "#":
         return "it is an editor's backup"
-    if os.fsencode(name).decode(errors="replace") != name:
+    if printable(name) != name:
         return "its name is not UTF-8"
     if file.is_dir():
         return "it is a link to a folder" if file.is_symlink() else None
     return None if file.is_file() else "it is not a regular file"
 
 
-def make_ready(out: Path) -> None:
-    """Find out, before anything is paid for, that the outputs can be written."""
+def printable(name: str) -> str:
+    """A file's name as text, whatever its bytes."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+def make_room(file: Path) -> str:
+    """As `make_ready`, for one output."""
+    if os.path.isdir(file):  # noqa: PTH112 (never raises)
+        raise BadInput(f"{file} is a folder.", "Name a file for the output.")
+    if os.path.exists(file) and not file.is_file():  # noqa: PTH110 (a pipe or a device)
+        return str(file.absolute())
+    return str(Path(make_ready(file.parent), file.name))
+
+
+def make_ready(out: Path) -> str:
+    """Find out, before anything is paid for, that the outputs can be written. Gives the folder's full path."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         with files.drafted(out):
-            pass
+            return str(out.resolve())
     except OSError as error:
         raise file_trouble(error, f"write into {out}") from None
 
@@ -77,6 +93,10 @@ def place_of(out: Path, name: str) -> Path:
     if path.is_absolute() or not path.parts or ".." in path.parts or "\0" in name:
         raise BadInput(f"{name!r} cannot name a file in {out}.", "Name inputs by relative paths.")
     return out / path
+
+
+def is_there(out: Path, name: str) -> bool:
+    return os.path.lexists(place_of(out, name))
 
 
 def write(file: Path, output: bytes) -> None:
