@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ("envelopes", "startup", "relay", "sync", "catch_up", "store", "governance")
+ALL = ("envelopes", "startup", "relay", "sync", "catch_up", "store", "governance", "compute")
 
 statuses = []
 for name in sys.argv[1:] or ALL:

@@ -57,9 +57,19 @@ class Cache:
             if status.st_mtime < time.time() - 2 * COMPILE_SECONDS:
                 path.unlink(missing_ok=True)
 
-    def drop(self, place: Path) -> None:
-        with contextlib.suppress(OSError):
-            place.unlink()
+    def edition(self, place: Path) -> tuple[int, int] | None:
+        """Tells a file from one that has taken its place."""
+        try:
+            status = place.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size
+
+    def drop(self, place: Path, edition: tuple[int, int] | None) -> None:
+        """Remove a file that would not load, unless another run has replaced it already."""
+        if self.edition(place) == edition:
+            with contextlib.suppress(OSError):
+                place.unlink()
 
     def _newest_first(self, pattern: str) -> list[tuple[Path, os.stat_result]]:
         found = []

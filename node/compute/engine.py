@@ -45,6 +45,7 @@ class Engine:
             async with self._compiling.setdefault(place, asyncio.Lock()):
                 if refusal := await self._compile(place, load_module, component=script is not None):
                     return refusal
+            tried = self._cache.edition(place)
             try:
                 if outcome := await self._workers.ask(wire.Run(os.fsencode(place), stdin, limits, script)):
                     return outcome
@@ -52,7 +53,7 @@ class Engine:
                 return _trouble(f"The job was stopped after {show_duration(limits.seconds)}.")
             except Lost as lost:
                 return _trouble(str(lost))
-            self._cache.drop(place)
+            self._cache.drop(place, tried)
         return _trouble("The compiled module could not be loaded.")
 
     async def close(self) -> None:
