@@ -2,7 +2,8 @@
 
     python bootstrap.py < measurements.csv
 
-The first row names the columns. Empty cells are skipped, and so are columns that hold no number.
+The first row names the columns, and every other row is a measurement.
+Empty cells are skipped, and so are columns that hold no number.
 """
 
 import csv
@@ -30,7 +31,10 @@ def interval(values: list[float]) -> tuple[float, float]:
 
 def main() -> None:
     sys.stdin.reconfigure(encoding="utf-8-sig", newline="")
-    table = csv.DictReader(sys.stdin, restval="")
+    lines = list(sys.stdin) or [""]
+    table = csv.DictReader(
+        lines, delimiter=max(",;\t", key=lines[0].count), restval="", skipinitialspace=True
+    )
     rows = list(table)
     results = []
     for name in table.fieldnames or []:

@@ -23,10 +23,13 @@ BUILD_SECONDS = 600
 
 def prepare_script(name: str, source: bytes) -> tuple[bytes, bytes]:
     """The guest and the script for it. The first call on a machine builds the guest, which takes some seconds."""
-    import platformdirs
-
     check_script(name, source)
-    return guest(platformdirs.user_cache_path("passepartout") / "python"), source
+    return guest(_user_cache()), source
+
+
+def is_built() -> bool:
+    """Whether `prepare_script` will be quick."""
+    return any((_user_cache() / _recipe()).glob("*.wasm"))
 
 
 def guest(cache: Path) -> bytes:
@@ -44,12 +47,18 @@ def guest(cache: Path) -> bytes:
         raise HomeTrouble(f"Cannot keep the Python guest in {cache}: {error.strerror}.", hint) from None
 
 
+def _user_cache() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("passepartout") / "python"
+
+
 def _recipe() -> str:
     """A name for everything that a build depends on."""
     try:
         version = importlib.metadata.version("componentize-py")
     except importlib.metadata.PackageNotFoundError:
-        hint = "Install it with: pip install 'passepartout[python]'. Providers do not need it."
+        hint = "In Passepartout's folder, run: pip install '.[python]'. Providers do not need it."
         raise BadInput("Python jobs need componentize-py.", hint, code="missing_extra") from None
     return f"{version}-{_digest(b''.join(path.read_bytes() for path in _sources()))}"
 

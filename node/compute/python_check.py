@@ -29,9 +29,11 @@ def check_script(name: str, source: bytes) -> None:
     if len(source) > MAX_SCRIPT:
         hint = "Pass data as the job's input, not inside the script."
         raise BadInput(f"{name} is larger than a script may be ({MAX_SCRIPT:,} bytes).", hint)
-    lacking = {module: line for line, module in sorted(_lacking(_parse(name, source)), reverse=True)}
+    lacking: dict[str, int] = {}
+    for line, module in sorted(_lacking(_parse(name, source))):
+        lacking.setdefault(module, line)
     if lacking:
-        listed = ", ".join(f"{module} (line {line})" for module, line in reversed(lacking.items()))
+        listed = ", ".join(f"{module} (line {line})" for module, line in lacking.items())
         if all(module.partition(".")[0] in sys.stdlib_module_names for module in lacking):
             hint = "A job has no files, network, threads or other processes."
         else:

@@ -109,7 +109,7 @@ def _linker(engine: wasmtime.Engine, guest: Component, world: World) -> Linker:
     calls = Calls(world)
     own: dict[str, Callable[..., Any]] = {"read": calls.read, "write": calls.write, "sleep": world.sleep}
     wasi: dict[str, dict[str, Callable[..., Any]]] = {
-        "wasi:cli/environment": {"get-environment": lambda: [], "get-arguments": lambda: []},
+        "wasi:cli/environment": {"get-environment": list, "get-arguments": list},
         "wasi:cli/exit": {"exit": lambda status: _exit(status, world)},
         "wasi:cli/terminal-stdin": {"get-terminal-stdin": lambda: None},
         "wasi:cli/terminal-stdout": {"get-terminal-stdout": lambda: None},
@@ -119,7 +119,7 @@ def _linker(engine: wasmtime.Engine, guest: Component, world: World) -> Linker:
             "now": lambda: Datetime.at(EPOCH + world.elapsed()),
             "resolution": lambda: Datetime.at(1),
         },
-        "wasi:filesystem/preopens": {"get-directories": lambda: []},
+        "wasi:filesystem/preopens": {"get-directories": list},
         "wasi:random/random": {"get-random-bytes": calls.random},
     }
     linker = Linker(engine)
