@@ -22,6 +22,7 @@ MAX_SIZE = 1 << 20  # bytes, unless the caller allows more
 MAX_ITEMS = 1 << 18  # however many bytes are allowed: one byte can stand for sixty of memory
 
 _LINK = 42
+_USUAL_LINK = b"\x58\x25\0"  # 37 bytes: a zero, and a CID of the size that ours are
 _UNSIGNED, _NEGATIVE, _BYTES, _TEXT, _LIST, _MAP, _TAG, _SIMPLE = range(8)  # CBOR's major types
 _WIDE = {
     24: (1, 24),
@@ -110,17 +111,23 @@ class _Reader:
             raise Invalid(f"a block holds more than {MAX_ITEMS} items")
         if not room:
             raise Invalid(f"data is nested more than {MAX_DEPTH} deep")
-        return [self.item(room - 1) for _ in range(number)] if major == _LIST else self._map(number, room - 1)
+        if major == _MAP:
+            return self._map(number, room - 1)
+        items = []
+        while number:  # most lists are too short to repay a comprehension
+            items.append(self.item(room - 1))
+            number -= 1
+        return items
 
     def _map(self, count: int, room: int) -> dict[str, Any]:
         data, members, last = self.data, {}, b""
         for _ in range(count):
-            start = self.at
-            if 0x60 <= data[start] < 0x78:  # short text, which nearly every key is
-                self.at = end = start + 1 + data[start] - 0x60
+            first = data[start := self.at]
+            if 0x60 <= first < 0x78:  # short text, which nearly every key is
+                self.at = end = start + 1 + first - 0x60
                 written = data[start:end]
                 key = written[1:].decode()
-            elif data[start] >> 5 == _TEXT:
+            elif first >> 5 == _TEXT:
                 key, written = self.item(0), data[start : self.at]
             else:
                 raise Invalid("a map has a key that is not text")
@@ -132,7 +139,10 @@ class _Reader:
     def _link(self, tag: int) -> CID:
         if tag != _LINK:
             raise Invalid(f"not DAG-CBOR: tag {tag} is not allowed")
-        if self.data[self.at] >> 5 != _BYTES or (written := self.item(0))[:1] != b"\0":
+        if self.data.startswith(_USUAL_LINK, at := self.at):
+            self.at = at + 39
+            return CID(self.data[at + 3 : at + 39])
+        if self.data[at] >> 5 != _BYTES or (written := self.item(0))[:1] != b"\0":
             raise Invalid("not DAG-CBOR: a link is malformed")
         return CID(written[1:])
 
