@@ -21,6 +21,7 @@ P = TypeVar("P", bound=Part)
 T = TypeVar("T")
 
 MAX_OFFERED = 4 * MAX_ENTRIES  # entries of one key log that are looked at, the oldest first
+_NAMING = CID.of(b"").raw[:4]  # how a block's own CID starts: its version, codec and hash function
 _LOGS_KEPT = 16  # versions of one person's
 
 
@@ -32,15 +33,25 @@ class Missing(Exception):
         super().__init__(f"{len(self.cids)} blocks are missing")
 
 
+class Readings:
+    """What blocks say. Their CIDs fix that, so libraries can share it, whichever of the blocks each holds."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[tuple[bytes, object], Any] = {}
+        self.owners: dict[CID, str | None] = {}
+        self.logs: dict[str, dict[tuple[frozenset[CID], frozenset[CID]], KeyLog | None]] = {}
+
+
 class Library:
     """`find` gives the very block that a CID names, or None. Signatures are checked here, whatever its source."""
 
-    def __init__(self, community: CID, find: Callable[[CID], bytes | None]) -> None:
+    def __init__(
+        self, community: CID, find: Callable[[CID], bytes | None], readings: Readings | None = None
+    ) -> None:
         self.community = community
         self.find = find
-        self._read: dict[tuple[CID, object], Any] = {}
-        self._owners: dict[CID, str | None] = {}
-        self._logs: dict[str, dict[tuple[frozenset[CID], frozenset[CID]], KeyLog | None]] = {}
+        readings = readings or Readings()
+        self._read, self._owners, self._logs = readings.blocks, readings.owners, readings.logs
         self._found: set[CID] = set()
         self._used: set[CID] = set()
 
@@ -53,6 +64,10 @@ class Library:
         finally:
             self._used = outer | self._used
 
+    def assume(self, cids: Iterable[CID]) -> None:
+        """`find` has these, so one that has been read before need not be fetched."""
+        self._found.update(cids)
+
     def require(self, cids: Iterable[CID]) -> None:
         """Name at once all that are missing, so that one request brings them."""
         needed = set(cids)
@@ -62,17 +77,19 @@ class Library:
         self._used |= needed
 
     def _get(self, cid: CID, shape: object, read: Callable[[bytes], T]) -> T:
-        if (found := self._read.get((cid, shape))) is None:
+        if (found := self._read.get((cid.raw, shape))) is None:
             if (block := self.find(cid)) is None:
                 raise Missing([cid])
             try:
-                if CID.of(block) != cid:  # under a second name it could be entered twice
+                if not cid.raw.startswith(_NAMING):  # under a second name it could be entered twice
                     raise Invalid("a block goes by another name than its own")
                 found = read(block)
             except Invalid as error:
                 found = Invalid(*error.args)
-            self._read[cid, shape] = found
+            self._read[cid.raw, shape] = found
             self._found.add(cid)
+        elif cid not in self._found:
+            self.require([cid])
         self._used.add(cid)
         if isinstance(found, Invalid):
             raise Invalid(*found.args)

@@ -55,7 +55,7 @@ def of(library: Library, opened: Open, events: Iterable[CID], keys: Iterable[CID
     """Final for a certified set, and provisional for any other."""
     roll, motion = opened.roll, motion_of(library, opened.version)
     logs = Logs(library, keys, roll.keys)
-    acts = library.acts(sorted({*roll.delegations, *events}))
+    acts = library.acts(sorted({*roll.delegations, *events}, key=lambda cid: cid.raw))
     cast: dict[str, list[Act]] = {}
     given: list[Act] = []
     for act in (act for act in acts if bears_on(act, opened, motion) and logs.vouch_for(act)):
@@ -69,8 +69,10 @@ def of(library: Library, opened: Open, events: Iterable[CID], keys: Iterable[CID
         standing[voter] = [act.cid for act in left]
     edges: list[Edge] = [(truster, said.scope, said.trustee) for truster, said in in_force(given)]
     rules = roll.rules
-    majority = rules.amendment_majority if motion.change and motion.change.amends else rules.majority
-    question = tally.Question(motion.method, motion.choices, Fraction(majority), Fraction(rules.turnout))
+    majority = Fraction(rules.majority)
+    if motion.change and motion.change.amends:  # never less, or a rule tacked on would ease any question
+        majority = max(majority, Fraction(rules.amendment_majority))
+    question = tally.Question(motion.method, motion.choices, majority, Fraction(rules.turnout))
     return Result(
         motion, question, ballots, edges, standing, tally.count(question, roll.members, edges, ballots)
     )

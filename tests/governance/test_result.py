@@ -1,12 +1,14 @@
 """Which ballots and delegations stand, whatever the order in which they came, and whoever forges key entries."""
 
 import random
+from fractions import Fraction
 
 import pytest
 
 from dag import signed
+from governance.charter import Change, Rules
 from governance.events import Ballot, Delegation
-from governance.library import MAX_OFFERED, Logs
+from governance.library import MAX_OFFERED, Library, Logs, Missing, Readings
 from identity.keylog import DeviceKeys, KeyEntry
 from tests.dag.replicas import key
 from tests.governance.community import ABSTAIN, DAY, NO, YES, Community, Replica
@@ -155,3 +157,22 @@ def test_any_order_of_delivery_to_a_member_gives_one_result(seed):
             latecomer.receive([block], town.now)
             latecomer.act(town.now)
         assert (latecomer.state, latecomer.result(proposal)) == (town.state, expected)
+
+
+def test_a_rule_tacked_on_does_not_lower_the_majority():
+    town = Community(4, rules=Rules(min_duration=0, majority="9/10"))
+    *most, last = town.people
+    proposal = town.propose(most[0], change=Change(remove=(last.did,), rules={"turnout": "0/1"}))
+    for person in town.people:
+        town.vote(person, proposal, NO if person is last else YES)
+    counted = final(town, proposal)
+    assert (counted.question.majority, counted.count.passed) == (Fraction(9, 10), False)
+    assert last.did in town.state.roll.members
+
+
+def test_what_another_library_has_read_is_not_thereby_held(town):
+    proposal, readings = town.propose(town.people[0]), Readings()
+    act = Library(town.genesis.cid, town.replicas[0].blocks.get, readings).act(proposal)
+    assert Library(town.genesis.cid, town.replicas[1].blocks.get, readings).act(proposal) is act
+    with pytest.raises(Missing):
+        Library(town.genesis.cid, {}.get, readings).act(proposal)

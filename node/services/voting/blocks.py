@@ -4,6 +4,7 @@ A block is **live** while it may bear on a checkpoint to come, and only live one
 **loose** until a certified checkpoint has needed it, and loose ones are charged to an account (`shares`).
 """
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from dag.errors import Invalid
 from dag.event import Event, Genesis
 from governance.events import Act, Comment
 from governance.holdings import type_of
-from governance.library import Library
+from governance.library import Library, Readings
 from governance.state import State
 from governance.testimony import Receipt, Seal, Vote
 from identity.card import Card
@@ -69,11 +70,17 @@ def label_of(community: CID, block: bytes) -> Label:
     raise Invalid("a block is of no type that a community has")
 
 
+@functools.lru_cache(maxsize=8)
+def _readings(head: CID) -> Readings:
+    """Kept from one checkpoint to the next, so that a ballot's turn does not check all those before it again."""
+    return Readings()
+
+
 class Blocks:
-    def __init__(self, ctx: Context, number: int, community: CID) -> None:
-        self._ctx, self._number, self._community = ctx, number, community
+    def __init__(self, ctx: Context, number: int, state: State) -> None:
+        self._ctx, self._number, self._community = ctx, number, state.community
         self._found: dict[CID, bytes] = {}
-        self.library = Library(community, self.find)
+        self.library = Library(state.community, self.find, _readings(state.head))
 
     def find(self, cid: CID) -> bytes | None:
         if cid not in self._found:
@@ -151,6 +158,7 @@ class Blocks:
                 self._ctx.db.execute("UPDATE community_blocks SET live = 0 WHERE id = ?", (row.id,))
             else:
                 live.append(row)
+        self.library.assume(row.cid for row in live)
         return live
 
     def owed_by(self, account: str) -> tuple[int, int, int]:

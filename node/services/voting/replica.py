@@ -53,7 +53,7 @@ class Replica:
         self.host, self.since, self.standing, self.gone, self.decided, self.stirred = rest
         self.cid = CID(cid)
         self.state = State.decode(self.open(state, "state"))
-        self.blocks = Blocks(ctx, number, self.cid)
+        self.blocks = Blocks(ctx, number, self.state)
         self.library = self.blocks.library
 
     # Finding
