@@ -1,6 +1,7 @@
 """`gov create`, `communities`, `members` and `leave`."""
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 import click
@@ -94,7 +95,8 @@ def _charter(community: Community) -> Iterator[str]:
         ("Turnout", f"at least {share(community.turnout)}"),
         (
             "Majority",
-            f"over {share(community.majority)}; to amend, over {share(community.amendment_majority)}",
+            f"over {share(community.majority)}; to amend, over "
+            + share(max(community.majority, community.amendment_majority, key=Fraction)),
         ),
     ]
     yield shell.one_line(f"{community.name} ({short(community.id)})")
@@ -128,7 +130,8 @@ def leave(community: str, undo: bool) -> None:
             yield shell.one_line(f"You have left {left.name}. You stay on its roll until a vote removes you.")
             yield f"To come back: {command('leave', left.name, '--undo')}"
 
-    shell.emit(gov_session.call(Leave(community, undo)), render)
+    shell.emit(left := gov_session.call(Leave(community, undo)), render)
+    gov_session.warn(left.warnings)
 
 
 COMMANDS = (create, communities, members, leave)

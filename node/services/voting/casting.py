@@ -124,7 +124,9 @@ async def delegate(task: Task, action: Delegate) -> Delegated:
 def _in_force(replica: Replica) -> list[tuple[str, Delegation]]:
     state = replica.state
     found = result.in_force(replica.delegations())
-    return [(truster, said) for truster, said in found if said.proposal not in state.spent]
+    rolls = (state.roll, *(each.roll for each in state.open))
+    areas = {None, *(area for roll in rolls for area in roll.rules.areas)}
+    return [(t, said) for t, said in found if said.proposal not in state.spent and said.area in areas]
 
 
 def _shown(

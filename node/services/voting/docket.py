@@ -7,7 +7,7 @@ from msgspec import Struct
 from dag.cid import CID
 from dag.errors import Invalid
 from governance import checkpoint, delegation, result, stored
-from governance.events import Act, Ballot, Delegation, Motion, Withdrawal
+from governance.events import Act, Ballot, Delegation, Motion, Said, Withdrawal
 from governance.state import Ended, Open
 from governance.testimony import Receipt
 from identity.keylog import KeyEntry
@@ -36,10 +36,13 @@ class Matter:
         self.version = self.opened.version if self.opened else self._newest()
         self.motion = result.motion_of(replica.library, self.version)
 
-    def _newest(self) -> CID:
-        acts = self.replica.blocks.acts(
-            "proposal = ? AND kind = ? AND author = ?", self.cid, Motion.KIND, self.author
+    def _acts(self, kind: type[Said], author: str) -> list[Act]:
+        return self.replica.blocks.acts(
+            "proposal = ? AND kind = ? AND author = ?", self.cid, kind.KIND, author
         )
+
+    def _newest(self) -> CID:
+        acts = self._acts(Motion, self.author)
         sound = [act for act in acts if act.cid == self.cid or self.replica.vouches_for(act)]
         return max((act.said.revision, act.cid) for act in sound if isinstance(act.said, Motion))[1]
 
@@ -104,10 +107,7 @@ class Matter:
 
     @property
     def is_being_withdrawn(self) -> bool:
-        acts = self.replica.blocks.acts(
-            "proposal = ? AND kind = ? AND author = ?", self.cid, Withdrawal.KIND, self.author
-        )
-        return not self.ended and any(map(self.replica.vouches_for, acts))
+        return not self.ended and any(map(self.replica.vouches_for, self._acts(Withdrawal, self.author)))
 
     @cached_property
     def counted(self) -> result.Result:
@@ -134,9 +134,13 @@ class Matter:
 
     def ballots(self) -> list[Act]:
         """The owner's on this version, from all their devices, oldest first."""
-        me = self.replica.me.did
-        acts = self.replica.blocks.acts("proposal = ? AND kind = ? AND author = ?", self.cid, Ballot.KIND, me)
+        acts = self._acts(Ballot, self.replica.me.did)
         return [act for act in acts if result.bears_on(act, self.terms, self.motion)]
+
+    @property
+    def needs_new_ballot(self) -> bool:
+        """The owner has voted, but only on another version."""
+        return self.is_eligible and bool(self._acts(Ballot, self.replica.me.did)) and not self.ballots()
 
     def ballot(self) -> Act | None:
         """The one of them that has not been replaced, or the last to come of several."""

@@ -75,7 +75,10 @@ def leave(ctx: Context, action: Leave) -> Community:
         hint = "First have others take over, with `passepartout gov propose --set witnesses=…`."
         raise BadInput(f"You founded {replica.name} and are a witness, so it could stall without you.", hint)
     set_gone(replica, not action.undo, after(replica.decided, ctx.now))
-    return views.community(replica)
+    shown = views.community(replica)
+    if replica.gone:
+        shown.warnings = terms.stalls_without_us(replica)
+    return shown
 
 
 def set_gone(replica: Replica, gone: bool, decided: float) -> None:

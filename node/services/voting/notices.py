@@ -12,6 +12,7 @@ from node.services.voting.reports import NoticeKind
 from node.units import DAY, show_duration, when
 
 MAX_KEPT = 1_000  # for one community
+AMENDED = "Your ballot was on another version of it, and does not count."
 
 
 def _tell(replica: Replica, proposal: CID | None, kind: NoticeKind, text: str, about: str = "") -> None:
@@ -68,26 +69,17 @@ def review(matters: list[Matter]) -> list[float]:
 def _review(matter: Matter) -> list[float]:
     replica, motion, closes = matter.replica, matter.motion, matter.terms.closes
     title, now, me = f"“{motion.title}”", replica.ctx.now, replica.me.did
+    again = f" {AMENDED} Vote again." if matter.needs_new_ballot else ""
     if not matter.opened:
         if matter.author != me:
             verb = "has amended" if motion.revision else "proposes"
-            _tell(
-                replica,
-                matter.cid,
-                "proposed",
-                f"{replica.person(matter.author).name} {verb} {title}.",
-                str(matter.version),
-            )
+            text = f"{replica.person(matter.author).name} {verb} {title}.{again}"
+            _tell(replica, matter.cid, "proposed", text, str(matter.version))
         return [motion.opens]
     soon = closes - min(DAY, (motion.closes - motion.opens) / 4)
     if matter.is_eligible and matter.stage == "open":
-        _tell(
-            replica,
-            matter.cid,
-            "opened",
-            f"The vote on {title} is open until {when(closes):%Y-%m-%d %H:%M} UTC.",
-            str(closes),  # witnesses who were slow to open it put the deadline off
-        )
+        text = f"The vote on {title} is open until {when(closes):%Y-%m-%d %H:%M} UTC.{again}"
+        _tell(replica, matter.cid, "opened", text, str(closes))  # slow witnesses put the deadline off
     ballot = matter.ballot()
     if ballot and not replica.vouches_for(ballot) and matter.stage == "open":
         text = f"Your ballot on {title} was signed by a device that has been revoked. Vote again."
@@ -137,6 +129,8 @@ def ended(matter: Matter) -> None:
         text = f"The vote on {title} {yes if count.passed else no}."
         if ending.obstacle:
             text += f" Its change could not be made: {ending.obstacle}."
+        if matter.needs_new_ballot:
+            text += f" {AMENDED}"
         if (ballot := matter.ballot()) and ballot.cid not in ending.events:
             text += " Your last ballot did not reach the witnesses in time."
         elif voter := _delegate_who_voted(matter):

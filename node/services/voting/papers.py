@@ -118,10 +118,13 @@ async def read(task: Task, action: ReadFile) -> bytes:
         )
 
     def begin(ctx: Context) -> None:
+        """Ask for its fellows too: each answer may take days."""
         matter, blob = locate(ctx)
-        _pull(
-            matter.replica, blob, {matter.author, *(each.did for each in matter.replica.state.roll.witnesses)}
-        )
+        replica, every = matter.replica, [paper.blob for paper in matter.motion.files]
+        if not is_here(replica, blob):
+            holders = {matter.author, *(each.did for each in replica.state.roll.witnesses)}
+            for each in every if sum(each.size for each in every) <= MAX_ATTACHED else [blob]:
+                _pull(replica, each, holders)
 
     await task.transact(begin)
     if (data := await task.until(look, action.timeout)) is None:

@@ -133,7 +133,7 @@ def _change(replica: Replica, action: Propose) -> Change | None:
         remove=tuple(dict.fromkeys(map(replica.member, action.remove))),
         seats=int(seats),
         witnesses=terms.witnesses(ctx, witnesses, card_of) or None,
-        rules=terms.settings(typed),
+        rules=terms.changed_settings(replica, typed),
         gate_rule=None if action.gate_rule is None else offers.checked(action.gate_rule),
     )
     try:
@@ -145,7 +145,11 @@ def _change(replica: Replica, action: Propose) -> Change | None:
             else "Change less."
         )
         raise BadInput(f"{replica.name} could not stand so: {error}.", hint) from None
-    return None if change == Change() else change
+    if change != Change():
+        return change
+    if action.settings:
+        raise BadInput("That would change nothing.", "Give a number of seats above zero.")
+    return None
 
 
 def _own(ctx: Context, typed: str, doing: str) -> Matter:

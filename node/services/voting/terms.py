@@ -81,6 +81,14 @@ def rules(values: Mapping[str, Any]) -> Rules:
     return msgspec.convert(values, Rules)
 
 
+def changed_settings(replica: Replica, typed: Mapping[str, str]) -> dict[str, Any]:
+    """An area that stays keeps its spelling, for that is what delegations name."""
+    values, known = settings(typed), {names.fold(each): each for each in replica.state.roll.rules.areas}
+    if "areas" in values:
+        values["areas"] = [known.get(names.fold(each), each) for each in values["areas"]]
+    return values
+
+
 def area(replica: Replica, typed: str | None) -> str | None:
     known = replica.state.roll.rules.areas
     found = next((each for each in known if names.fold(each) == names.fold(typed or "")), None)
@@ -166,11 +174,23 @@ def stalls(replica: Replica, chosen: tuple[Witness, ...] | None = None) -> list[
     return warnings
 
 
+def stalls_without_us(replica: Replica) -> list[str]:
+    state = replica.state
+    if len(state.roll.members) == 1 or all(each.did != replica.me.did for each in state.roll.witnesses):
+        return []
+    harm = "the others have one fewer to spare" if state.faults else "no vote can open or become final"
+    return [
+        f"You are a witness, and without you {harm}. Stay until `gov propose --witness …` has replaced you."
+    ]
+
+
 def described(replica: Replica, change: Change, author: str) -> list[str]:
     def name(did: str) -> str:
-        return (
-            f"{names.tidy(change.add[did])} ({did[:200]})" if did in change.add else replica.person(did).name
-        )
+        """The name that a change gives is its author's claim, and must not disguise someone on the roll."""
+        if did not in change.add:
+            return replica.person(did).name
+        called = replica.person(did).name if did in replica.enrolled else names.tidy(change.add[did])
+        return f"{called} ({did[:200]})"
 
     said = [f"Add {name(did)}" for did in change.add] + [f"Remove {name(did)}" for did in change.remove]
     if change.seats:
@@ -178,14 +198,12 @@ def described(replica: Replica, change: Change, author: str) -> list[str]:
     if change.witnesses:
         listed = ", ".join(name(each.did) for each in change.witnesses)
         said.append(f"Make the witnesses {listed}, which voids the votes that are open then")
-    for key, value in change.rules.items():
-        is_time = key == "min_duration" and isinstance(value, int)
-        shown = (
-            show_duration(int(str(value)))
-            if is_time
-            else ", ".join(value)
-            if isinstance(value, list)
-            else value
-        )
-        said.append(f"Set {key.replace('_', '-')} to {shown or 'none'}")
+    said += [f"Set {key.replace('_', '-')} to {_setting(value)}" for key, value in change.rules.items()]
     return [*said, *(["Offer members a rule for their gates"] if change.gate_rule else [])]
+
+
+def _setting(value: int | str | list[str]) -> str:
+    """The only rule that is a number is a duration."""
+    if isinstance(value, int):
+        return show_duration(value)
+    return (value if isinstance(value, str) else ", ".join(value)) or "none"

@@ -4,7 +4,7 @@ from typing import Literal
 
 from governance.charter import quorum
 from governance.events import Act, Ballot, Comment
-from node.services.voting import Cast, Community, Proposal, Remark, choices, terms
+from node.services.voting import Cast, Community, Proposal, Remark, choices, notices, terms
 from node.services.voting.docket import ENDED, Matter
 from node.services.voting.replica import Replica
 from node.units import when
@@ -38,6 +38,8 @@ def proposal(matter: Matter, *, warn_of_stalls: bool = False) -> Proposal:
         warnings += [f"If it passes: {each}" for each in terms.stalls(replica, motion.change.witnesses)]
     if matter.obstacle:
         warnings.append(f"It cannot open as things stand: {matter.obstacle}.")
+    if matter.needs_new_ballot:
+        warnings.append(notices.AMENDED)
     if matter.is_being_withdrawn:
         warnings.append("Its author has withdrawn it, which the witnesses have yet to certify.")
     return Proposal(
