@@ -6,8 +6,20 @@ sets up the `sandbox`, in which the job sees nothing but its `world`, through `w
 a module in its own process.
 """
 
-from node.compute.engine import Engine
+from typing import TYPE_CHECKING
+
 from node.compute.job import PROFILE, Limits, Outcome, Program
 from node.compute.programs import prepare
 
+if TYPE_CHECKING:
+    from node.compute.engine import Engine
+
 __all__ = ["PROFILE", "Engine", "Limits", "Outcome", "Program", "prepare"]
+
+
+def __getattr__(name: str) -> object:
+    if name != "Engine":
+        raise AttributeError(name)
+    from node.compute.engine import Engine  # not above, or every worker would carry asyncio
+
+    return Engine

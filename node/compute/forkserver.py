@@ -11,13 +11,12 @@ import resource
 import signal
 import socket
 
-from node.compute import worker
-from node.compute.sandbox import Sandbox
+from node.compute.worker import Worker
 
 
 def main() -> None:
     control = socket.socket(fileno=0)
-    box = Sandbox()
+    worker = Worker()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGCHLD, lambda *_: _reap(os.WNOHANG))
     gc.freeze()  # or a worker's first collection would copy every page
@@ -27,7 +26,7 @@ def main() -> None:
             if os.fork() == 0:
                 try:
                     control.close()
-                    worker.serve(box, engine_side)
+                    worker.serve(engine_side)
                 finally:
                     os._exit(0)
     _reap(0)

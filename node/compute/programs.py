@@ -1,6 +1,5 @@
 """From a user's file to what a provider is sent. What is sure to fail is refused here, before it is ordered."""
 
-import codecs
 import re
 from pathlib import PurePath
 
@@ -31,11 +30,10 @@ def prepare(name: str, data: bytes) -> Program:
 def _assembled(name: str, data: bytes) -> bytes:
     import wasmtime
 
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return bytes(wasmtime.wat2wasm(data.decode("utf-16" if wide else "utf-8-sig")))
+        return bytes(wasmtime.wat2wasm(data.decode("utf-8-sig")))
     except UnicodeError:
-        raise _bad(f"{name} is not text.", "Save it as UTF-8.") from None
+        raise _bad(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
     except wasmtime.WasmtimeError as error:
         where = re.search(r"<anon>:(\d+):(\d+)", str(error))
         place = f"{name}, line {where[1]}, column {where[2]}" if where else name

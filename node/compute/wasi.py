@@ -5,9 +5,10 @@ can be imported, because a C library imports many that a job never makes; those 
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 
 import wasmtime
 
@@ -48,6 +49,7 @@ _CALLS = {
     "IIIIIQQII": "path_open",
 }
 SIGNATURES = {name: parameters for parameters, names in _CALLS.items() for name in names.split()}
+_MASKS = {"I": (1 << 32) - 1, "Q": (1 << 64) - 1}
 
 
 class Errno(IntEnum):
@@ -63,26 +65,38 @@ class Refused(Exception):
         self.errno = errno
 
 
-def run_command(box: sandbox.Sandbox, module: wasmtime.Module, stdin: bytes, limits: Limits) -> Outcome:
-    """Run the module's `_start`."""
-    store = sandbox.new_store(box.engine, limits)
-    world = World(store, stdin, limits)
-    calls, linker = Calls(world, box.memory), wasmtime.Linker(box.engine)
-    for name in {wanted.name or "" for wanted in module.imports} & SIGNATURES.keys():
-        linker.define_func(NAMESPACE, name, _type(name), calls.entry(name))
-    try:
-        start = linker.instantiate(store, module).exports(store).get("_start")
-        if not isinstance(start, wasmtime.Func) or start.type(store).params:
-            return sandbox.invalid("it exports no function `_start` without parameters")
-        start(store)
-        ending = sandbox.exited(0, world.fuel_used)
-    except Stop as stop:
-        ending = stop.outcome
-    except wasmtime.Trap as trap:
-        ending = sandbox.trapped(trap, store, limits)
-    except wasmtime.WasmtimeError as error:
-        ending = sandbox.invalid(error)
-    return replace(ending, output=bytes(world.stdout), stderr=world.stderr)
+class Wasi:
+    """Linked once, before the fork, so that no job pays for that."""
+
+    _calls: "Calls"
+
+    def __init__(self, box: sandbox.Sandbox) -> None:
+        self._box, self._linker = box, wasmtime.Linker(box.engine)
+        for name in SIGNATURES:
+            self._linker.define_func(NAMESPACE, name, _type(name), partial(self._call, name))
+
+    def run(self, module: wasmtime.Module, stdin: bytes, limits: Limits) -> Outcome:
+        """Run the module's `_start`."""
+        store = sandbox.new_store(self._box.engine, limits)
+        world = World(store, stdin, limits)
+        self._calls = Calls(world, self._box.memory)
+        try:
+            start = self._linker.instantiate(store, module).exports(store).get("_start")
+            if not isinstance(start, wasmtime.Func) or start.type(store).params:
+                return sandbox.invalid("it exports no function `_start` without parameters")
+            start(store)
+            ending = sandbox.exited(0, world.fuel_used)
+        except Stop as stop:
+            ending = stop.outcome
+        except wasmtime.Trap as trap:
+            ending = sandbox.trapped(trap, store, limits)
+        except wasmtime.WasmtimeError as error:
+            ending = sandbox.invalid(error)
+        return replace(ending, output=bytes(world.stdout), stderr=world.stderr)
+
+    def _call(self, name: str, *signed: int) -> int:
+        unsigned = [value & _MASKS[kind] for value, kind in zip(signed, SIGNATURES[name], strict=True)]
+        return self._calls.make(name, unsigned)
 
 
 def _type(name: str) -> wasmtime.FuncType:
@@ -97,22 +111,16 @@ class Calls:
     def __init__(self, world: World, memory: Memory) -> None:
         self._world, self._memory = world, memory
 
-    def entry(self, name: str) -> Callable[..., int]:
-        """What the module imports: it charges for the call, and turns a refusal into its number."""
-        method = getattr(self, name, self._unsupported)
-        masks = [(1 << 8 * struct.calcsize(c)) - 1 for c in SIGNATURES[name]]  # wasmtime gives signed numbers
-
-        def call(*arguments: int) -> int:
-            self._world.charge(CALL_FUEL)
-            try:
-                method(*(argument & mask for argument, mask in zip(arguments, masks, strict=True)))
-            except Refused as refused:
-                return int(refused.errno)
-            except OutOfBounds:
-                return int(Errno.FAULT)
-            return 0
-
-        return call
+    def make(self, name: str, arguments: list[int]) -> int:
+        """Charge for a call, make it, and give its error number."""
+        self._world.charge(CALL_FUEL)
+        try:
+            getattr(self, name, self._unsupported)(*arguments)
+        except Refused as refused:
+            return int(refused.errno)
+        except OutOfBounds:
+            return int(Errno.FAULT)
+        return 0
 
     def proc_exit(self, code: int) -> None:
         raise Stop(sandbox.exited(min(code, 255), self._world.fuel_used))

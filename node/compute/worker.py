@@ -19,7 +19,8 @@ from wasmtime.component import Component
 
 from node.compute import sandbox, wire
 from node.compute.job import Outcome
-from node.compute.wasi import run_command
+from node.compute.python_run import run_script
+from node.compute.wasi import Wasi
 
 COMPILE_MEMORY = 4 << 30
 MAX_COMPILED = 512 << 20
@@ -27,67 +28,74 @@ THREAD_STACK = 2 * sandbox.WASM_STACK  # the host needs room beyond the job's de
 NICENESS = 5  # the node and its owner come first
 
 
-def serve(box: sandbox.Sandbox, engine_side: socket.socket) -> None:
-    stream = engine_side.makefile("rb")
-    (length,) = wire.LENGTH.unpack(stream.read(wire.LENGTH.size))
-    request = wire.requests.decode(stream.read(length))
-    signal.alarm(math.ceil(request.seconds) + 5)  # in case the node is suspended, and cannot keep the time
-    os.nice(NICENESS)
-    threading.stack_size(THREAD_STACK)
-    threading.Thread(target=_answer, args=(box, request, engine_side)).start()
-    stream.read(1)
+class Worker:
+    """Made once, in the fork server. Each fork of it serves one request."""
 
+    def __init__(self) -> None:
+        self._box = sandbox.Sandbox()
+        self._wasi = Wasi(self._box)
 
-def _answer(box: sandbox.Sandbox, request: wire.Compile | wire.Run, engine_side: socket.socket) -> NoReturn:
-    def finish(reply: Outcome | None) -> NoReturn:
+    def serve(self, engine_side: socket.socket) -> None:
+        stream = engine_side.makefile("rb")
+        (length,) = wire.LENGTH.unpack(stream.read(wire.LENGTH.size))
+        request = wire.requests.decode(stream.read(length))
+        signal.alarm(
+            math.ceil(request.seconds) + 5
+        )  # in case the node is suspended, and cannot keep the time
+        os.nice(NICENESS)
+        threading.stack_size(THREAD_STACK)
+        threading.Thread(target=self._answer, args=(request, engine_side)).start()
+        stream.read(1)
+
+    def _answer(self, request: wire.Compile | wire.Run, engine_side: socket.socket) -> NoReturn:
+        def finish(reply: Outcome | None) -> NoReturn:
+            try:
+                engine_side.sendall(wire.framed(reply))
+            finally:
+                os._exit(0)
+
         try:
-            engine_side.sendall(wire.framed(reply))
-        finally:
-            os._exit(0)
+            if isinstance(request, wire.Compile):
+                finish(self._compile(request))
+            gave_up = Outcome("trap", fuel=request.limits.fuel)
+            self._box.memory.allow(request.limits.memory, lambda: finish(self._box.judged(gave_up)))
+            finish(self._run(request))
+        except Exception as error:  # ours and not the job's, so it must not pass for an answer
+            finish(Outcome("timeout", detail=f"The engine failed: {error!r}."[: sandbox.MAX_DETAIL]))
 
-    try:
-        if isinstance(request, wire.Compile):
-            finish(_compile(box, request))
-        all_fuel = request.limits.fuel
-        box.memory.allow(request.limits.memory, lambda: finish(box.judged(Outcome("trap", fuel=all_fuel))))
-        finish(_run(box, request))
-    except Exception as error:  # ours and not the job's, so it must not pass for an answer
-        finish(Outcome("timeout", detail=f"The engine failed: {error!r}."[: sandbox.MAX_DETAIL]))
-
-
-def _compile(box: sandbox.Sandbox, request: wire.Compile) -> Outcome | None:
-    """Compiling burns no fuel, so the system's limits bound it."""
-    _lower(resource.RLIMIT_DATA, COMPILE_MEMORY)
-    _lower(resource.RLIMIT_CPU, wire.COMPILE_SECONDS)
-    _lower(resource.RLIMIT_FSIZE, MAX_COMPILED)
-    if not request.module.startswith(b"\0asm"):
-        return sandbox.invalid("it is not WebAssembly")
-    try:
-        if request.component:
-            code = Component(box.engine, request.module).serialize()
-        else:
-            code = wasmtime.Module(box.engine, request.module).serialize()
-    except wasmtime.WasmtimeError as error:
-        return sandbox.invalid(error)
-    with Path(os.fsdecode(request.compiled)).open("wb") as file:
-        file.write(code)
-        file.flush()
-        os.fsync(file.fileno())  # machine code is trusted when it is read, so half of it must never be found
-    return None
-
-
-def _run(box: sandbox.Sandbox, request: wire.Run) -> Outcome | None:
-    kind = wasmtime.Module if request.script is None else Component
-    try:
-        code = kind.deserialize_file(box.engine, os.fsdecode(request.compiled))
-    except (wasmtime.WasmtimeError, UnicodeError):
+    def _compile(self, request: wire.Compile) -> Outcome | None:
+        """Compiling burns no fuel, so the system's limits bound it."""
+        _lower(resource.RLIMIT_DATA, COMPILE_MEMORY)
+        _lower(resource.RLIMIT_CPU, wire.COMPILE_SECONDS)
+        _lower(resource.RLIMIT_FSIZE, MAX_COMPILED)
+        if not request.module.startswith(b"\0asm"):
+            return sandbox.invalid("it is not WebAssembly")
+        kind = Component if request.component else wasmtime.Module
+        try:
+            code = kind(self._box.engine, request.module).serialize()
+        except wasmtime.WasmtimeError as error:
+            return sandbox.invalid(error)
+        with Path(os.fsdecode(request.compiled)).open("wb") as file:
+            file.write(code)
+            file.flush()
+            os.fsync(
+                file.fileno()
+            )  # machine code is trusted when it is read, so half of it must never be found
         return None
-    _lower(resource.RLIMIT_FSIZE, 0)
-    if isinstance(code, wasmtime.Module):
-        return box.judged(run_command(box, code, request.stdin, request.limits))
-    from node.compute.python_run import run_script
 
-    return box.judged(run_script(box.engine, code, request.script or b"", request.stdin, request.limits))
+    def _run(self, request: wire.Run) -> Outcome | None:
+        engine, kind = self._box.engine, wasmtime.Module if request.script is None else Component
+        try:
+            with Path(os.fsdecode(request.compiled)).open("rb") as file:  # wasmtime takes only UTF-8 names
+                code = kind.deserialize_file(engine, f"/dev/fd/{file.fileno()}")
+        except (wasmtime.WasmtimeError, FileNotFoundError):
+            return None
+        _lower(resource.RLIMIT_FSIZE, 0)
+        if isinstance(code, wasmtime.Module):
+            return self._box.judged(self._wasi.run(code, request.stdin, request.limits))
+        return self._box.judged(
+            run_script(engine, code, request.script or b"", request.stdin, request.limits)
+        )
 
 
 def _lower(limit: int, most: int) -> None:

@@ -142,6 +142,14 @@ async def test_a_module_is_loaded_once_until_its_file_is_damaged_or_exposed(engi
     assert await echoes(engine) == 3
 
 
+async def test_the_cache_may_be_anywhere_and_the_users_folder_is_not_imported(tmp_path, monkeypatch):
+    (tmp_path / "wasmtime.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    engine = Engine(Path(os.fsdecode(b"caf\xe9 cache")))
+    assert (await run(engine, job(ECHO), b"here")).output == b"here"
+    await engine.close()
+
+
 async def test_a_cache_that_cannot_be_used_is_not_the_jobs_fault(engine, tmp_path):
     (tmp_path / "cache").touch()
     outcome = await run(engine, job(""))

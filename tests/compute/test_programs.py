@@ -8,7 +8,7 @@ from node.compute import prepare
 TEXT = ';; café\n(module\n  (func (export "_start")))\n'
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_text_is_the_same_module_however_it_was_saved(encoding, newline):
     program = prepare("JOB.WAT", TEXT.replace("\n", newline).encode(encoding))
@@ -26,7 +26,7 @@ def test_text_is_the_same_module_however_it_was_saved(encoding, newline):
         ("job.wat", b"(component)", "a component"),
         ("job.wat", b"(module\n (func nonsense))", "line 2, column 8"),
         ("job.wat", b"(module (func i32.add))", "type mismatch"),
-        ("job.wat", b"\xff(module)", "not text"),
+        ("job.wat", TEXT.encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_what_cannot_run_is_refused(name, data, said):
