@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = ("envelopes", "startup", "relay", "sync", "catch_up", "store", "governance", "compute")
+ALL = ("envelopes", "startup", "relay", "sync", "catch_up", "store", "governance", "compute", "market")
 
 statuses = []
 for name in sys.argv[1:] or ALL:

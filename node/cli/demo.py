@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def demo() -> None:
     """Watch the whole story on a throw-away local network. It touches nothing of yours."""
     with tempfile.TemporaryDirectory(prefix="passepartout-") as folder, _relay(Path(folder)) as relay:
         story = _Story(Path(folder))
-        outcome = _tell(story, relay["url"], relay["notary_key"]) | _vote(story)
+        outcome = _tell(story, relay["url"], relay["notary_key"]) | _vote(story) | _compute(story)
     shell.emit(
         {**outcome, "steps": story.steps}, lambda _: "\nThat was all real, and it has been cleared away."
     )
@@ -93,6 +94,31 @@ def _vote(story: "_Story") -> dict[str, Any]:
     return {"proposal": proposal}
 
 
+def _compute(story: "_Story") -> dict[str, Any]:
+    story.say("Bob and Carol go online, and rent Alice their CPUs on credit.")
+    for who, price in ("bob", "1"), ("carol", "2"):
+        story.run(who, "market", "credit", "Alice", "1000")
+        story.run(who, "market", "offer", "--price", price, "--slots", "1")
+    with story.serving("bob", "carol"):
+        story.run("alice", "market", "offers")
+
+        story.say(
+            "Alice wants the primes below a million counted. Both run her job, and their answers must agree."
+        )
+        (story.folder / "primes.wat").write_bytes(
+            resources.files("node.cli").joinpath("primes.wat").read_bytes()
+        )
+        (story.folder / "million.txt").write_text("1000000\n")
+        story.run("alice", "market", "run", "primes.wat", "--input", "million.txt", "--timeout", "2m")
+        story.run("alice", "market", "balance")
+
+    story.say("She writes out what they signed. Dave checks it, against her input.")
+    job = story.run("alice", "market", "jobs").split()[0]
+    story.run("alice", "market", "prove", job, "-o", "primes.receipt")
+    story.run("dave", "verify", "primes.receipt", "--file", "million.txt")
+    return {"job": job}
+
+
 class _Story:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -125,6 +151,22 @@ class _Story:
             raise NodeError(message, done.stderr.strip(), code="demo")
         self.steps.append({"who": who, "command": arguments[0], "status": done.returncode})
         return done.stdout
+
+    @contextlib.contextmanager
+    def serving(self, *people: str) -> Iterator[None]:
+        nodes = [
+            Process(self.folder, who, [*PROGRAM, "serve", "--json", "--home", str(self.folder / who)])
+            for who in people
+        ]
+        try:
+            for who, node in zip(people, nodes, strict=True):
+                self._print(f"{who}$ passepartout serve &", fg="cyan")
+                node.start()
+            for node in nodes:
+                node.ready()
+            yield
+        finally:
+            stop(nodes)
 
     def _print(self, line: str, **style: Any) -> None:
         if not shell.wants_json():

@@ -4,7 +4,6 @@ import contextlib
 import math
 import shutil
 import sys
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -24,20 +23,8 @@ from node.services.market import Batch, JobReport, short
 
 MAX_SHOWN = 1 << 20  # bytes of output in JSON, or on a terminal
 FAILURES, LINES = 3, 12  # of a sweep's failures, how many are shown, and how much of each one's stderr
-SLOW = 3.0  # seconds before the user is told what takes so long
 LOG_EVERY = 10.0  # seconds between lines of progress, where stderr is no terminal
 BAR = 20  # characters
-
-
-@contextlib.contextmanager
-def preparing(job: Path) -> Iterator[None]:
-    why = " The first Python job also builds the interpreter." if job.suffix.lower() == ".py" else ""
-    timer = threading.Timer(SLOW, shell.note, [shell.one_line(f"Preparing {job.name}.{why}")])
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
 
 
 @contextlib.contextmanager
@@ -95,7 +82,12 @@ def single(ran: Ran, file: Path | None) -> None:
     if file and not trouble:
         sweep_files.write(file, ran.output)
     if shell.wants_json():
-        shown = {"output": None if file else text, "stderr": ran.stderr.decode(errors="replace")}
+        shown = {
+            "id": job.batch,
+            "job": job.id,
+            "output": None if file else text,
+            "stderr": ran.stderr.decode(errors="replace"),
+        }
         _end({**as_json(job), **shown, "file": str(file) if file and not trouble else None}, [], trouble)
         return
     if not file and not trouble:
@@ -104,7 +96,7 @@ def single(ran: Ran, file: Path | None) -> None:
         shell.note(line)
     if job.state == "done":
         saved = f" Wrote {file}." if file and not trouble else ""
-        shell.note(f"{_assurance(job)}: {_usage(job.fuel, job.cost)}. Job {short(job.id)}.{saved}")
+        shell.note(f"{_assurance(job)}: {_usage(job.fuel, job.cost)}. Job {short(job.batch)}.{saved}")
     if trouble:
         raise trouble
 
@@ -132,7 +124,7 @@ def _print(job: JobReport, output: bytes, text: str | None) -> None:
     if not sys.stdout.isatty():
         shell.pour(output)
     elif text is None:
-        hint = f"Save it with `passepartout market wait {short(job.id)} -o FILE`."
+        hint = f"Save it with `passepartout market wait {short(job.batch)} -o FILE`."
         raise BadInput("The job is done, but its output is not a short text.", hint, code="binary")
     elif text:
         shell.emit(text.removesuffix("\n"), str)

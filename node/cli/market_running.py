@@ -92,19 +92,33 @@ def run(
     terms = {name: value for name, value in options.items() if value is not None}
     Limits(**{name: terms[name] for name in ("fuel", "memory", "output") if name in terms})  # checks them
     stdin = b"" if inputs else _input(source)
-    note = {FILE: sweep_files.make_room(file)} if file and str(file) not in ("-", "/dev/stdout") else {}
+    note = (
+        {FILE: sweep_files.make_room(file, job, Path(source or job))}
+        if file and str(file) not in ("-", "/dev/stdout")
+        else {}
+    )
 
     async def work(client: Client) -> None:
-        with market_results.preparing(job):
-            if inputs and out:
-                batch = await _start_sweep(client, job, inputs, out, terms)
-            else:
-                name = sweep_files.printable(Path(source or "no input").name)
-                batch = await client.market.submit(job, {name: stdin}, note=note, **terms)
+        if inputs and out:
+            batch = await _start_sweep(client, job, inputs, out, terms)
+        else:
+            name = sweep_files.printable(Path(source or "no input").name)
+            batch = await client.market.submit(job, {name: stdin}, note=note, **terms)
         await (_detach(client, batch) if detach else _collect(client, batch, timeout))
 
+    if job.suffix.lower() == ".py":
+        _warn_of_first_build()
     memory.reuse_buffers()
     gov_session.run(work)
+
+
+def _warn_of_first_build() -> None:
+    from node.compute import python
+
+    if not python.is_built():
+        shell.note(
+            "The first Python job is slow: the interpreter is built here, and compiled by each provider."
+        )
 
 
 def _input(source: str | None) -> bytes:

@@ -18,10 +18,12 @@ from node import units
 from node.cli import session, shell
 from node.cli.credential import claim_rows, known_log, quoted
 from node.cli.gov_counts import verify_result
+from node.cli.market_evidence import verify_evidence
 from node.client import Client
 from node.content import MAX_TEXT
 from node.errors import BadInput, NodeError, file_trouble
 from node.home import Home
+from node.market import evidence
 from node.proof import verify as checking
 from node.proof.credentials import Checked
 from node.proof.format import FORMAT, MAX_SIZE
@@ -94,7 +96,12 @@ def prove(
 @click.argument("proof", metavar="FILE")
 @click.option("--content", metavar="TEXT", help="Test that this was the text (- for standard input).")
 @click.option(
-    "--file", "paths", multiple=True, type=Path, metavar="FILE", help="Test that this was attached."
+    "--file",
+    "paths",
+    multiple=True,
+    type=Path,
+    metavar="FILE",
+    help="Test that this was attached, or is part of the job.",
 )
 @click.option(
     "--trust",
@@ -114,7 +121,7 @@ def verify(
     require: Sequence[str],
     community: str | None,
 ) -> None:
-    """Check a proof, or a vote's result from `gov export`.
+    """Check a proof, a vote's result from `gov export`, or a job's receipt or fraud proof from `market prove`.
 
     It needs no home and no network; if you have a home, your own relays are trusted.
     """
@@ -122,7 +129,14 @@ def verify(
     if not required <= {"time", "receipt"}:
         raise BadInput("--require takes time, receipt or both.", "Write it like --require time,receipt.")
     authorities = {path: _certificates(path) for path in trust if os.path.isfile(path)}  # noqa: PTH113 (never raises)
-    data = session.read_file(proof, MAX_SIZE, lambda start: export.MAX_SIZE if export.is_export(start) else 0)
+    data = session.read_file(proof, MAX_SIZE, _larger_limit)
+    if evidence.is_evidence(data):
+        if content is not None or trust or require or community is not None:
+            raise BadInput(
+                "A job's receipt or fraud proof takes no option but --file.", "Leave out the others."
+            )
+        verify_evidence(data, paths, _from_home()[1])
+        return
     if export.is_export(data) or community is not None:
         if content is not None or paths or trust or require:
             raise BadInput("A vote's result takes no option but --community.", "Leave out the others.")
@@ -145,6 +159,12 @@ def verify(
     error = {"code": "invalid_proof", "message": shell.plain(said), "hint": "Rely on nothing in it."}
     shell.emit({**msgspec.to_builtins(verdict), "error": error}, lambda _: shell.one_line(said))
     raise click.exceptions.Exit(1)
+
+
+def _larger_limit(start: bytes) -> int:
+    if evidence.is_evidence(start):
+        return evidence.MAX_SIZE
+    return export.MAX_SIZE if export.is_export(start) else 0
 
 
 def _is_proof(path: Path) -> bool:

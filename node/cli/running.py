@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from node import units
-from node.cli import gov_notices, session, shell
+from node.cli import gov_notices, market_words, session, shell
 from node.client import Client
 from node.errors import Unreachable
 from node.services.home import Status
@@ -80,8 +80,9 @@ def serve(install: bool) -> None:
 def status() -> None:
     """Show the state of this node. It does not use the network."""
 
-    async def look(client: Client) -> tuple[Status, int]:
-        return await client.status(), len(await gov_notices.unseen(client, peek=True))
+    async def look(client: Client) -> tuple[Status, int, market_words.Trade]:
+        unseen = await gov_notices.unseen(client, peek=True)
+        return await client.status(), len(unseen), await market_words.trade(client)
 
     def render(_: object) -> Iterator[str]:
         requests = f", and {units.counted(now.requests, 'request')} waiting" if now.requests else ""
@@ -94,6 +95,7 @@ def status() -> None:
         rows += [("Contacts", f"{now.contacts:,}{requests}"), ("Unread", f"{now.unread:,}")]
         rows += [("Notices", f"{notices:,} from your communities: see `passepartout inbox`")] * bool(notices)
         rows += [("Outbox", f"{now.outbox:,} with no receipt yet")]
+        rows += market_words.trade_rows(trade)
         rows += [("Set aside", f"{now.rejected:,} incoming this week")] if now.rejected else []
         rows += (
             [("Mirror", _mirror(each)) for each in now.mirror.relays]
@@ -103,8 +105,8 @@ def status() -> None:
         yield from shell.table(rows)
         yield from (f"\n{warning}" for warning in now.warnings)
 
-    now, notices = session.run(look)
-    shell.emit({**msgspec.to_builtins(now), "notices": notices}, render)
+    now, notices, trade = session.run(look)
+    shell.emit({**msgspec.to_builtins(now), "notices": notices, "market": trade}, render)
 
 
 def _mirror(mirror: MirrorStatus) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import io
 import math
+import os
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
@@ -90,7 +91,7 @@ class Market:
         )
 
     async def submit(self, job: Path | Program, inputs: Mapping[str, bytes | Path], **terms: Any) -> Batch:
-        """Start a job on each input, and return at once. The same program, inputs and limits are the same batch."""
+        """Start a job on each input, and return at once. To submit the same again is to resume it."""
         if not inputs:
             raise BadInput("There is no input.", "Give at least one, which may be empty.")
         program = await load(job)
@@ -206,9 +207,15 @@ def _read(path: Path, limit: int) -> bytes:
 
 
 def _key(program: Program, inputs: Mapping[str, bytes | Path], terms: Mapping[str, Any]) -> str:
-    """Every input is read for it, so one that cannot be is found before any other is paid for."""
-    limits = [terms.get(name) for name in ("fuel", "memory", "output", "note")]
-    digest = hashlib.sha256(msgspec.msgpack.encode([program, limits]))
+    """Names a batch by what is asked. A sweep stays the same one under other limits, or with other providers.
+
+    Every input is read for it, so one that cannot be is found before any other is paid for.
+    """
+    if terms.get("again"):
+        return os.urandom(32).hex()
+    providers = sorted(terms.get("providers", ())) if len(inputs) == 1 else []
+    asked = [terms.get("note") or None, terms.get("replicas"), bool(terms.get("local")), providers]
+    digest = hashlib.sha256(msgspec.msgpack.encode([program, asked]))
     for name, source in sorted(inputs.items()):
         digest.update(msgspec.msgpack.encode([name, _content(source)]))
     return digest.hexdigest()

@@ -68,12 +68,16 @@ def printable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def make_room(file: Path) -> str:
+def make_room(file: Path, *sources: Path) -> str:
     """As `make_ready`, for one output."""
     if os.path.isdir(file):  # noqa: PTH112 (never raises)
         raise BadInput(f"{file} is a folder.", "Name a file for the output.")
     if os.path.exists(file) and not file.is_file():  # noqa: PTH110 (a pipe or a device)
         return str(file.absolute())
+    if any(os.path.realpath(file) == os.path.realpath(source) for source in sources):
+        raise BadInput(
+            f"The output would take the place of {file}, which the job needs.", "Choose another name."
+        )
     return str(Path(make_ready(file.parent), file.name))
 
 

@@ -34,6 +34,8 @@ def test_the_demo_tells_the_story(nobody):
     assert "The claim `to` fails" in said
     assert "Bob voted, with a weight of 2: yes" in said
     assert "The result is valid and final." in said
+    assert "78498" in said
+    assert "Different providers signed the same result." in said
     assert not nobody.home.exists()
 
 

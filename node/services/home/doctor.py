@@ -8,7 +8,7 @@ from pathlib import Path
 
 from node.context import Context, Task
 from node.services.gate import CheckGateLog, LogCheck
-from node.services.home import Diagnose, Finding, backup
+from node.services.home import Diagnose, Finding, backup, trade
 from node.services.messaging import CountMessages, ListOutbox
 from node.services.mirror import GetMirrorStatus
 from node.services.post import Probe, Probed
@@ -31,6 +31,7 @@ async def diagnose(task: Task, action: Diagnose) -> list[Finding]:
         _clock(probes),
         *_relays(relays, probes),
         *rest,
+        *await task.transact(lambda ctx: list(trade.findings(ctx))),
         *backup.findings(await task.dispatch(GetMirrorStatus()), task.node.world.clock()),
         _gate(await task.dispatch(CheckGateLog())),
     ]
