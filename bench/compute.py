@@ -20,7 +20,7 @@ from node.compute import Engine, Limits, sandbox
 from tests.compute.jobs import ECHO, EXAMPLES, compile_c, job, run
 
 ROUNDS, TRIVIAL_JOBS, MOST = 5, 200, 1.15
-INPUTS = {"heat": b"200 12000 0.2", "ising": b"64 14000 2.3"}
+INPUTS = {"heat": b"200 12000 0.2", "ising": b"64 40000 2.3"}
 FUEL = 10**12
 
 

@@ -3,7 +3,7 @@
 // Input:  CELLS STEPS DIFFUSIVITY        for example  200 2000 0.2
 // Output: CSV of the peak and mean temperature, at ten moments
 //
-//   zig cc --target=wasm32-wasi -O2 -s heat.c -o heat.wasm
+//   zig cc --target=wasm32-wasi -O2 -msimd128 -s heat.c -o heat.wasm
 
 #include <math.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 // Input:  SIDE SWEEPS TEMPERATURE        for example  64 2000 2.1
 // Output: one line of JSON, with the mean energy and magnetization of a spin
 //
-//   zig cc --target=wasm32-wasi -O2 -s ising.c -o ising.wasm
+//   zig cc --target=wasm32-wasi -O2 -msimd128 -s ising.c -o ising.wasm
 
 #include <math.h>
 #include <stdint.h>

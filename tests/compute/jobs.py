@@ -48,6 +48,6 @@ async def run(engine, module, stdin=b"", **limits):
 def compile_c(source, folder):
     """The first use on a machine also builds the C library, which takes most of a minute."""
     built = folder / f"{source.stem}.wasm"
-    zig = [sys.executable, "-m", "ziglang", "cc", "--target=wasm32-wasi", "-O2", "-s"]
+    zig = [sys.executable, "-m", "ziglang", "cc", "--target=wasm32-wasi", "-O2", "-msimd128", "-s"]
     subprocess.run([*zig, source, "-o", built], check=True)
     return built.read_bytes()
