@@ -156,8 +156,9 @@ async def _detach(client: Client, batch: Batch) -> None:
 
 async def _collect(client: Client, batch: Batch, timeout: float | None, file: Path | None = None) -> None:
     with market_results.watching(batch) as show:
-        async for progress in client.market.follow(batch.id, timeout):
-            show(progress.batch)
+        async with contextlib.aclosing(client.market.follow(batch.id, timeout)) as reports:
+            async for progress in reports:
+                show(progress.batch)
     await market_words.pass_on(client)
     batch, jobs = await client.market.batch(batch.id), await client.market.jobs(batch.id)
     if OUT in batch.note or len(jobs) > 1:

@@ -1,12 +1,13 @@
 """The compute market from Python: `client.market`."""
 
 import asyncio
+import contextlib
 import hashlib
 import io
 import math
 import os
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -102,29 +103,31 @@ class Market:
             )
         return batch
 
-    async def follow(self, batch: str, timeout: float | None = None) -> AsyncIterator[Progress]:
+    async def follow(self, batch: str, timeout: float | None = None) -> AsyncGenerator[Progress, None]:
         """Report a batch's jobs as they end, from its first to its last. A sweep's outputs are written first.
 
-        If `serve` stops, this goes on without it. Raises `Unreachable` after `timeout`, and the batch goes on.
+        The node is online meanwhile, with `serve` or without. Raises `Unreachable` after `timeout`, and the batch goes on.
         """
-        deadline, turn, known = time.monotonic() + (timeout or math.inf), 0, None
-        while known is None or known.ended < known.total:
+        deadline, turn = time.monotonic() + (timeout or math.inf), 0
+        while True:
             try:
-                if known is None:
-                    now = await self.batch(batch)
-                elif (left := deadline - time.monotonic()) > 0:
-                    now = await self._call(market.Wait(known.id, min(left, LOOK_UP), known.ended))
-                else:
-                    raise _late(known)
-                ended = (await self._call(market.ListJobs(now.id, after=turn))).items
-                await self._write(now, ended)
+                async with contextlib.AsyncExitStack() as stack:
+                    if (now := await self.batch(batch)).ended < now.total:
+                        await stack.enter_async_context(self._client._online())
+                    while True:
+                        ended = (await self._call(market.ListJobs(now.id, after=turn))).items
+                        await self._write(now, ended)
+                        turn = max((job.turn for job in ended), default=turn)
+                        yield Progress(now, ended)
+                        if now.ended == now.total:
+                            return
+                        if (left := deadline - time.monotonic()) <= 0:
+                            raise _late(now)
+                        now = await self._call(market.Wait(now.id, min(left, LOOK_UP), now.ended))
             except Unreachable as error:
                 if error.code != "serve_stopped":
                     raise
                 await self._client._reopen()
-                continue
-            turn, known = max((job.turn for job in ended), default=turn), now
-            yield Progress(now, ended)
 
     async def batch(self, batch: str) -> Batch:
         (found,) = (await self._call(market.ListBatches(batch))).items
