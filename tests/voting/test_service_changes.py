@@ -5,12 +5,13 @@ import os
 import pytest
 
 from dag import signed
-from governance.charter import Change
+from governance.charter import Change, Witness
+from governance.events import Motion
 from node.errors import BadInput, Unreachable
 from node.services import voting
 from node.services.voting import duties, notices, terms
 from node.services.voting.replica import Replica
-from tests.voting.coop import DAY, Coop, result, show, told, vote
+from tests.voting.coop import DAY, Coop, members, result, show, told, vote
 
 pytestmark = pytest.mark.long
 
@@ -44,11 +45,50 @@ async def test_an_area_keeps_its_delegations_however_it_is_spelled_until_it_is_d
         await ann.call(voting.Propose("coop", "Seats", settings={"seats": "0"}))
 
 
-async def test_a_change_cannot_give_a_member_a_false_name(town, relay):
+async def test_a_change_cannot_give_a_member_a_false_name_or_a_false_device(town, relay):
     ann, ben = (await Coop.of(town, relay, "ann ben")).people
-    change = Change(add={ben.did: "Spammer"}, remove=(ben.did,))
-    said = await ann.inside(lambda ctx: terms.described(Replica.require(ctx, "coop"), change, ann.did))
-    assert said[1] == f"Remove ben ({ben.did})"
+    device = await ann.inside(lambda ctx: ctx.me.device)
+
+    async def said(**change):
+        return await ann.inside(
+            lambda ctx: terms.described(Replica.require(ctx, "coop"), Change(**change), ann.did)
+        )
+
+    assert (await said(add={ben.did: "Spammer"}, remove=(ben.did,)))[1] == f"Remove ben ({ben.did})"
+    (line,) = await said(witnesses=(Witness(ann.did, device), Witness(ben.did, bytes(32))))
+    assert "witnesses ann, ben (WITH A DEVICE NOT KNOWN TO BE THEIRS)" in line
+
+
+async def test_odd_changes_that_pass_stop_nobody(town, relay):
+    coop = await Coop.of(town, relay, "ann ben")
+    ann, ben = coop.people
+    changes = [
+        Change(
+            add={"did:web:[": "\x1b", "did:key:z": " ", "me": "ann", "did:peer:4": "x"}, remove=("nobody",)
+        ),
+        Change(rules={"min_duration": -(2**63), "colour": ["red"], "areas": 7}),
+        Change(rules={"areas": [" ", "\0", " "]}),
+        Change(witnesses=(Witness("nobody", bytes(32)),)),
+        Change(gate_rule="(" * 16_000),
+        Change(gate_rule="#+end_src\n* Mine"),
+    ]
+
+    def move(ctx):
+        replica, now = Replica.require(ctx, "coop"), int(ctx.now)
+        times = [(now, change) for change in changes] + [(2**53 - 1 - DAY, None), (0, None)]
+        motions = [Motion("\0", "", (), None, "yes-no", (), at, at + DAY, change) for at, change in times]
+        return [str(duties.say(replica, motion).cid) for motion in motions][: len(changes)]
+
+    proposals = await ben.inside(move)
+    await coop.settle()
+    for proposal in proposals:
+        await vote(ben, proposal, "yes")
+    await coop.wait(DAY + 2)
+    assert [(await result(ann, each)).enacted for each in proposals] == [True, False, True, False, True, True]
+    assert len((await ann.call(voting.ListProposals())).items) == len(changes) + 2
+    assert all(offer.fault for offer in await ann.call(voting.ListOffers()))
+    assert len(await members(ann)) == 6
+    await coop.enact(ann, settings={"turnout": "10%"})
 
 
 async def test_a_witness_who_leaves_is_warned(town, relay):

@@ -192,11 +192,17 @@ def described(replica: Replica, change: Change, author: str) -> list[str]:
         called = replica.person(did).name if did in replica.enrolled else names.tidy(change.add[did])
         return f"{called} ({did[:200]})"
 
+    def witness(each: Witness) -> str:
+        """Or an author could keep every key, behind the names of people whom the voters trust."""
+        card = replica.card(each.did)
+        sound = card.log.is_live(each.device) if card else each.did not in replica.enrolled
+        return name(each.did) + ("" if sound else " (WITH A DEVICE NOT KNOWN TO BE THEIRS)")
+
     said = [f"Add {name(did)}" for did in change.add] + [f"Remove {name(did)}" for did in change.remove]
     if change.seats:
         said.append(f"Let {replica.person(author).name} admit up to {counted(change.seats, 'new member')}")
     if change.witnesses:
-        listed = ", ".join(name(each.did) for each in change.witnesses)
+        listed = ", ".join(map(witness, change.witnesses))
         said.append(f"Make the witnesses {listed}, which voids the votes that are open then")
     said += [f"Set {key.replace('_', '-')} to {_setting(value)}" for key, value in change.rules.items()]
     return [*said, *(["Offer members a rule for their gates"] if change.gate_rule else [])]
