@@ -53,6 +53,7 @@ class Action(msgspec.Struct, Generic[R]):
     """The arguments of one thing that can be done. `R` is its result, and the docstring is its help."""
 
     declared: ClassVar["Declaration"]
+    CHORE: ClassVar[bool] = False  # as a timer it may run for long: see `node.chores`
 
     def facts(self, ctx: "Context") -> Facts:
         """What the gate judges, besides the name, the effect and the principal. It is logged: no content."""

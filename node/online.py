@@ -32,11 +32,13 @@ async def online(node: Node) -> AsyncIterator[None]:
     node.is_online = True
     keeper = asyncio.create_task(_keep_up(node))
     try:
-        yield
+        with node.chores.welcomed():
+            yield
     finally:
         node.is_online = False
         keeper.cancel()
         await asyncio.wait([keeper])
+        await node.chores.stop()
 
 
 async def _keep_up(node: Node) -> None:

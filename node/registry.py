@@ -25,6 +25,7 @@ class Registry:
                 raise NodeError(f"Two services declare {declared.name}.", "Uninstall one of them.")
             if issubclass(declared.arguments, Inbound):
                 self.inbound.setdefault(declared.arguments.TYPE, declared.arguments)
+        self.chores = [name for name, declared in self.actions.items() if declared.arguments.CHORE]
 
     @classmethod
     def installed(cls) -> Self:

@@ -6,12 +6,13 @@ import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from dag import store
 from dag.database import Database, TooNew, connect, migrate, savepoint
 from node import dispatch, state
 from node.actions import Action
+from node.chores import Chores
 from node.chunk_files import ChunkFiles
 from node.context import Principal, Transaction
 from node.errors import Denied, HomeTrouble
@@ -20,7 +21,17 @@ from node.keys import Keys
 from node.registry import Registry
 from relay.transport import Admit, Network, Transport
 
+
+class Resource(Protocol):
+    """What a service keeps in memory while a node is open."""
+
+    def __init__(self, node: "Node") -> None: ...
+
+    async def close(self) -> None: ...
+
+
 R = TypeVar("R")
+K = TypeVar("K", bound=Resource)
 
 
 class World(NamedTuple):
@@ -39,6 +50,8 @@ class Node:
         self.keys = keys
         self.chunk_files = ChunkFiles(home, keys.sealer)
         self.is_online = False  # mail is taken and timers run without anyone asking
+        self.chores = Chores()
+        self._resources: dict[type[Any], Any] = {}
         self._database = database
         self._change: asyncio.Future[None] | None = None
 
@@ -56,12 +69,24 @@ class Node:
         except (OSError, sqlite3.Error) as error:
             raise home.trouble(error) from None
         database = Database(connection)
-        try:
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(database.close)
             node = cls(home, keys, database, registry or Registry.installed(), world or World())
+            stack.push_async_callback(node._close)
             await node.transaction(node._migrate)
             yield node
-        finally:
-            await database.close()
+
+    async def _close(self) -> None:
+        await self.chores.stop()
+        for resource in self._resources.values():
+            await resource.close()
+
+    def resource(self, kind: type[K]) -> K:
+        """This node's one of a kind, made on first use. Call it on the event loop, not in a transaction."""
+        if kind not in self._resources:
+            self._resources[kind] = kind(self)
+        found: K = self._resources[kind]
+        return found
 
     def _migrate(self, transaction: Transaction) -> None:
         parts = [("dag", store.SCHEMA), ("node", state.SCHEMA)]
@@ -95,9 +120,10 @@ class Node:
                 if not db.in_transaction:  # the disk failed, and took the whole batch with it
                     raise
                 outcome = error
+            changed = db.total_changes != before  # a decision alone is nothing to wake anyone for
             if transaction.decided:
                 transaction.decisions.append(transaction.decided)
-            return outcome, db.total_changes != before
+            return outcome, changed
 
         try:
             outcome, changed = await self._database.run(job)

@@ -1,6 +1,8 @@
 """Actions to run later, as `system`. A timer is named by its action and arguments, so setting it twice is one."""
 
+import json
 import sqlite3
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -54,16 +56,17 @@ class Timers:
         """Make those that have failed due now."""
         self._db.execute("UPDATE timers SET due = min(due, ?) WHERE attempts", (self._now,))
 
-    def claim(self, limit: int, round_began: float) -> list[Timer]:
-        """Take those that are due. Each is already set for its retry, so a crash cannot lose it.
+    def claim(self, limit: int, round_began: float, but: Sequence[str] = ()) -> list[Timer]:
+        """Take those that are due, `but` for some actions. Each is set for its retry, so a crash cannot lose it.
 
         One that has failed in this round waits for the next, or a slow failure would keep the round going.
         """
         rows = self._db.execute(
             """UPDATE timers SET attempts = attempts + 1, asked = NULL, due = ?1 + min(?2, ?3 << min(attempts, 16))
-               WHERE rowid IN (SELECT rowid FROM timers WHERE due <= iif(attempts, ?5, ?1) ORDER BY due LIMIT ?4)
+               WHERE rowid IN (SELECT rowid FROM timers WHERE due <= iif(attempts, ?5, ?1)
+                               AND action NOT IN (SELECT value FROM json_each(?6)) ORDER BY due LIMIT ?4)
                RETURNING action, arguments, due""",
-            (self._now, MAX_RETRY, FIRST_RETRY, limit, round_began),
+            (self._now, MAX_RETRY, FIRST_RETRY, limit, round_began, json.dumps(but)),
         )
         return [Timer(*row) for row in rows]
 

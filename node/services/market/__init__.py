@@ -232,6 +232,7 @@ class Rerun(Action[None]):
 
 
 service.watch("party", Publish())
+service.watch(CREDIT, Publish())
 
 # Letters
 
@@ -244,7 +245,8 @@ class TakeTerms(Inbound):
 
     TYPE = f"{_MARKET}/terms"
 
-    offer: bytes
+    number: Positive  # of a device's terms, those with the highest stand
+    offer: bytes | None  # None if it is withdrawn, or no longer for us
     credit: Credits
 
 
@@ -263,7 +265,7 @@ class TakeOrder(Inbound):
 
     order: bytes
     job: bytes
-    contents: Annotated[list[bytes], Meta(max_length=3)] = []  # those of its blobs that are small
+    contents: Annotated[list[bytes], Meta(max_length=3)] = field(default_factory=list)  # its small blobs
 
 
 @service.action("market.admit", "inbound", "selling:admit")
@@ -279,7 +281,7 @@ class Admit(Inbound):
     cost: int
     module: str
     model: str | None = None
-    parameters: dict[str, float] = {}
+    parameters: dict[str, float] = field(default_factory=dict)
 
     def facts(self, ctx: "Context") -> Facts:
         facts = job_facts(self.fuel, self.memory, self.model, self.parameters)

@@ -11,7 +11,8 @@ SCHEMA = (
     CREATE TABLE market_uses (user BLOB NOT NULL, holder BLOB NOT NULL, PRIMARY KEY (user, holder));
     CREATE INDEX market_uses_by_holder ON market_uses (holder);
 
-    CREATE TABLE market_offer (one INTEGER PRIMARY KEY CHECK (one = 1), state BLOB NOT NULL);
+    CREATE TABLE market_offer (one INTEGER PRIMARY KEY CHECK (one = 1), number INTEGER NOT NULL,
+        state BLOB NOT NULL);
     CREATE TABLE market_told (party INTEGER NOT NULL, device BLOB NOT NULL, what TEXT NOT NULL,
         version TEXT NOT NULL, letter TEXT NOT NULL, PRIMARY KEY (party, device, what));
     CREATE TABLE market_sales (id BLOB PRIMARY KEY, party INTEGER NOT NULL, stage TEXT NOT NULL,

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+from functools import partial
 
 import msgspec
 
@@ -14,9 +15,24 @@ from node.state.timers import Timer
 log = logging.getLogger(__name__)
 
 TIMERS_AT_ONCE = 16
+CHORE_ROUND = 2.0  # seconds between rounds, while a full sync stays for its chores
 
 
 async def sync(task: Task, action: Sync) -> Synced:
+    if action.patience or task.node.is_online:
+        return await _round(task, action)
+    with task.node.chores.welcomed():
+        total = await _round(task, action)
+        while await task.node.chores.wait(CHORE_ROUND):
+            last = await _round(task, Sync(hurry=False))
+            total.received += last.received
+            total.rejected += last.rejected
+            total.sent += last.sent
+            total.waiting = last.waiting
+    return total
+
+
+async def _round(task: Task, action: Sync) -> Synced:
     fetched = await task.dispatch(
         Fetch(action.hurry)
     )  # first, so that nothing is sent again whose receipt is waiting
@@ -45,8 +61,19 @@ async def run_timers(task: Task, action: RunTimers) -> None:
         else:
             await task.transact(lambda ctx: ctx.timers.done(timer))
 
+    async def attend(timer: Timer) -> None:
+        try:
+            await fire(timer)
+        except HomeTrouble as error:
+            log.warning("%s %s", error.message, error.hint)
+
     if action.hurry:
         await task.transact(lambda ctx: ctx.timers.hurry())
     start = task.node.world.clock()
-    while timers := await task.transact(lambda ctx: ctx.timers.claim(TIMERS_AT_ONCE, start)):
-        await asyncio.gather(*map(fire, timers))
+    chores, slow = task.node.chores, task.node.registry.chores
+    left = () if chores.are_welcome else slow
+    while timers := await task.transact(lambda ctx: ctx.timers.claim(TIMERS_AT_ONCE, start, left)):
+        for timer in timers:
+            if timer.action in slow:
+                chores.start((timer.action, timer.arguments), partial(attend, timer))
+        await asyncio.gather(*(fire(timer) for timer in timers if timer.action not in slow))
