@@ -20,7 +20,7 @@ from node.compute.job import Limits, Outcome, Status
 FUEL_UNIT = 1_000_000  # what a price is for
 MAX_JOB = 32 << 10  # bytes of a job's description
 
-Price = Annotated[int, Meta(ge=0, le=10**6)]
+Price = Annotated[int, Meta(ge=0, le=10**7)]
 _Name = Annotated[str, Meta(max_length=128)]
 
 

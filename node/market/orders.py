@@ -107,7 +107,7 @@ class Sale(Struct):
     job: Job
     device: bytes  # the requester's
     stage: Literal["fetching", "queued", "committed", "revealed", "settled"] = "fetching"
-    started: float | None = None
+    running: tuple[float, float] | None = None  # when its run began, and was last seen to go on
     result: Signed[Result] | None = None
     stderr: bytes = b""
     detail: str = ""
@@ -115,7 +115,8 @@ class Sale(Struct):
     lost: int = 0  # what it should have earned, if it was closed unpaid; until that is forgiven
     letter: str = ""
 
-    FUEL_A_SECOND = 5 * 10**9  # at which a run that is cut short is reckoned
+    FUEL_A_SECOND = 5 * 10**9  # at which a run that is cut short, or inconclusive, is reckoned
+    UNSEEN = 3  # seconds after which a run is taken to have died with the node
 
     @property
     def risk(self) -> int:
@@ -126,11 +127,15 @@ class Sale(Struct):
     def output(self) -> Blob | None:
         return self.result.body.answer.output if self.result else None
 
-    def commit(self, answer: Answer, salt: bytes, signer: Signer) -> None:
+    def goes_on(self, now: float) -> None:
+        self.running = (self.running[0] if self.running else now, now)
+
+    def commit(self, answer: Answer, salt: bytes, signer: Signer, now: float) -> None:
         assert self.stage == "queued"
         order, cost = self.order, charge(self.order.price, answer.fuel)
         result = Result(self.id, order.job, order.requester, order.provider, answer, cost, salt)
         self.stage, self.result = "committed", signed.sign(result, signer)
+        self.goes_on(now)
 
     def reveal(self) -> bool:
         if self.stage not in ("committed", "revealed"):
@@ -142,12 +147,18 @@ class Sale(Struct):
         """Work that is not paid for goes on counting against the credit, or refusing to pay would renew it."""
         if paid:
             self.paid, self.lost = True, 0
-        elif self.stage != "settled" and self.result:
-            self.lost = self.result.body.cost
-        elif self.stage != "settled" and self.started is not None:
-            burnt = int(max(0, now - self.started) * self.FUEL_A_SECOND)
-            self.lost = charge(self.order.price, min(self.job.fuel, burnt))
+        elif self.stage != "settled":
+            self.lost = charge(self.order.price, self._burnt(now))
         self.stage, self.stderr = "settled", b""
+
+    def _burnt(self, now: float) -> int:
+        if self.result and self.result.body.answer.conclusive:
+            return self.result.body.answer.fuel
+        if not self.running:
+            return 0
+        began, seen = self.running
+        ended = now if not self.result and now < seen + self.UNSEEN else seen
+        return min(self.job.fuel, int(max(0, ended - began) * self.FUEL_A_SECOND))
 
 
 def check_payment(settlement: Signed[Settlement], result: Signed[Result], *logs: KeyLog) -> None:

@@ -11,8 +11,7 @@ from node.online import online
 from node.services import market as m
 from node.services import voting
 from node.services.gate import ApplyPolicy
-from tests.market.traders import ECHO, FUEL, Market, kind, module, verdicts
-from tests.node.conftest import alice, new_relay, relay, town  # noqa: F401
+from tests.market.traders import ECHO, FUEL, SHOUT, kind, module, verdicts
 from tests.node.people import settle
 from tests.node.test_one_door import policy_with
 
@@ -20,14 +19,6 @@ long = pytest.mark.long
 SPIN = module(
     "(loop (br_if 0 (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 400000))))"
 )
-
-
-@pytest.fixture
-async def market(town, relay, alice):  # noqa: F811
-    market = Market(town, relay, alice)
-    await market.provider("bob")
-    await market.provider("carol", price=2)
-    return market
 
 
 async def test_two_providers_agree_and_are_paid_in_five_letters_each(market):
@@ -91,12 +82,12 @@ async def test_who_runs_a_job(market, options, providers, local, verified):
 
 @long
 async def test_large_things_are_pulled_and_a_module_travels_once(market):
-    big = module("(loop (br_if 0 (call $copy (i32.const 1))))", f'(data "{"x" * 100_000}")')
+    big = module(SHOUT, f'(data "{"x" * 100_000}")')
     data = os.urandom(1_200_000)
     batch = await market.submit(data, b"small", module=big, fuel=10**8, providers=["bob", "carol"])
     await market.people["bob"].call(m.SetCredit("alice", 10_000))
     await market.carry()
-    assert [await market.output(job) for job in await market.jobs(batch)] == [data, b"small"]
+    assert [await market.output(job) for job in await market.jobs(batch)] == [data + b"!", b"small!"]
     await market.submit(b"later", module=big)
     assert "block" not in {kind(message) for *_, message in await market.carry()}
 
@@ -168,6 +159,17 @@ async def test_each_bad_job_ends_clearly_and_the_providers_go_on(market):
     assert (job.exit_code, await market.alice.call(m.ReadStderr(job.id))) == (7, b"hello")
     assert (await market.run())[0].status == "ok"
     await market.balances()
+    assert (
+        await market.account("bob", "alice")
+    ).unpaid > 0  # or overflowing the stack would burn CPU for free
+
+
+@long
+async def test_raising_a_limit_runs_again_only_what_it_stopped(market):
+    first = await market.run(b"a", b"too long", key="sweep", output=4)
+    second = await market.run(b"a", b"too long", key="sweep", output=100, memory=1 << 29)
+    assert [job.status for job in (*first, *second)] == ["ok", "too-much-output", "ok", "ok"]
+    assert market.people["bob"].bench.inputs.count(b"a") == 1
 
 
 @long
@@ -248,7 +250,7 @@ async def test_cancelling_frees_the_credit_and_pays_nothing(market):
 @long
 async def test_books_reach_a_new_device_from_a_sibling_or_from_the_other_party(market):
     await market.run()
-    bob, town = market.people["bob"], market.town  # noqa: F811
+    bob, town = market.people["bob"], market.town
     laptop = await town.link(bob, "bob", "bob-laptop", market.relay)
     await settle(bob, laptop)
     assert await laptop.call(m.ListAccounts()) == await bob.call(m.ListAccounts())

@@ -31,6 +31,11 @@ def module(body, more=""):
 
 
 ECHO = module("(loop (br_if 0 (call $copy (i32.const 1))))")
+SHOUT = (  # an echo, and then "!", so that the requester does not hold the output already
+    "(loop (br_if 0 (call $copy (i32.const 1))))"
+    "(i32.store (i32.const 16) (i32.const 33)) (i32.store (i32.const 4) (i32.const 1))"
+    "(drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8)))"
+)
 FUEL = 10**7  # so that an order reserves ten times its price
 
 

@@ -22,11 +22,12 @@ from node.services.gate import ApplyPolicy, CheckGateLog, ReadGateLog
 from node.services.home import SetSetting
 from node.services.messaging import Notarize
 from node.services.post import Connect, Sync
+from node.services.transfer import Uploaded
 from tests.node.people import post, settle
 
 SOURCE = Path(dispatch.__file__).parent
 ACTIONS = Registry.installed().actions
-SAMPLES = {str: "x" * 16, bytes: b"x", int: 1 << 20, bool: False, list: []}
+SAMPLES = {str: "x" * 16, bytes: b"x", bytes | Uploaded: b"x", int: 1 << 20, bool: False, list: []}
 
 
 def sample(declared):
@@ -35,7 +36,9 @@ def sample(declared):
         return Connect("http://127.0.0.1:9", "127.0.0.1")
     hints = typing.get_type_hints(declared.arguments, localns={"Declaration": Declaration})
     fields = [field.name for field in msgspec.structs.fields(declared.arguments) if field.required]
-    return declared.arguments(*(SAMPLES.get(typing.get_origin(hints[n]) or hints[n]) for n in fields))
+    return declared.arguments(
+        *(SAMPLES.get(kind, SAMPLES.get(typing.get_origin(kind))) for kind in map(hints.get, fields))
+    )
 
 
 def policy_with(rule):

@@ -58,7 +58,7 @@ def job_facts(fuel: int | None, memory: int | None, model: str | None, parameter
 class SetOffer(Action[Offered]):
     """Offer this device's CPU, to the contacts and communities named, or else to all contacts."""
 
-    price: Annotated[int, Meta(ge=0, le=10**6)]  # credits for each million fuel
+    price: Annotated[int, Meta(ge=0, le=10**7)]  # credits for each million fuel
     to: list[str] = field(default_factory=list)
     slots: Annotated[int, Meta(ge=1, le=64)] | None = None  # by default, half of the cores
 
@@ -110,7 +110,7 @@ class Submit(Action[Batch]):
     """
 
     module: bytes | Uploaded
-    inputs: Annotated[list[Input], Meta(min_length=1, max_length=MAX_INPUTS)]
+    inputs: Annotated[list[Input], Meta(max_length=MAX_INPUTS)]
     script: bytes | None = None
     key: Text | None = None  # names the batch; by default, all that is submitted does
     label: Text = ""  # for listings

@@ -7,9 +7,10 @@ from dag.blob import Blob
 from dag.cid import CID, RAW
 from dag.errors import Invalid
 from node.compute import PROFILE, Limits
+from node.compute.job import PAGE
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.market.formats import Job
+from node.market.formats import Answer, Job
 from node.services.market import Batch, Cancel, Submit, buying, contents, jobs, offering, rows, sellers, views
 from node.services.market.contents import OURS
 from node.services.market.jobs import Errand, Staffing, Terms
@@ -22,6 +23,8 @@ _SUBMITTING = b"submitting"  # the user of what has yet to be given to a job
 
 
 def submit(ctx: Context, action: Submit) -> Batch:
+    if not action.inputs:
+        raise BadInput("There is no input to run the job on.", "Give at least one, which may be empty.")
     stated = {"fuel": action.fuel, "memory": action.memory, "output": action.output}
     limits = Limits(**{name: value for name, value in stated.items() if value is not None})
     module, script = _keep(ctx, action.module), None if action.script is None else _keep(ctx, action.script)
@@ -37,7 +40,7 @@ def submit(ctx: Context, action: Submit) -> Batch:
         ) from None
 
     staffing = _staffing(ctx, action)
-    naming = action.key if action.key is not None else [works, staffing, action.fuel, action.max_cost]
+    naming = action.key if action.key is not None else [works, staffing, stated, action.max_cost]
     batch = _id(
         ctx.random(32) if action.again and action.key is None else ctx.sealer.name(codec.encode(naming))
     )
@@ -65,7 +68,7 @@ def _id(seed: bytes) -> str:
 
 
 def _work(ctx: Context, job: Job) -> bytes:
-    return ctx.sealer.name(msgspec.structs.replace(job, fuel=1).encode())
+    return ctx.sealer.name(msgspec.structs.replace(job, fuel=1, memory=PAGE, output=0).encode())
 
 
 def _keep(ctx: Context, data: bytes | Uploaded) -> Blob:
@@ -123,7 +126,7 @@ def _enter(ctx: Context, terms: Terms, name: str, job: Job, work: bytes, *, agai
     query = "SELECT job FROM market_entries WHERE batch = ? AND key = ?"
     (before,) = ctx.db.execute(query, (terms.id, key)).fetchone() or (None,)
     alike = [] if again else rows.select(ctx, Errand, "market_jobs WHERE work = ? ORDER BY rowid DESC", work)
-    usable = [each for each in alike if _will_do(ctx, each, terms, its_own=each.id == before)]
+    usable = [each for each in alike if _will_do(ctx, each, job, terms.staffing, its_own=each.id == before)]
     errand = min(usable, key=lambda each: (each.stage == "stopped", each.id != before), default=None)
     if not errand or errand.stage == "stopped" or (errand.stage == "waiting" and errand.batch == terms.id):
         number, earlier = (errand.id, len(errand.orders(ctx))) if errand else (_id(ctx.random(32)), 0)
@@ -140,17 +143,13 @@ def _enter(ctx: Context, terms: Terms, name: str, job: Job, work: bytes, *, agai
     return errand.stage == "waiting"
 
 
-def _will_do(ctx: Context, errand: Errand, terms: Terms, *, its_own: bool) -> bool:
+def _will_do(ctx: Context, errand: Errand, job: Job, wanted: Staffing, *, its_own: bool) -> bool:
     """A sweep keeps its own answers even if it goes on with other providers."""
-    wanted, run = terms.staffing, errand.run
-    if errand.stage == "stopped":
-        return True
+    run = errand.run
     if not run:
-        return errand.terms(ctx).fuel == terms.fuel and (its_own or errand.staffing == wanted)
-    if run.answer.status == "out-of-fuel":
-        if errand.job.fuel != terms.fuel:
-            return False
-    elif run.answer.fuel > terms.fuel or not run.answer.conclusive:
+        is_same = errand.job.limits == job.limits and errand.staffing == wanted
+        return its_own or is_same or errand.stage == "stopped"
+    if not _stands(run.answer, errand.job, job):
         return False
     if its_own:
         return True
@@ -162,6 +161,14 @@ def _will_do(ctx: Context, errand: Errand, terms: Terms, *, its_own: bool) -> bo
         and len(right) >= bool(wanted.replicas)
         and len(right) + here >= max(wanted.needed, wanted.replicas)
     )
+
+
+def _stands(answer: Answer, ran: Job, wanted: Job) -> bool:
+    """Whether an answer holds under other limits. A success is kept when they are raised."""
+    if answer.status == "ok":
+        return answer.fits(wanted) and ran.memory <= wanted.memory
+    enough_fuel = ran.fuel == wanted.fuel if answer.status == "out-of-fuel" else answer.fuel <= wanted.fuel
+    return answer.conclusive and enough_fuel and (ran.memory, ran.output) == (wanted.memory, wanted.output)
 
 
 def _abandon(ctx: Context, job: str) -> None:

@@ -68,7 +68,7 @@ class Errand(Struct):
     """One job that we want done, for however many inputs name it."""
 
     id: str
-    work: bytes  # the same for jobs that differ only in their fuel
+    work: bytes  # the same for jobs that differ only in their limits
     batch: str  # the one that pays
     job: Job
     staffing: Staffing

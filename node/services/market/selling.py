@@ -114,7 +114,7 @@ def queue_if_whole(ctx: Context, sale: Sale, party: Party) -> None:
 
 def commit(ctx: Context, sale: Sale, outcome: Outcome, answer: Answer) -> None:
     party = requester(ctx, sale)
-    sale.commit(answer, ctx.random(32), ctx.me.signer)
+    sale.commit(answer, ctx.random(32), ctx.me.signer, ctx.now)
     sale.stderr, sale.detail = outcome.stderr, outcome.detail[:1_000]
     contents.add(ctx, sale.id.raw, party.id, outcome.output, answer.output)
     _repeat(ctx, sale, party)

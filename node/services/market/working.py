@@ -87,8 +87,12 @@ class _Materials(NamedTuple):
 
 
 async def work(task: Task, action: Work) -> None:
-    def queued(ctx: Context) -> bool:
-        return bool((sale := selling.get(ctx, action.order)) and sale.stage == "queued")
+    def goes_on(ctx: Context) -> bool:
+        if not (sale := selling.get(ctx, action.order)) or sale.stage != "queued":
+            return False
+        sale.goes_on(ctx.now)
+        selling.save(ctx, sale)
+        return True
 
     def slots(ctx: Context) -> int:
         own = offering.stall(ctx)
@@ -97,7 +101,7 @@ async def work(task: Task, action: Work) -> None:
     def start(ctx: Context) -> _Materials | None:
         if not (sale := selling.get(ctx, action.order)) or sale.stage != "queued":
             return None
-        sale.started = ctx.now
+        sale.running = (ctx.now, ctx.now)
         selling.save(ctx, sale)
         return _Materials.of(ctx, sale.job, selling.requester(ctx, sale).id)
 
@@ -109,7 +113,7 @@ async def work(task: Task, action: Work) -> None:
     shop = task.node.resource(Workshop)
     async with shop.slot(await task.transact(slots)):
         materials = await task.transact(start)
-        run = await _run(task, materials, queued) if materials else None
+        run = await _run(task, materials, goes_on) if materials else None
     await task.transact(finish)
     await _beat(task)
 
