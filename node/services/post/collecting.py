@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,13 +16,24 @@ from node.services.post import Fetch, Fetched, Listen, Replay, Trouble
 from node.services.post.visits import FAILURES, visit
 from node.state.relays import Relay
 from node.units import DAY
-from relay.client import Mail, Mediator
+from relay.client import Live, Mail, Mediator
 
 log = logging.getLogger(__name__)
 
 MAX_BATCHES = 10_000  # in one visit
 RECONNECT = 0.25, 30  # seconds: the first wait, doubled up to the last
 RETRY_FOR = 7 * DAY  # how long mail that could not be read is tried again
+BURST, BURST_BYTES = 0.5, 256 << 10  # live mail is acknowledged after so many seconds, or so much
+
+
+class _Taken:
+    """The live mail from each relay that is on disk and not yet acknowledged, so that a fetch can pass it over."""
+
+    def __init__(self, node: object) -> None:
+        self.ids = defaultdict[str, set[str]](set)
+
+    async def close(self) -> None:
+        self.ids.clear()
 
 
 async def fetch(task: Task, action: Fetch) -> Fetched:
@@ -49,7 +62,8 @@ async def _empty(task: Task, report: Fetched, mediator: Mediator) -> None:
         batch = await mediator.fetch()
         if (ids := {mail.id for mail in batch}) <= last:  # none, or a mediator that does not delete
             return
-        await _take(task, batch, report)
+        taken = task.node.resource(_Taken).ids[mediator.url]
+        await _take(task, [mail for mail in batch if mail.id not in taken], report)
         await mediator.acknowledge(last := ids)
 
 
@@ -63,9 +77,7 @@ async def listen(task: Task, action: Listen) -> None:
             connected = task.node.world.clock()
             await task.transact(_hurry)  # the network is back, so what failed may work now
             try:
-                async for batch in live:
-                    await _take(task, batch, Fetched())
-                    await live.acknowledge(mail.id for mail in batch)
+                await _follow(task, live, task.node.resource(_Taken).ids[mediator.url])
             finally:
                 if task.node.world.clock() > connected + 1:
                     wait = RECONNECT[0]
@@ -80,6 +92,31 @@ async def listen(task: Task, action: Listen) -> None:
                 await visit(task, action.url, partial(_empty, task, Fetched()))
         await asyncio.sleep(wait * (0.5 + task.node.world.random(1)[0] / 512))
         wait = min(wait * 2, RECONNECT[1])
+
+
+async def _follow(task: Task, live: Live, taken: set[str]) -> None:
+    """An acknowledgement costs both sides about as much as a letter does, so one serves for a burst of them."""
+    clock, coming = asyncio.get_running_loop().time, asyncio.ensure_future(anext(live))
+    due, size = math.inf, 0
+    try:
+        while True:
+            if (await asyncio.wait([coming], timeout=due - clock() if taken else None))[0]:
+                await _take(task, batch := coming.result(), Fetched())
+                taken.update(mail.id for mail in batch)
+                due, size = min(due, clock() + BURST), size + sum(len(mail.envelope) for mail in batch)
+                coming = asyncio.ensure_future(anext(live))
+            if clock() >= due or size > BURST_BYTES:
+                await live.acknowledge(taken)
+                taken.clear()
+                due, size = math.inf, 0
+    finally:
+        last = list(taken)
+        taken.clear()
+        coming.cancel()
+        await asyncio.gather(coming, return_exceptions=True)
+        with contextlib.suppress(TimeoutError, *FAILURES):  # it then comes again, which does no harm
+            async with asyncio.timeout(BURST):
+                await live.acknowledge(last)
 
 
 def _hurry(ctx: Context) -> None:

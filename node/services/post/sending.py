@@ -58,6 +58,10 @@ async def flush(task: Task, action: Flush) -> int:
         async with room, _turn(task, party, action.patience) as ours:
             return await _Courier(task, party, action.patience).run() if ours else 0
 
+    if (
+        action.party is not None and not action.hurry and action.patience is None
+    ):  # as `serve` asks, having looked
+        return await drain(action.party)
     return sum(await asyncio.gather(*map(drain, await task.transact(parties_due))))
 
 
@@ -86,13 +90,14 @@ class _Courier:
         self._stalled: dict[bytes, _Failure] = {}  # devices whose relays took nothing in this run
 
     async def run(self) -> int:
-        sent = 0
-        while True:
-            packer, parcels = await self._task.transact(self._load)
-            if not parcels:
-                return sent
+        sent, (packer, parcels) = 0, await self._task.transact(self._load)
+        while parcels:
             outcomes = [(parcel.delivery, await self._send(packer, parcel)) for parcel in parcels]
-            sent += await self._task.transact(partial(self._record, outcomes))
+            sent += sum(failure is None for _, failure in outcomes)
+            if not await self._task.transact(partial(self._record, outcomes)):
+                break
+            packer, parcels = await self._task.transact(self._load)
+        return sent
 
     def _load(self, ctx: Context) -> tuple[Packer, list[_Parcel]]:
         party, parcels, size = ctx.directory[self._party], [], 0
@@ -149,7 +154,8 @@ class _Courier:
         self._tried[route.url] = True
         return None
 
-    def _record(self, outcomes: list[tuple[Delivery, _Failure | None]], ctx: Context) -> int:
+    def _record(self, outcomes: list[tuple[Delivery, _Failure | None]], ctx: Context) -> bool:
+        """Says whether more is due."""
         for url, worked in self._tried.items():
             ctx.outbox.tried(url, worked=worked)
         self._tried.clear()
@@ -160,7 +166,7 @@ class _Courier:
                 ctx.outbox.refuse(delivery.letter, delivery.party, delivery.device, failure.reason)
         for device, failure in self._stalled.items():
             ctx.outbox.postpone(self._party, device, failure.reason, failure.wait)
-        return sum(failure is None for _, failure in outcomes)
+        return bool(ctx.outbox.due(self._party, 1))
 
 
 def _address(ctx: Context, message: Message, party: Party, device: bytes) -> str:
