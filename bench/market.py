@@ -47,28 +47,23 @@ def _cpu(pid: int) -> float:
 def _is_busy(provider: int) -> bool:
     for worker in (worker for server in _children(provider) for worker in _children(server)):
         with contextlib.suppress(OSError):
-            if _stat(worker)[0] == "R":
+            if any(_stat(int(thread.name))[0] == "R" for thread in Path(f"/proc/{worker}/task").iterdir()):
                 return True
     return False
 
 
-async def _each(
-    pids: dict[str, int], work: Callable[[int], Awaitable[object]]
-) -> tuple[dict[str, float], float]:
-    """Milliseconds for one round: of each party's CPU, and of waiting."""
+async def _cost(pids: dict[str, int], work: Callable[[range], Awaitable[object]]) -> dict[str, float]:
+    """Each party's milliseconds of CPU, for one of the rounds that `work` is given."""
 
     def spent() -> dict[str, float]:
         return {name: _cpu(pid) for name, pid in pids.items()} | {"client": time.process_time()}
 
-    for warming in range(-3, 0):
-        await work(warming)
-    await asyncio.sleep(1)
-    before, began = spent(), time.monotonic()
-    for number in range(ROUNDS):
-        await work(number)
-    waited = time.monotonic() - began
-    await asyncio.sleep(1)  # for the last settlements
-    return {name: (now - before[name]) / ROUNDS * 1e3 for name, now in spent().items()}, waited / ROUNDS * 1e3
+    await work(range(-3, 0))
+    await asyncio.sleep(2)
+    before = spent()
+    await work(range(ROUNDS))
+    await asyncio.sleep(2)  # for the last settlements, and the mirrors
+    return {name: (now - before[name]) / ROUNDS * 1e3 for name, now in spent().items()}
 
 
 async def _sweep(client: Client, folder: Path, providers: list[int]) -> tuple[float, float]:
@@ -101,31 +96,38 @@ async def _measure(folder: Path, pids: dict[str, int]) -> int:
             await asyncio.sleep(0.1)
         echo = Program(job(ECHO))
 
-        async def trivial(number: int) -> None:
-            ran = await client.market.run(echo, b"%d" % number, timeout=60)
-            assert (ran.output, ran.job.verified, len(ran.job.providers)) == (b"%d" % number, True, 2)
+        async def in_turn(numbers: range) -> None:
+            for number in numbers:
+                ran = await client.market.run(echo, b"%d" % number, timeout=60)
+                assert (ran.output, ran.job.verified, len(ran.job.providers)) == (b"%d" % number, True, 2)
 
-        cpu, waited = await _each(pids, trivial)
+        async def together(numbers: range) -> None:
+            batch = await client.market.submit(echo, {str(number): b"#%d" % number for number in numbers})
+            ended = [each async for progress in client.market.follow(batch.id, 60) for each in progress.ended]
+            assert sum(each.verified and len(each.providers) == 2 for each in ended) == len(numbers)
+
+        async def messages(numbers: range) -> None:
+            for number in numbers:
+                await client.send("first", str(number), wait=True)
+
+        alone, swept, floor = [await _cost(pids, work) for work in (in_turn, together, messages)]
         for account in await client.market.balance():
             async with Client.open(folder / account.name) as provider:
                 assert [each.balance for each in await provider.market.balance()] == [-account.balance]
-        floor, _ = await _each(pids, lambda number: client.send("first", str(number), wait=True))
         busy, seconds = await _sweep(client, folder, [pids["first"], pids["second"]])
 
-    total, message = sum(cpu.values()), sum(floor.values())
-    print(f"{'a trivial job, verified and settled':38}{total:5.0f} ms of CPU   (under {MOST_MS})")
-    print(
-        "  "
-        + ", ".join(f"{name} {spent:.0f}" for name, spent in cpu.items())
-        + f"; {waited:.0f} ms of waiting"
-    )
-    print(
-        f"{'a message with its receipt':38}{message:5.0f} ms of CPU   a job costs {total / message:.1f} of them"
-    )
-    print(
-        f"{f'{INPUTS} jobs of {seconds:.2f} s, on two slots':38}{busy:8.0%} busy     (at least {LEAST_BUSY:.0%})"
-    )
-    return int(total >= MOST_MS or busy < LEAST_BUSY)
+    rows = {
+        "a trivial job, one at a time": alone,
+        "... in a sweep": swept,
+        "a message and its receipt": floor,
+    }
+    print(f"{'ms of CPU':30}" + "".join(f"{name:>10}" for name in [*floor, "in all", "messages"]))
+    for label, cpu in rows.items():
+        figures = "".join(f"{spent:10.0f}" for spent in [*cpu.values(), sum(cpu.values())])
+        print(f"{label:30}{figures}{sum(cpu.values()) / sum(floor.values()):10.1f}")
+    print(f"A job should cost under {MOST_MS} ms.")
+    print(f"{INPUTS} jobs of {seconds:.2f} s kept two slots {busy:.0%} busy (at least {LEAST_BUSY:.0%}).")
+    return int(max(sum(alone.values()), sum(swept.values())) >= MOST_MS or busy < LEAST_BUSY)
 
 
 def main() -> int:

@@ -106,7 +106,8 @@ class Market:
     async def follow(self, batch: str, timeout: float | None = None) -> AsyncGenerator[Progress, None]:
         """Report a batch's jobs as they end, from its first to its last. A sweep's outputs are written first.
 
-        The node is online meanwhile, with `serve` or without. Raises `Unreachable` after `timeout`, and the batch goes on.
+        The node is online meanwhile, with `serve` or without. After `timeout` this raises `Unreachable`, and
+        the batch goes on.
         """
         deadline, turn = time.monotonic() + (timeout or math.inf), 0
         while True:

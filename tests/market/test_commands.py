@@ -1,15 +1,18 @@
 """The market's commands. The requester's run in this process; the providers are real `serve` processes."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import pty
 from importlib import resources
+from unittest import mock
 
 import click
 import pytest
 
 from node.cli.market_words import Amount
+from node.compute import Engine
 from tests.compute.jobs import ECHO, FOREVER, job
 from tests.node.commands import User, until
 from tests.relay.running import RelayProcess
@@ -118,6 +121,16 @@ def test_a_failure_comes_with_its_stderr_as_text(hermit):
     assert "  | !no" in hermit.run("market", "logs", ran["id"][-10:])
 
 
+def test_raising_a_limit_runs_only_what_hit_it(hermit, tmp_path):
+    fill(tmp_path, short="ok", wordy="far too long")
+    command = ("market", "run", "picky.wasm", "--local", "--inputs", "in", "--out", "out")
+    first = hermit.json(*command, "--max-output", 5, "--memory", "1MiB", status=1)
+    assert "--max-output" in first["error"]["hint"]
+    second = hermit.json(*command)
+    assert [a["id"] == b["id"] for a, b in zip(first["jobs"], second["jobs"], strict=True)] == [True, False]
+    assert outputs(tmp_path) == {"short": "ok", "wordy": "far too long"}
+
+
 @pytest.mark.long
 def test_a_job_is_verified_paid_for_once_and_proved(lab, tmp_path):
     ada, ben, cleo = lab
@@ -221,3 +234,36 @@ def test_large_and_binary_content_goes_whole_but_never_to_a_terminal(lab, tmp_pa
         os.close(ours)
         os.close(theirs)
     assert json.loads(ada.run("--json", *command))["output"] is None
+
+
+@pytest.mark.long
+def test_a_liar_is_named_unpaid_and_proved_wrong_with_nobody_online_together(relay_process, tmp_path):
+    ada, ben, eve = (Terminal(tmp_path / name).init(name, relay_process) for name in ("ada", "ben", "eve"))
+    for provider in (ben, eve):
+        ada.befriend(provider)
+        provider.run("market", "credit", "ada", "1M")
+        provider.run("market", "offer", "--price", 1)
+    assert "only at each `sync`" in eve.run("doctor")
+    honestly = Engine.run
+
+    async def lie(*arguments):
+        return dataclasses.replace(await honestly(*arguments), output=b"26\n")
+
+    ada.run("market", "run", PRIMES, "--input", "-", "--patience", "1h", "--detach", stdin=b"100")
+    with mock.patch.object(Engine, "run", lie):
+        eve.run("sync")
+    for each in (ben, ada, ben, eve):
+        each.run("sync")
+    said = ada.run("market", "wait", "--timeout", 60)
+    assert said.startswith("25\neve signed a wrong result")
+    assert "Verified by ben and this machine" in said
+    assert {did for did, balance in balances(ada).items() if balance} == {ben.did}
+    assert "1 WRONG" in ada.run("market", "offers")
+
+    ada.run(*said.splitlines()[1].partition("passepartout ")[2].split())
+    nobody = Terminal(tmp_path / "nobody")
+    assert [(c["provider"], c["false"]) for c in nobody.json("verify", "fraud.proof")["claims"]] == [
+        (eve.did, True)
+    ]
+    with mock.patch.object(Engine, "run", lie):  # as if an honest provider had been accused
+        assert "NOT valid" in nobody.run("verify", "fraud.proof", status=1)

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.compute.jobs import EXAMPLES, compile_c
+from tests.compute.python_jobs import CACHE
 from tests.market.test_commands import balances, relay_process  # noqa: F401
 from tests.node.commands import User, until
 from tests.node.test_docs import blocks, run
@@ -23,12 +24,14 @@ print(sum(math.sin(random.gauss()) ** 2 for _ in range(1000)), time.time(), os.u
 
 @pytest.fixture(scope="module")
 def lab(relay_process, tmp_path_factory):  # noqa: F811
-    """Ada and two colleagues, none of them online. They are kept, so that each compiles Python only once."""
+    """Ada and two colleagues, none of them online. What each compiles is kept between runs."""
     folder = tmp_path_factory.mktemp("lab")
     ada, *colleagues = people = [
         Terminal(folder / name).init(name, relay_process) for name in ("ada", "ben", "cleo")
     ]
     for colleague in colleagues:
+        (kept := CACHE / colleague.home.name).mkdir(0o700, parents=True, exist_ok=True)
+        (colleague.home / "cache").symlink_to(kept)
         ada.befriend(colleague)
         colleague.run("market", "credit", "ada", "1M")
         colleague.run("market", "offer", "--price", 1, "--slots", 1)
