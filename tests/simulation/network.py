@@ -103,19 +103,19 @@ class Mailbox:
     """Stands in for `relay.client.Mediator`."""
 
     def __init__(self, line, packer, account, did, url):
-        self._line, self._account, self._did, self._url = line, account, did, url
+        self._line, self._account, self._did, self.url = line, account, did, url
 
     async def enrol(self, token=None):
-        self._line.reach(self._url)
+        self._line.reach(self.url)
         return self._did
 
     async def register(self, *addresses):
-        relay = self._line.reach(self._url)
+        relay = self._line.reach(self.url)
         self._line.network.accounts |= {(relay, address): self._account for address in addresses}
 
     async def fetch(self):
-        return self._line.network.fetch(self._line.reach(self._url), self._account)
+        return self._line.network.fetch(self._line.reach(self.url), self._account)
 
     async def acknowledge(self, ids):
         self._line.process.tick(acknowledging=True)
-        self._line.network.delete(self._line.reach(self._url), self._account, ids)
+        self._line.network.delete(self._line.reach(self.url), self._account, ids)
