@@ -12,7 +12,7 @@ from node.services.market import Account, ListAccounts, ListOffers, Offered, Rec
 
 
 @click.command(cls=shell.Command, short_help="Offer this machine's CPU.")
-@click.option("--price", required=True, type=market_words.Amount(0, 10**6), help="Credits per million fuel.")
+@click.option("--price", required=True, type=market_words.Amount(0, 10**7), help="Credits per million fuel.")
 @click.option(
     "--to", multiple=True, metavar="WHO", help="A contact or a community [all contacts]. Repeatable."
 )

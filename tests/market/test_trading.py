@@ -11,7 +11,9 @@ from node.online import online
 from node.services import market as m
 from node.services import voting
 from node.services.gate import ApplyPolicy
+from tests.archive.test_archive import archive_of, restored
 from tests.market.traders import ECHO, FUEL, SHOUT, kind, module, verdicts
+from tests.node.mirrors import mirror, recovered
 from tests.node.people import settle
 from tests.node.test_one_door import policy_with
 
@@ -258,3 +260,15 @@ async def test_books_reach_a_new_device_from_a_sibling_or_from_the_other_party(m
     await settle(market.alice, laptop)
     (account,) = await laptop.call(m.ListAccounts())
     assert (account.balance, account.limit) == (1, 1_000)
+
+
+@pytest.mark.parametrize("carrier", ["mirror", "archive"])
+async def test_debts_come_back_with_a_lost_home(market, carrier):
+    await market.run()
+    alice, town = market.alice, market.town
+    if carrier == "mirror":
+        await mirror(alice)
+        new, _ = await recovered(town, town.sheet("alice"))
+    else:
+        _, new = await restored(town, (await archive_of(alice))[1])
+    assert [account.balance for account in await new.call(m.ListAccounts())] == [-1, -1]
