@@ -131,7 +131,8 @@ def trouble(job: JobReport) -> NodeError | None:
     if job.obstacle:
         kind, hint = _OBSTACLES[job.obstacle]
         return kind(detail or f"The job stopped: {outcome(job)}.", hint, code=job.obstacle)
-    hint = _REMEDIES.get(job.status, "Mend the job; --local tries it here for free.")
+    trial = " --local tries it here, for free." if job.providers else ""
+    hint = _REMEDIES.get(job.status, f"Mend the job or its input, and run it again.{trial}")
     return NotFound(f"The job ended as `{job.status}`. {detail}".strip(), hint, code="job_failed")
 
 
