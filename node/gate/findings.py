@@ -1,0 +1,52 @@
+"""What a prover can say of a policy. These are apart from `proving` so that naming them loads no solver."""
+
+from typing import Literal
+
+import msgspec
+
+from node.gate.request import Decision, Request
+
+Status = Literal["proved", "false", "vacuous", "unknown"]
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """On a boundary's conjecture. `reason` is a sentence, and is empty if it is proved."""
+
+    rule: str
+    domain: str
+    conjecture: str
+    status: Status
+    reason: str = ""
+    counterexample: Request | None = None
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A request that two policies judge differently. `decide` gave both decisions."""
+
+    request: Request
+    words: str
+    before: Decision
+    after: Decision
+
+
+class Difference(msgspec.Struct, frozen=True):
+    """Examples of what an edit changes, in the order denied < left open < permitted.
+
+    `only_narrows` is a proof that no request at all moves up, and `only_widens` that none moves down; both
+    hold if nothing changes. An empty list proves nothing. `more` says that the lists are cut short.
+    """
+
+    widened: list[Change]
+    narrowed: list[Change]
+    only_narrows: bool
+    only_widens: bool
+    more: bool = False
+
+
+class Conflict(msgspec.Struct, frozen=True):
+    """A permit that `others` always overrule, or sometimes do; or a rule that applies to nothing."""
+
+    kind: Literal["dead", "overlap", "idle"]
+    rule: str
+    others: list[str]
+    reason: str
