@@ -8,8 +8,21 @@ and logging decisions is the caller's job. docs/gate.md is the manual.
 
 from node.gate.addresses import address_class
 from node.gate.errors import PolicyError
-from node.gate.layers import decide
+from node.gate.layers import decide, settle
 from node.gate.policy import Policy, default_policy_text
 from node.gate.request import Decision, Request
+from node.gate.snapshot import Envelopes, Range, Snapshot
 
-__all__ = ["Decision", "Policy", "PolicyError", "Request", "address_class", "decide", "default_policy_text"]
+__all__ = [
+    "Decision",
+    "Envelopes",
+    "Policy",
+    "PolicyError",
+    "Range",
+    "Request",
+    "Snapshot",
+    "address_class",
+    "decide",
+    "default_policy_text",
+    "settle",
+]

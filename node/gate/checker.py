@@ -1,6 +1,6 @@
 """S-expressions to the typed tree. Every name must be known, so that a slip cannot switch a rule off.
 
-Declarations, roles and groups hold throughout the policy, wherever they stand.
+Declarations, roles, groups and relations hold throughout the policy, wherever they stand.
 """
 
 from collections.abc import Collection, Iterable
@@ -19,27 +19,40 @@ from node.gate.syntax import (
     Expression,
     Fact,
     Group,
+    HasSegment,
+    HasWord,
     Is,
     Matches,
     OneOf,
+    Related,
+    Relation,
     Role,
     Rule,
+    Selector,
+    Starts,
     Statement,
+    Under,
     Within,
 )
-from node.gate.values import BOOL, INT, PRINCIPAL, STR, Type
+from node.gate.tree import tilde
+from node.gate.values import BOOL, INT, PATH, PRINCIPAL, STR, WORDS, Type
 
 MAX_NAME = 80
 
 # Each form: how it is written, and the fewest and most arguments that it takes.
 _Shapes = dict[str, tuple[str, int, int | None]]
 _STATEMENTS: _Shapes = {
-    "boundary": ('NAME "reason" [:when TEST] :require TEST [:hint "next step"]', 2, None),
+    "boundary": (
+        'NAME "reason" [:when TEST] :require TEST [:conjecture TEST] [:spares-owner] [:hint "next step"]',
+        2,
+        None,
+    ),
     "permit": ('NAME "reason" :when TEST', 2, None),
     "forbid": ('NAME "reason" :when TEST [:hint "next step"]', 2, None),
     "declare": ("FACT TYPE", 2, 2),
     "role": ("NAME", 1, 1),
     "group": ("NAME MEMBER…", 1, None),
+    "relation": ('NAME ("from" "to")…', 1, None),
 }
 _CONNECTIVES: _Shapes = {
     **dict.fromkeys(("and", "or"), ("TEST…", 1, None)),
@@ -52,12 +65,27 @@ _TESTS: _Shapes = {
     **dict.fromkeys(("<", "<=", ">", ">="), ("NUMBER NUMBER", 2, 2)),
     "one-of": ("FACT VALUE…", 2, None),
     "matches": ('FACT "pattern"…', 2, None),
+    "under": ('FACT "/folder"…', 2, None),
+    "has-segment": ('FACT "name"…', 2, None),
+    "starts": ('FACT "first words"…', 2, None),
+    "has-word": ('FACT "word"…', 2, None),
+    "related": ("RELATION FACT VALUE", 3, 3),
     "carries": ("FACT", 1, 1),
     "is": ("NAME", 1, 1),
     "within": ('"domain"', 1, 1),
 }
 # The options of each kind of rule. The first is required.
-_OPTIONS = {"boundary": (":require", ":when", ":hint"), "permit": (":when",), "forbid": (":when", ":hint")}
+_OPTIONS = {
+    "boundary": (":require", ":when", ":hint", ":conjecture", ":spares-owner"),
+    "permit": (":when",),
+    "forbid": (":when", ":hint"),
+}
+_SUBJECTS = {
+    "under": PATH,
+    "has-segment": PATH,
+    "starts": WORDS,
+    "has-word": WORDS,
+}  # the type of each one's fact
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -66,7 +94,10 @@ class Checker:
 
     def __init__(self, forms: Iterable[Form], domains: Collection[str]) -> None:
         self.facts = {name: Fact(name, type_) for name, type_ in values.BUILT_IN.items()}
+        self.tilde: tuple[str, ...] = ()  # what `~` stands for, once a path has needed it
         self._domains = domains
+        self._relations: set[str] = set()
+        self._in_boundary = False
         self._who = dict.fromkeys(KINDS, "kind of principal")
         rules: dict[str, int] = {}
         for form in forms:
@@ -79,6 +110,8 @@ class Checker:
             elif head in ("role", "group"):
                 if self._who.setdefault(name, head) != head:
                     raise PolicyError(form.line, f"`{name}` is already a {self._who[name]}")
+            elif head == "relation":
+                self._relations.add(name)
             elif name in rules:
                 raise PolicyError(form.line, f"the rule on line {rules[name]} is already named `{name}`")
             else:
@@ -96,23 +129,37 @@ class Checker:
                 principals = [str(_constant(item, PRINCIPAL)) for item in rest if not _is_word(item)]
                 includes = [self._someone(item) for item in rest if _is_word(item)]
                 return Group(name, tuple(principals), tuple(includes))
+            case "relation":
+                return Relation(name, tuple(map(_link, rest)))
         return self._rule(head, name, rest[0], rest[1:], form.line)
+
+    def selector(self, head: str, fact: Fact, items: list[Form]) -> Selector:
+        """A test that a heading's property can make too."""
+        if head == "under":
+            return Under(fact, tuple(path for item in items for path in self._paths(item)))
+        if head == "starts":
+            return Starts(fact, tuple(map(_prefix, items)))
+        return Matches(fact, tuple(_pattern(fact.type, _prose(item), item.line) for item in items))
 
     def _rule(self, kind: str, name: str, reason: Form, rest: list[Form], line: int) -> Rule:
         options: dict[str, Form] = {}
         if not isinstance(reason.value, str) or not _prose(reason):
             raise _misuse(reason.line, kind, _STATEMENTS)
-        for position in range(0, len(rest), 2):
-            key = rest[position]
-            if not isinstance(key.value, Word) or position + 1 == len(rest):
+        waiting = rest[::-1]
+        while waiting:
+            key = waiting.pop()
+            if key.value == Word(":spares-owner") and not (waiting and _literal(waiting[-1]) is not None):
+                waiting.append(Form(Word("true"), key.line))
+            if not isinstance(key.value, Word) or not waiting:
                 raise _misuse(key.line, kind, _STATEMENTS)
             if key.value.name not in _OPTIONS[kind]:
                 raise unknown(key.line, f"option of a {kind}", key.value.name, _OPTIONS[kind])
             if key.value.name in options:
                 raise PolicyError(key.line, f"`{key.value.name}` is given twice")
-            options[key.value.name] = rest[position + 1]
+            options[key.value.name] = waiting.pop()
         if _OPTIONS[kind][0] not in options:
             raise _misuse(line, kind, _STATEMENTS)
+        self._in_boundary = kind == "boundary"
         return Rule(
             kind,
             name,
@@ -120,13 +167,15 @@ class Checker:
             hint=_prose(options[":hint"]) if ":hint" in options else "",
             when=self._typed(options[":when"], BOOL) if ":when" in options else TRUE,
             require=self._typed(options[":require"], BOOL) if ":require" in options else None,
+            conjecture=self._typed(options[":conjecture"], BOOL) if ":conjecture" in options else None,
+            spares_owner=":spares-owner" in options and bool(_constant(options[":spares-owner"], BOOL)),
         )
 
     def _typed(self, form: Form, expected: Type) -> Expression:
         found = self._type_of(form)
         if found is None:
-            return Constant(_constant(form, expected))
-        if found.base is not expected.base:
+            return Constant(self._paths(form)[0] if expected == PATH else _constant(form, expected))
+        if found.base is not expected.base or (found != expected and {found, expected} & {PATH, WORDS}):
             what = f"`{form.value.name}`" if isinstance(form.value, Word) else "this test"
             raise PolicyError(form.line, f"{what} has type {found.name}, but {expected.name} is needed here")
         return self._fact(form) if _is_word(form) else self._test(form)
@@ -151,13 +200,22 @@ class Checker:
                 return Carries(self._fact(first))
             case "one-of":
                 fact = self._fact(first)
+                if fact.type == PATH:
+                    return OneOf(fact, tuple(path for item in rest for path in self._paths(item)))
                 return OneOf(fact, tuple(_constant(item, fact.type) for item in rest))
             case "matches":
                 fact = self._fact(first)
                 if fact.type not in (values.ACTION, values.HOSTNAME):
                     raise PolicyError(first.line, "only `action` and hostnames have patterns; use `one-of`")
-                patterns = [checked_pattern(fact.type, _prose(item), item.line) for item in rest]
-                return Matches(fact, tuple(patterns))
+                return self.selector(head, fact, rest)
+            case "under" | "starts":
+                return self.selector(head, self._subject(head, first), rest)
+            case "has-segment":
+                return HasSegment(self._subject(head, first), tuple(map(_segment, rest)))
+            case "has-word":
+                return HasWord(self._subject(head, first), tuple(map(_word, rest)))
+            case "related":
+                return self._related(*arguments)
             case "=" | "/=":
                 compared = self._type_of(first) or self._type_of(rest[0])
                 if compared is None:
@@ -171,13 +229,71 @@ class Checker:
             raise unknown(form.line, "fact", name, self.facts)
         return self.facts[name]
 
+    def _subject(self, head: str, form: Form) -> Fact:
+        if (fact := self._fact(form)).type != _SUBJECTS[head]:
+            cause = f"`{fact.name}` has type {fact.type.name}, but `{head}` needs {_SUBJECTS[head].name}"
+            raise PolicyError(form.line, cause)
+        return fact
+
+    def _related(self, name: Form, source: Form, target: Form) -> Related:
+        if self._in_boundary:
+            cause = "a boundary cannot use `related`: its proof must hold as links change; write a forbid"
+            raise PolicyError(name.line, cause)
+        if (relation := _name(name)) not in self._relations:
+            raise unknown(name.line, "relation", relation, self._relations)
+        start = self._fact(source)
+        goal = self._fact(target) if _is_word(target) else Constant(_constant(target, STR))
+        for side in (start, goal):
+            if isinstance(side, Fact) and side.type not in (STR, PRINCIPAL, values.ACTION):
+                raise PolicyError(name.line, f"`{side.name}` has type {side.type.name}, but links join text")
+        return Related(relation, start, goal)
+
+    def _paths(self, form: Form) -> list[str]:
+        """Each spelling of a path: one, unless it starts with `~` and a symbolic link leads there."""
+        text = str(_constant(form, STR))
+        if "*" in text:
+            raise PolicyError(form.line, "a path has no `*`; name the folder, or use `has-segment`")
+        if text.partition("/")[0] != "~":
+            return [str(_constant(form, PATH))]
+        self.tilde = self.tilde or tilde()
+        return [str(_constant(Form(f"{folder}/{text[1:]}", form.line), PATH)) for folder in self.tilde]
+
     def _someone(self, form: Form) -> str:
         if (name := _name(form)) not in self._who:
             raise unknown(form.line, "kind, role or group", name, self._who)
         return name
 
 
-def checked_pattern(type_: Type, text: str, line: int) -> str:
+def _segment(form: Form) -> str:
+    text = str(_constant(form, STR))
+    fixed = text.removesuffix("*") if text.endswith("*") else text.removeprefix("*")
+    if not fixed or "/" in fixed or "*" in fixed or text in (".", ".."):
+        raise PolicyError(form.line, 'a segment is written "name", "start*" or "*end", with no `/`')
+    return text
+
+
+def _word(form: Form) -> str:
+    if values.UNKNOWN in (text := str(_constant(form, STR))):
+        raise PolicyError(form.line, "U+FFFD stands for a word that is not known, so no rule can name it")
+    return text
+
+
+def _prefix(form: Form) -> str:
+    words = values.words(prefix := str(_constant(Form(_word(form), form.line), WORDS)))
+    if len(words) > values.MAX_PREFIX or words[-1].endswith("*"):
+        cause = f"a prefix is up to {values.MAX_PREFIX} whole words, and needs no `*`: anything may follow it"
+        raise PolicyError(form.line, cause)
+    return prefix
+
+
+def _link(form: Form) -> tuple[str, str]:
+    match form.value:
+        case [Form(str(source)), Form(str(target))]:
+            return source, target
+    raise _misuse(form.line, "relation", _STATEMENTS)
+
+
+def _pattern(type_: Type, text: str, line: int) -> str:
     try:
         return values.pattern(type_, text)
     except Invalid as error:
@@ -223,7 +339,7 @@ def _name(form: Form) -> str:
 def _type(form: Form) -> Type:
     if isinstance(form.value, list):
         head, choices = _split(form, {"one-of": ('"choice"…', 1, None)}, "type")
-        return Type(head, str, tuple(str(_constant(choice, STR)) for choice in choices))
+        return Type(head, tuple(str(_constant(choice, STR)) for choice in choices))
     if (name := _name(form)) not in values.DECLARABLE:
         raise unknown(form.line, "type", name, values.DECLARABLE)
     return values.DECLARABLE[name]

@@ -5,7 +5,7 @@ Reading a fact that is missing or ill typed raises `FactError`, which nothing in
 """
 
 import operator
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from typing import Any, assert_never
 
 import msgspec
@@ -13,16 +13,39 @@ import msgspec
 from dag.errors import Invalid
 from node.gate.errors import FactError
 from node.gate.request import Value
-from node.gate.syntax import Call, Carries, Constant, Expression, Fact, Is, Matches, OneOf, Rule, Within
-from node.gate.values import canonical, covering
+from node.gate.syntax import (
+    Call,
+    Carries,
+    Constant,
+    Expression,
+    Fact,
+    HasSegment,
+    HasWord,
+    Is,
+    Matches,
+    OneOf,
+    Related,
+    Rule,
+    Starts,
+    Under,
+    Within,
+)
+from node.gate.values import canonical, covering, segment_matches, segments, words
 
 
 class Context(msgspec.Struct):
     """A request as rules see it."""
 
     facts: Mapping[str, Value]  # with `action` and `principal`
-    who: Container[str]  # the principal's kind, roles and groups
+    who: Collection[str]  # the principal's kind, roles and groups
     domains: Container[str]
+    related: Callable[[str, str], Container[Value]]  # what a relation leads to from a value
+    known: dict[str, Value] = {}  # the facts read so far, each in its one spelling
+
+    def read(self, fact: Fact) -> Value:
+        if (value := self.known.get(fact.name)) is None:
+            value = self.known[fact.name] = read_fact(fact, self.facts)
+        return value
 
 
 Closure = Callable[[Context], Value]
@@ -51,7 +74,7 @@ def compile_rule(rule: Rule) -> Closure:
     """True where the rule speaks: where a boundary is crossed, or a permit or forbid applies."""
     if rule.require is None:
         return compile_expression(rule.when)
-    when, require = compile_expression(rule.when), compile_expression(rule.require)
+    when, require = compile_expression(rule.scope), compile_expression(rule.require)
     return lambda context: when(context) and not require(context)
 
 
@@ -60,15 +83,29 @@ def compile_expression(node: Expression) -> Closure:
         case Constant(value):
             return lambda _: value
         case Fact():
-            return lambda context: read_fact(node, context.facts)
+            return lambda context: context.read(node)
         case Call(name, arguments):
             return _call(name, [compile_expression(argument) for argument in arguments])
         case OneOf(fact, values):
             choices = frozenset(values)
-            return lambda context: read_fact(fact, context.facts) in choices
-        case Matches(fact, patterns):
+            return lambda context: context.read(fact) in choices
+        case Matches(fact, patterns) | Under(fact, patterns) | Starts(fact, patterns):
             misses = frozenset(patterns).isdisjoint
-            return lambda context: not misses(covering(fact.type, str(read_fact(fact, context.facts))))
+            return lambda context: not misses(covering(fact.type, str(context.read(fact))))
+        case HasSegment(fact, patterns):
+            matches = _segment_matcher(patterns)
+            return lambda context: matches(segments(str(context.read(fact))))
+        case HasWord(fact, wanted):
+            lacks = frozenset(wanted).isdisjoint
+            return lambda context: not lacks(words(str(context.read(fact))))
+        case Related(relation, source, target):
+            goal = compile_expression(target)
+
+            def related(context: Context) -> bool:
+                reached = context.related(relation, str(context.read(source)))
+                return goal(context) in reached
+
+            return related
         case Carries(fact):
             return lambda context: fact.name in context.facts
         case Is(name):
@@ -77,6 +114,12 @@ def compile_expression(node: Expression) -> Closure:
             return lambda context: domain in context.domains
         case _:
             assert_never(node)
+
+
+def _segment_matcher(patterns: tuple[str, ...]) -> Callable[[list[str]], bool]:
+    misses = frozenset(patterns).isdisjoint
+    partial = [pattern for pattern in patterns if "*" in pattern]
+    return lambda names: not misses(names) or any(segment_matches(p, name) for p in partial for name in names)
 
 
 def _call(name: str, arguments: list[Closure]) -> Closure:

@@ -1,18 +1,23 @@
 """The decision. Among the rules of an action's domains and their ancestors:
 
 1. a boundary that is crossed denies;
-2. otherwise a forbid that applies denies;
-3. otherwise a permit that applies permits;
-4. otherwise the action is denied by default.
+2. otherwise a model used outside its envelope denies;
+3. otherwise a forbid that applies denies;
+4. otherwise a permit that applies permits;
+5. otherwise the action is still open: denied by default, unless an oracle or the owner settles it.
 
 A rule that cannot be evaluated denies, and nothing is permitted until every rule has been evaluated. So the
 order of rules can change which one is named, but never the answer.
 """
 
+from typing import Literal
+
 from dag.errors import Invalid
 from node.gate.closures import Context
+from node.gate.index import Entry
 from node.gate.policy import Policy
 from node.gate.request import Decision, Request
+from node.gate.snapshot import outside
 from node.gate.values import ACTION, canonical
 
 _NOT_PERMITTED = Decision(
@@ -27,18 +32,30 @@ _NOT_PERMITTED = Decision(
 
 def decide(request: Request, policy: Policy) -> Decision:
     """Judge a request. This never raises: any error is a denial."""
-    decision = asking = _NOT_PERMITTED
+    decision, asking = _NOT_PERMITTED, None
     try:
-        facts = {**request.facts, "action": canonical(ACTION, request.action), "principal": request.principal}
-        domains = policy.domains_of(facts)
-        context = Context(facts, policy.who(request), {domain.name for domain in domains})
-        for kind in ("boundary", "forbid", "permit"):
-            for domain in domains:
-                for applies, asking in domain.rules.get(kind, ()):
-                    if applies(context):
-                        if not asking.permit:
-                            return asking
-                        decision = decision if decision.permit else asking
+        action = canonical(ACTION, request.action)
+        facts = {**request.facts, "action": action, "principal": request.principal}
+        known = {"action": action, "principal": request.principal}
+        context = Context(facts, policy.who(request), (), policy.related, known)
+        domains = policy.locate(context)
+        context.domains = [domain.name for domain in domains]
+        rules: dict[str, list[Entry]] = {"boundary": [], "forbid": [], "permit": []}
+        for domain in domains:
+            for entry in domain.index.concerned(context):
+                rules[entry.kind].append(entry)
+        for asking in rules["boundary"]:
+            if asking.speaks(context):
+                return asking.decision
+        asking = None
+        if policy.snapshot.envelopes and (denial := outside(policy.snapshot.envelopes, facts)):
+            return denial
+        for asking in rules["forbid"]:
+            if asking.speaks(context):
+                return asking.decision
+        for asking in rules["permit"]:
+            if asking.speaks(context) and not decision.permit:
+                decision = asking.decision
     except Invalid as error:
         return _failure(asking, str(error))
     except Exception as error:  # its message might quote a fact
@@ -46,10 +63,24 @@ def decide(request: Request, policy: Policy) -> Decision:
     return decision
 
 
-def _failure(asking: Decision, cause: str) -> Decision:
-    """The denial for an error in the rule that would have given `asking`, or before any rule."""
-    if not asking.rule:
+def settle(
+    request: Request, policy: Policy, answer: bool | None, by: Literal["oracle", "approval"] = "oracle"
+) -> Decision:
+    """Judge afresh, and heed `answer` only if the request is still open. Nothing but `True` permits."""
+    if (decision := decide(request, policy)).layer != "default":
+        return decision
+    who = "The model" if by == "oracle" else "The owner"
+    if answer is True:
+        return Decision(True, by, "", "", f"{who} permitted this.")
+    said = "denied this" if answer is False else "gave no answer"
+    return Decision(False, by, "", "", f"No rule of the policy permits this. {who} {said}.", decision.hint)
+
+
+def _failure(entry: Entry | None, cause: str) -> Decision:
+    """The denial for an error in a rule, or outside any."""
+    if entry is None:
         return Decision(False, "error", "", "", f"The gate cannot judge this: {cause}.")
+    asking = entry.decision
     reason = f"The rule `{asking.rule}` cannot judge this: {cause}."
     hint = "If it is not meant for this action, move it to a narrower domain or test `(carries FACT)` first."
     return Decision(False, "error", asking.domain, asking.rule, reason, hint)

@@ -22,7 +22,7 @@ TOP = "top"  # the title of what comes before the first heading
 _PROSE_BLOCKS = ("comment", "example", "quote")
 _EMACS_PROPERTIES = ("ID", "CUSTOM_ID", "CREATED", "CATEGORY", "VISIBILITY")
 _UNSUPPORTED_KEYWORDS = ("include", "setupfile", "property")
-_FORM_OPENINGS = ("(boundary", "(permit", "(forbid", "(declare", "(role", "(group")
+_FORM_OPENINGS = ("(boundary", "(permit", "(forbid", "(declare", "(role", "(group", "(relation")
 
 _Lines = Iterator[tuple[int, str]]
 
@@ -34,13 +34,16 @@ class Section(msgspec.Struct):
     line: int
     level: int
     parent: int | None
-    properties: list[tuple[str, str, int]] = []  # name, value, line
+    properties: list[tuple[str, str | list[str], int]] = []  # name, patterns, line
     forms: list[Form] = []
+    blocks: list[range] = []  # the lines on which forms stand
+    stop: int = 0  # the line before which another block can go
+    indent: int = 0  # of its keys, in YAML
 
 
-def read_outline(source: str | bytes, properties: Collection[str]) -> list[Section]:
+def read_outline(source: list[str], properties: Collection[str]) -> list[Section]:
     """The sections in order, the first being `TOP`. Headings may have the named `properties`."""
-    lines: _Lines = enumerate(_lines(source), 1)
+    lines: _Lines = enumerate(source, 1)
     sections = [Section(TOP, 1, 0, None)]
     versioned = under_heading = False
     for number, line in lines:
@@ -48,23 +51,25 @@ def read_outline(source: str | bytes, properties: Collection[str]) -> list[Secti
         if not text or (text[0] == "#" and not text.startswith("#+")):
             continue
         if _is_heading(line):
+            sections[-1].stop = number
             sections.append(_section(line, number, sections))
         elif text == ":properties:" and (under_heading or len(sections) == 1):
             drawer = _until(":end:", number, lines)
             sections[-1].properties += _properties(drawer, number + 1, properties if under_heading else ())
         elif text.startswith("#+begin_"):
-            sections[-1].forms += _block(text, number, lines)
+            _block(text, number, lines, sections[-1])
         elif text.startswith("#+"):
             versioned |= _keyword(text, number, properties)
         else:
             _check_prose(text, number)
         under_heading = _is_heading(line)
+    sections[-1].stop = len(source) + bool(source[-1])
     if not versioned:
         raise PolicyError(1, f"this is not a policy: it lacks the line `#+POLICY_VERSION: {VERSION}`")
     return sections
 
 
-def _lines(source: str | bytes) -> list[str]:
+def lines_of(source: str | bytes) -> list[str]:
     """The lines, whatever the encoding, the line ends and the margin."""
     if len(source) > MAX_SIZE:
         raise PolicyError(1, f"the policy is longer than {MAX_SIZE:,} characters")
@@ -136,14 +141,16 @@ def _properties(drawer: list[str], start: int, known: Collection[str]) -> Iterat
             raise unknown(number, "property", key, [*known, *_EMACS_PROPERTIES])
 
 
-def _block(opening: str, start: int, lines: _Lines) -> list[Form]:
+def _block(opening: str, start: int, lines: _Lines, section: Section) -> None:
     kind, *arguments = opening.removeprefix("#+begin_").split() or [""]
     if kind != "src" and kind not in _PROSE_BLOCKS:
         raise unknown(start, "block", kind, ["src", *_PROSE_BLOCKS])
     if kind == "src" and arguments[:1] != ["lisp"]:
         raise PolicyError(start, "rules go in `#+begin_src lisp`, and other code in `#+begin_example`")
     body = _until(f"#+end_{kind}", start, lines)
-    return read("\n".join(body), start + 1) if kind == "src" else []
+    if kind == "src":
+        section.forms += read("\n".join(body), start + 1)
+        section.blocks.append(range(start + 1, start + 1 + len(body)))
 
 
 def _keyword(text: str, number: int, properties: Collection[str]) -> bool:

@@ -1,88 +1,131 @@
 """A policy: its tree of domains, indexed so that a request meets only the rules that concern it."""
 
-from collections.abc import Mapping
-from pathlib import Path
+import copy
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Self
 
-import msgspec
+from node.gate.closures import Context
+from node.gate.index import Index, keys_of
+from node.gate.request import Request, Value
+from node.gate.snapshot import Snapshot
+from node.gate.syntax import (
+    Call,
+    Constant,
+    Expression,
+    Fact,
+    Group,
+    OneOf,
+    Related,
+    Relation,
+    Role,
+    Rule,
+    Statement,
+)
+from node.gate.tree import Branch, Tree
+from node.gate.values import BUILT_IN, covering
 
-from node.gate.checker import Checker, checked_pattern
-from node.gate.closures import Closure, compile_rule, read_fact
-from node.gate.errors import PolicyError
-from node.gate.outline import TOP, Section, read_outline
-from node.gate.request import Decision, Request, Value
-from node.gate.syntax import Fact, Group, Role, Rule, Statement
-from node.gate.values import covering
-
-# The properties that map actions into a domain, and the fact that each is matched against.
-_SELECTORS = {"ACTIONS": "action", "EFFECTS": "effect", "HOSTS": "host"}
-_OPTIONAL_FACTS = ("host",)  # an action without one matches none of its patterns; the others are required
+# An action that lacks one of these matches none of a heading's patterns for it. The others are required.
+OPTIONAL_FACTS = ("host", "file", "command")
 
 
-class Domain(msgspec.Struct, frozen=True):
-    name: str
-    lineage: tuple[int, ...]  # its ancestors and itself, as positions in `Policy.domains`
-    statements: list[Statement]
-    rules: dict[str, list[tuple[Closure, Decision]]]  # by kind, each with the decision that it gives
+class Domain:
+    """A heading. Its rules are unpacked and indexed only when a request first falls in it."""
+
+    def __init__(self, branch: Branch, lineage: tuple[int, ...]) -> None:
+        self.name = branch.name
+        self.lineage = lineage  # its ancestors and itself, as positions in `Policy.domains`
+        self.selectors = branch.selectors  # one that holds puts a request here, and in the ancestors
+        self._branch = branch
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return [*self._branch.names, *self.rules]
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return self._branch.unpacked()
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.rules, self.name)
 
 
 class Policy:
-    """Checked and compiled. Make one with `parse`, and give it to `decide`."""
+    """Checked, and ready to judge. Make one with `parse`, and give it to `decide`."""
 
-    def __init__(self, sections: list[Section]) -> None:
-        forms = (form for section in sections for form in section.forms)
-        checker = Checker(forms, _titles(sections))
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.snapshot = Snapshot()
         self.domains: list[Domain] = []
-        self._selected: dict[Fact, dict[str, set[int]]] = {}  # fact, pattern: domains and their ancestors
+        self.facts = {name: Fact(name, type_) for name, type_ in BUILT_IN.items()}
+        self._selected: dict[Fact, dict[Value, set[int]]] = {}  # fact, pattern: domains and their ancestors
         self._roles: set[str] = set()
         self._groups_of_principal: dict[str, list[str]] = {}
         self._groups_including: dict[str, list[str]] = {}
-        for section in sections:
-            self._add(section, checker)
-        self._check_reach(sections)
+        self._links: dict[str, dict[str, list[str]]] = {}
+        for branch in tree.branches:
+            self._add(branch)
 
     @classmethod
     def parse(cls, text: str | bytes) -> Self:
-        """Read a policy from its text or its file's bytes, or raise `PolicyError`."""
-        return cls(read_outline(text, _SELECTORS))
+        """Read a policy, in Org or YAML, from its text or its file's bytes, or raise `PolicyError`."""
+        from node.gate.planting import plant
+
+        return cls(plant(text))
+
+    def given(self, snapshot: Snapshot) -> Self:
+        """The same rules, judging with these envelopes and facts."""
+        other = copy.copy(self)
+        other.snapshot = snapshot
+        return other
 
     def domains_of(self, facts: Mapping[str, Value]) -> list[Domain]:
         """Every domain that matches, and their ancestors, in the order of the file."""
+        return self.locate(Context(facts, (), (), self.related))
+
+    def locate(self, context: Context) -> list[Domain]:
         found = {0}
         for fact, selected in self._selected.items():
-            if fact.name in facts or fact.name not in _OPTIONAL_FACTS:
-                for pattern in covering(fact.type, str(read_fact(fact, facts))):
-                    found.update(selected.get(pattern, ()))
+            if fact.name in context.facts or fact.name not in OPTIONAL_FACTS:
+                for pattern in covering(fact.type, str(context.read(fact))):
+                    if pattern in selected:
+                        found |= selected[pattern]
         return [self.domains[position] for position in sorted(found)]
 
     def who(self, request: Request) -> set[str]:
         """The principal's kind, its declared roles, and every group that it is in, however indirectly."""
-        found: set[str] = set()
-        waiting = [request.kind, *self._roles.intersection(request.roles)]
-        waiting += self._groups_of_principal.get(request.principal, ())
-        while waiting:
-            if (name := waiting.pop()) not in found:
-                found.add(name)
-                waiting += self._groups_including.get(name, ())
-        return found
+        roles = self._roles.intersection((*request.roles, *self.snapshot.roles.get(request.principal, ())))
+        direct = [request.kind, *roles, *self._groups_of_principal.get(request.principal, ())]
+        return _reached(direct, self._groups_including)
 
-    def _add(self, section: Section, checker: Checker) -> None:
-        ancestors = () if section.parent is None else self.domains[section.parent].lineage
-        statements = [checker.statement(form) for form in section.forms]
-        domain = Domain(section.title, (*ancestors, len(self.domains)), statements, {})
+    def related(self, relation: str, source: str) -> set[str]:
+        """Everything to which a chain of links, the policy's or the snapshot's, leads from `source`."""
+        links = (self._links.get(relation, {}), self.snapshot.relations.get(relation, {}))
+        return _reached([target for part in links for target in part.get(source, ())], *links)
+
+    def unfold(self, test: Related) -> Expression:
+        """A test that means the same, errors included, with the relation written out."""
+        sources = {*self._links.get(test.relation, ()), *self.snapshot.relations.get(test.relation, ())}
+        cases: list[Expression] = [Constant(False)]
+        for source in sorted(sources):
+            here, targets = OneOf(test.source, (source,)), sorted(self.related(test.relation, source))
+            if isinstance(test.target, Fact) and targets:
+                cases.append(Call("and", (here, OneOf(test.target, tuple(targets)))))
+            elif isinstance(test.target, Constant) and test.target.value in targets:
+                cases.append(here)
+        read = [Call("=", (side, side)) for side in (test.source, test.target) if isinstance(side, Fact)]
+        return Call("and", (*read, Call("or", tuple(cases))))
+
+    def _add(self, branch: Branch) -> None:
+        ancestors = () if branch.parent is None else self.domains[branch.parent].lineage
+        domain = Domain(branch, (*ancestors, len(self.domains)))
         self.domains.append(domain)
-        for name, patterns, line in section.properties:
-            fact = checker.facts.get(_SELECTORS[name])
-            if fact is None or fact.type.base is not str:
-                raise PolicyError(line, f":{name}: needs the fact `{_SELECTORS[name]}`, declared as text")
-            for text in patterns.replace(",", " ").split():
-                pattern = checked_pattern(fact.type, text, line)
-                self._selected.setdefault(fact, {}).setdefault(pattern, set()).update(domain.lineage)
-        for statement in statements:
+        for selector in branch.selectors:
+            for pattern in keys_of(selector):
+                self._selected.setdefault(selector.fact, {}).setdefault(pattern, set()).update(domain.lineage)
+        for statement in branch.names:
             match statement:
-                case Rule(kind):
-                    compiled = (compile_rule(statement), _decision(statement, domain))
-                    domain.rules.setdefault(kind, []).append(compiled)
                 case Role(name):
                     self._roles.add(name)
                 case Group(name, principals, includes):
@@ -90,41 +133,26 @@ class Policy:
                         self._groups_of_principal.setdefault(principal, []).append(name)
                     for included in includes:
                         self._groups_including.setdefault(included, []).append(name)
-
-    def _check_reach(self, sections: list[Section]) -> None:
-        """Refuse rules under a heading into which nothing is mapped: they would never apply."""
-        pairs = list(zip(sections, self.domains, strict=True))
-        reached = {0}.union(*(domain.lineage for section, domain in pairs if section.properties))
-        for position, (section, domain) in enumerate(pairs):
-            if domain.rules and position not in reached:
-                raise PolicyError(
-                    section.line,
-                    f"no action reaches the rules of `{domain.name}`; give the heading a property such as "
-                    "`:ACTIONS: *`",
-                )
+                case Relation(name, links):
+                    for source, target in links:
+                        self._links.setdefault(name, {}).setdefault(source, []).append(target)
+                case _:
+                    self.facts[statement.fact.name] = statement.fact
 
 
 def default_policy_text() -> str:
     """The policy that is in force until the owner adopts another."""
+    from pathlib import Path
+
     return Path(__file__).with_name("default.org").read_text(encoding="utf-8")
 
 
-def _titles(sections: list[Section]) -> set[str]:
-    titles = set()
-    for section in sections:
-        if section.title in titles:
-            owner = "the top of the file" if section.title == TOP else "an earlier heading"
-            raise PolicyError(section.line, f"`{section.title}` already names {owner}; choose another title")
-        titles.add(section.title)
-    return titles
-
-
-def _decision(rule: Rule, domain: Domain) -> Decision:
-    return Decision(
-        permit=rule.kind == "permit",
-        layer="boundary" if rule.kind == "boundary" else "constraint",
-        domain=domain.name,
-        rule=rule.name,
-        reason=rule.reason,
-        hint=rule.hint,
-    )
+def _reached(waiting: list[str], *links: Mapping[str, Iterable[str]]) -> set[str]:
+    """Those that wait, and all that links lead to from them. Cycles do no harm."""
+    found: set[str] = set()
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            for part in links:
+                waiting += part.get(name, ())
+    return found

@@ -1,6 +1,7 @@
 """Text to s-expressions, each with its line. The reader gives no word a meaning."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ MAX_DIGITS = 18
 
 # Blanks, a comment, a parenthesis, a string, a word, or a quote that nothing closes: every character is
 # part of one, so none is skipped.
-_TOKEN = re.compile(r'\s+|;[^\n]*|[()]|"(?:[^"\\]++|\\.)*+"|[^\s;()"]+|"', re.DOTALL)
+_TOKEN = re.compile(r'\s+|;[^\r\n]*|[()]|"(?:[^"\\]++|\\.)*+"|[^\s;()"]+|"', re.DOTALL)
 
 
 class Word(NamedTuple):
@@ -31,7 +32,7 @@ def read(text: str, line: int = 1) -> list[Form]:
     """Every form in `text`, which starts on `line`."""
     top: list[Form] = []
     stack = [(top, line)]  # the lists still open, and where each began
-    for match in _TOKEN.finditer(text):
+    for match in tokens(text):
         token = match[0]
         if token == "(":
             if len(stack) > MAX_DEPTH:
@@ -50,6 +51,24 @@ def read(text: str, line: int = 1) -> list[Form]:
             stack[1][1], f"the form that starts here is not closed; it lacks {len(stack) - 1} `)`"
         )
     return top
+
+
+def tokens(text: str) -> Iterator[re.Match[str]]:
+    """The pieces of `text`, blanks and comments among them. A lone `"` opens a string that nothing closes."""
+    return _TOKEN.finditer(text)
+
+
+def spans(text: str) -> list[tuple[int, int]]:
+    """Where each outermost list of a readable text starts and stops."""
+    found, opened = [], []
+    for token in tokens(text):
+        if token[0] == "(":
+            opened.append(token.start())
+        elif token[0] == ")":
+            start = opened.pop()
+            if not opened:
+                found.append((start, token.end()))
+    return found
 
 
 def quote(text: str) -> str:

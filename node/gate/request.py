@@ -8,7 +8,7 @@ import msgspec
 from dag.errors import Invalid
 
 Value = str | int | bool
-Layer = Literal["boundary", "constraint", "default", "error"]
+Layer = Literal["boundary", "envelope", "constraint", "default", "oracle", "approval", "error"]
 
 KINDS = ("owner", "system", "agent", "peer", "stranger")
 

@@ -13,7 +13,7 @@ from node.gate.request import Value
 from node.gate.values import Type
 
 
-class Node(msgspec.Struct, frozen=True):
+class Node(msgspec.Struct, frozen=True, tag_field="node", array_like=True):
     pass
 
 
@@ -43,6 +43,40 @@ class Matches(Node, frozen=True):
     patterns: tuple[str, ...]
 
 
+class Under(Node, frozen=True):
+    """A path is one of these folders or lies below one, by whole segments."""
+
+    fact: Fact
+    folders: tuple[str, ...]
+
+
+class HasSegment(Node, frozen=True):
+    """Some segment of a path matches one of these, as `values.segment_matches` says."""
+
+    fact: Fact
+    patterns: tuple[str, ...]
+
+
+class Starts(Node, frozen=True):
+    """A command's first words are those of one of these, which `values.words` splits."""
+
+    fact: Fact
+    prefixes: tuple[str, ...]
+
+
+class HasWord(Node, frozen=True):
+    fact: Fact
+    words: tuple[str, ...]
+
+
+class Related(Node, frozen=True):
+    """A chain of one or more links leads from `source` to `target`. `Policy.unfold` writes it out."""
+
+    relation: str
+    source: Fact
+    target: Fact | Constant
+
+
 class Carries(Node, frozen=True):
     fact: Fact
 
@@ -57,13 +91,17 @@ class Within(Node, frozen=True):
     domain: str
 
 
-Expression = Constant | Fact | Call | OneOf | Matches | Carries | Is | Within
+Selector = Matches | Under | Starts
+Expression = (
+    Constant | Fact | Call | OneOf | Selector | HasSegment | HasWord | Related | Carries | Is | Within
+)
 
 TRUE = Constant(True)
+NOT_OWNER = Call("not", (Is("owner"),))
 
 
 class Rule(Node, frozen=True):
-    """A boundary denies where `when` holds and `require` does not. Permits and forbids have no `require`."""
+    """A boundary denies where `scope` holds and `require` does not. Permits and forbids have no `require`."""
 
     kind: str
     name: str
@@ -71,6 +109,13 @@ class Rule(Node, frozen=True):
     hint: str = ""
     when: Expression = TRUE
     require: Expression | None = None
+    conjecture: Expression | None = None  # claimed of whatever the boundary lets through; never evaluated
+    spares_owner: bool = False
+
+    @property
+    def scope(self) -> Expression:
+        """`when`, less the owner if the rule spares them."""
+        return Call("and", (NOT_OWNER, self.when)) if self.spares_owner else self.when
 
 
 class Declaration(Node, frozen=True):
@@ -89,7 +134,12 @@ class Group(Node, frozen=True):
     includes: tuple[str, ...]
 
 
-Statement = Rule | Declaration | Role | Group
+class Relation(Node, frozen=True):
+    name: str
+    links: tuple[tuple[str, str], ...]
+
+
+Statement = Rule | Declaration | Role | Group | Relation
 
 
 def show(node: Expression | Statement) -> str:
@@ -105,15 +155,27 @@ def show(node: Expression | Statement) -> str:
             return _list("one-of", fact.name, *map(_value, values))
         case Matches(fact, patterns):
             return _list("matches", fact.name, *map(quote, patterns))
+        case Under(fact, folders):
+            return _list("under", fact.name, *map(quote, folders))
+        case HasSegment(fact, patterns):
+            return _list("has-segment", fact.name, *map(quote, patterns))
+        case Starts(fact, prefixes):
+            return _list("starts", fact.name, *map(quote, prefixes))
+        case HasWord(fact, words):
+            return _list("has-word", fact.name, *map(quote, words))
+        case Related(relation, source, target):
+            return _list("related", relation, source.name, show(target))
         case Carries(fact):
             return _list("carries", fact.name)
         case Is(name):
             return _list("is", name)
         case Within(domain):
             return _list("within", quote(domain))
-        case Rule(kind, name, reason, hint, when, require):
+        case Rule(kind, name, reason, hint, when, require, conjecture, spares_owner):
             options = [":when", show(when)]
             options += [":require", show(require)] if require else []
+            options += [":conjecture", show(conjecture)] if conjecture else []
+            options += [":spares-owner"] if spares_owner else []
             options += [":hint", quote(hint)] if hint else []
             return _list(kind, name, quote(reason), *options)
         case Declaration(fact):
@@ -123,6 +185,8 @@ def show(node: Expression | Statement) -> str:
             return _list("role", name)
         case Group(name, principals, includes):
             return _list("group", name, *map(quote, principals), *includes)
+        case Relation(name, links):
+            return _list("relation", name, *(_list(*map(quote, link)) for link in links))
         case _:
             assert_never(node)
 

@@ -1,7 +1,10 @@
 """The types of facts: which values each admits, how they are spelt, and the patterns over them."""
 
+import functools
 import re
+import shlex
 from ipaddress import IPv6Address
+from itertools import accumulate
 
 import msgspec
 
@@ -9,26 +12,40 @@ from dag.errors import Invalid
 from node.gate.request import Value, kind_of
 
 MAX_NAME = 255  # characters in the name of an action or a host
+MAX_PATH = 4096  # characters
+MAX_COMMAND = 200_000  # characters
+MAX_PREFIX = 32  # words that `starts` compares
+UNKNOWN = "\ufffd"  # stands in a command for what is not known until it runs; no rule can name such a word
 
+_QUOTED = re.compile(r"""(?:[^\s'"\\]++|'[^']*+'|"[^"\\]*+")++""")
+_QUOTES = re.compile("'([^']*)'|\"([^\"]*)\"")
 _DOTTED = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 
 
-class Type(msgspec.Struct, frozen=True):
-    """`base` is how values are held; `name` may narrow that, and `choices` lists those of a `one-of`."""
+class Type(msgspec.Struct, frozen=True, array_like=True):
+    """`choices` lists the values of a `one-of`."""
 
     name: str
-    base: type
     choices: tuple[str, ...] = ()
 
+    @property
+    def base(self) -> type:
+        """How its values are held."""
+        return _BASES.get(self.name, str)
 
-BOOL = Type("bool", bool)
-INT = Type("int", int)
-STR = Type("str", str)
-HOSTNAME = Type("hostname", str)
-ACTION = Type("action", str)
-PRINCIPAL = Type("principal", str)
 
-DECLARABLE = {type_.name: type_ for type_ in (BOOL, INT, STR, HOSTNAME)}
+_BASES: dict[str, type] = {"bool": bool, "int": int}
+
+BOOL = Type("bool")
+INT = Type("int")
+STR = Type("str")
+HOSTNAME = Type("hostname")
+PATH = Type("path")
+WORDS = Type("words")
+ACTION = Type("action")
+PRINCIPAL = Type("principal")
+
+DECLARABLE = {type_.name: type_ for type_ in (BOOL, INT, STR, HOSTNAME, PATH, WORDS)}
 BUILT_IN = {"action": ACTION, "principal": PRINCIPAL}
 
 
@@ -43,6 +60,10 @@ def canonical(type_: Type, value: object) -> Value:
         raise Invalid("it must be one of " + ", ".join(type_.choices))
     if type_ == HOSTNAME:
         return _hostname(value)
+    if type_ == PATH:
+        return _path(value)
+    if type_ == WORDS:
+        return _command(value)
     if type_ == ACTION and not _is_dotted(value):
         raise Invalid("an action's name is lower-case words joined by dots")
     if type_ == PRINCIPAL:
@@ -61,12 +82,53 @@ def pattern(type_: Type, text: str) -> str:
 
 def covering(type_: Type, value: str) -> list[str]:
     """Every pattern that matches a canonical value. Matching is looking these up, however many there are."""
+    if type_ == PATH:
+        return ["/", *accumulate(f"/{segment}" for segment in segments(value))]
+    if type_ == WORDS:
+        return list(accumulate(map(shlex.quote, words(value)[:MAX_PREFIX]), "{} {}".format))
     patterns = ["*", value]
     dot = value.find(".")
     while dot >= 0 and type_ in (ACTION, HOSTNAME):
         patterns.append(value[:dot] + ".*" if type_ == ACTION else "*" + value[dot:])
         dot = value.find(".", dot + 1)
     return patterns
+
+
+def segments(path: str) -> list[str]:
+    return [segment for segment in path.split("/") if segment]
+
+
+def segment_matches(pattern: str, segment: str) -> bool:
+    """A pattern is a whole name, `start*` or `*end`."""
+    if pattern.endswith("*"):
+        return segment.startswith(pattern[:-1])
+    return segment.endswith(pattern[1:]) if pattern.startswith("*") else segment == pattern
+
+
+@functools.lru_cache(maxsize=16)
+def words(command: str) -> tuple[str, ...]:
+    """As `shlex.split` gives them. That is slow, so it is left with what `shlex.join` never writes."""
+    found = _QUOTED.findall(command)
+    if " ".join(found) == command:
+        return tuple(_QUOTES.sub(r"\1\2", word) if "'" in word or '"' in word else word for word in found)
+    try:
+        return tuple(shlex.split(command))
+    except ValueError:
+        raise Invalid("a quote in the command is not closed") from None
+
+
+def _command(text: str) -> str:
+    if len(text) > MAX_COMMAND or not words(text):
+        raise Invalid(f"a command has at least one word, and at most {MAX_COMMAND:,} characters")
+    return shlex.join(words(text))
+
+
+def _path(text: str) -> str:
+    """What `..` means depends on symbolic links, which only the caller can follow."""
+    parts = [segment for segment in segments(text) if segment != "."]
+    if not text.startswith("/") or ".." in parts or "\0" in text or len(text) > MAX_PATH:
+        raise Invalid(f"a path starts with `/`, has no `..`, and has at most {MAX_PATH:,} characters")
+    return "/" + "/".join(parts)
 
 
 def _is_dotted(name: str) -> bool:
