@@ -1,9 +1,9 @@
 """The Python client: a node's actions as typed coroutines."""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -29,7 +29,7 @@ _LONG_POLL = 600  # seconds
 
 
 class Client:
-    """Acts as a home's owner: through `serve` if it is running, and otherwise on the home directly.
+    """Acts as a home's owner, or its agent: through `serve` if it is running, and otherwise on the home directly.
 
         async with Client.open("~/alice") as alice:
             sent = await alice.send("bob", "Hello")
@@ -38,11 +38,16 @@ class Client:
     """
 
     def __init__(
-        self, call: Callable[[Action[Any]], Awaitable[Any]], home: Home, node: "Node | None" = None
+        self,
+        call: Callable[[Action[Any]], Awaitable[Any]],
+        home: Home,
+        node: "Node | None" = None,
+        agent: str | None = None,
     ) -> None:
         self._call = call
         self._home = home
         self._node = node
+        self._agent = agent
         self._successors = contextlib.AsyncExitStack()
 
     @staticmethod
@@ -60,11 +65,16 @@ class Client:
     @classmethod
     @contextlib.asynccontextmanager
     async def open(
-        cls, folder: Path | str | None = None, passphrase: Callable[[], str | None] | None = None
+        cls,
+        folder: Path | str | None = None,
+        passphrase: Callable[[], str | None] | None = None,
+        *,
+        agent: str | None = None,
     ) -> AsyncIterator[Self]:
         """`folder` defaults to PASSEPARTOUT_HOME, and then to the platform's data folder.
 
         `passphrase` is called if the home needs one, `serve` is not running, and the environment has none.
+        With `agent`, every call is judged as `agent:NAME`'s.
         """
         place = Home(folder, passphrase)
         if not place.exists() and place.linking.exists():
@@ -73,7 +83,7 @@ class Client:
             await linking.require(place)
         place.require()
         if remote := await Remote.connect(place):
-            client = cls(remote.call, place)
+            client = cls(functools.partial(remote.call, agent=agent), place, agent=agent)
             async with client._successors as closing:
                 closing.push_async_callback(remote.close)
                 yield client
@@ -81,25 +91,19 @@ class Client:
         from node.runtime import Node  # slow to import, and needless when `serve` does the work
 
         async with Node.open(place) as node:
-            yield cls._of(node)
+            yield cls._of(node, agent)
 
     @classmethod
-    def _of(cls, node: "Node") -> Self:
-        from node.context import OWNER
+    def _of(cls, node: "Node", agent: str | None = None) -> Self:
+        def call(action: Action[Any]) -> Awaitable[Any]:
+            return node.answer(action.declared.name, msgspec.msgpack.encode(action), agent)  # as `serve` does
 
-        async def call(action: Action[R]) -> R:
-            checked = node.registry.decode(
-                action.declared.name, msgspec.msgpack.encode(action)
-            )  # as `serve` does
-            result: R = await node.dispatch(OWNER, checked)
-            return result
-
-        return cls(call, node.home, node)
+        return cls(call, node.home, node, agent)
 
     async def _reopen(self) -> None:
         """`serve` has stopped: go on through its successor, or on the home directly."""
         opened = await self._successors.enter_async_context(
-            self.open(self._home.folder, self._home.passphrase)
+            self.open(self._home.folder, self._home.passphrase, agent=self._agent)
         )
         self._call, self._node = opened._call, opened._node
 
@@ -110,21 +114,21 @@ class Client:
             raise BadInput("Some of that text is not valid Unicode.", "Convert it to UTF-8.") from None
         return result
 
-    @cached_property
+    @functools.cached_property
     def store(self) -> "Store":
         """The personal data store."""
         from node.store.client import Store
 
         return Store(self)
 
-    @cached_property
+    @functools.cached_property
     def gov(self) -> "Gov":
         """Communities and their votes."""
         from node.gov import Gov
 
         return Gov(self)
 
-    @cached_property
+    @functools.cached_property
     def market(self) -> "Market":
         """Jobs on other people's machines, and theirs on this one."""
         from node.market.client import Market

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import sqlite3
 from collections.abc import Callable
 from functools import cached_property
@@ -14,6 +15,7 @@ from dag.store import Store
 from identity.card import Card
 from identity.didcomm import Message
 from node.actions import Action, Inbound
+from node.errors import BadInput
 from node.gate import Request
 from node.services.devices import CARD, Spread
 from node.services.post import PATIENCE, Announce, Connect, Sync
@@ -57,6 +59,13 @@ class Principal(NamedTuple):
     name: str
     roles: frozenset[str] = frozenset()
     letter: Letter | None = None
+
+    @classmethod
+    def agent(cls, name: str) -> "Principal":
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            hint = "Use up to 64 letters, digits, dots, dashes and underscores, without `agent:`."
+            raise BadInput(f"{name[:80]!r} cannot be an agent's name.", hint)
+        return cls(f"agent:{name}")
 
     def request(self, action: Action[Any], facts: dict[str, str | int | bool]) -> Request:
         declared = action.declared

@@ -1,7 +1,8 @@
 """The Unix socket through which commands reach a running `serve`.
 
 A frame is four bytes of length and then msgpack. Requests carry ids, so many can be under way on one
-connection. Only the home's owner can open the socket, and whoever does acts as `owner`.
+connection. Only the home's owner can open the socket, and whoever does acts as `owner`, or as the
+agent that it says it is.
 """
 
 import asyncio
@@ -28,7 +29,9 @@ MAX_FRAME = 256 << 20  # bytes
 MAX_UNDER_WAY = 1_024  # requests on one connection
 _MAX_PATH = 100  # bytes that fit a socket's address on every system
 
-Handle = Callable[[str, Raw], Awaitable[Any]]
+Handle = Callable[
+    [str, Raw, str | None], Awaitable[Any]
+]  # an action's name, its arguments, and which agent asks
 
 
 class _Request(msgspec.Struct):
@@ -36,6 +39,7 @@ class _Request(msgspec.Struct):
     id: int
     action: str
     arguments: Raw
+    agent: str | None = None
 
 
 class _Failure(msgspec.Struct):
@@ -102,7 +106,9 @@ async def _session(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, h
 
 async def _response(request: _Request, handle: Handle) -> bytes:
     try:
-        return _frame(_Response(request.id, _raw(await handle(request.action, request.arguments)), None))
+        return _frame(
+            _Response(request.id, _raw(await handle(request.action, request.arguments, request.agent)), None)
+        )
     except NodeError as error:
         failure = error
     except Exception as error:
@@ -130,8 +136,8 @@ class Remote:
         except OSError:
             return None
 
-    async def call(self, action: Action[R]) -> R:
-        request = _Request(1, next(self._ids), action.declared.name, _raw(action))
+    async def call(self, action: Action[R], agent: str | None = None) -> R:
+        request = _Request(1, next(self._ids), action.declared.name, _raw(action), agent)
         self._waiting[request.id] = answered = asyncio.get_running_loop().create_future()
         try:
             if not self._reading.done():

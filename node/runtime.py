@@ -8,13 +8,15 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
+from msgspec import Raw
+
 from dag import store
 from dag.database import Database, TooNew, connect, migrate, savepoint
 from node import dispatch, state
 from node.actions import Action
 from node.chores import Chores
 from node.chunk_files import ChunkFiles
-from node.context import Principal, Transaction
+from node.context import OWNER, Principal, Transaction
 from node.errors import Denied, HomeTrouble
 from node.home import Home
 from node.keys import Keys
@@ -92,6 +94,11 @@ class Node:
         parts = [("dag", store.SCHEMA), ("node", state.SCHEMA)]
         for part, steps in (*parts, *((f"service {s.name}", s.schema) for s in self.registry.services)):
             migrate(transaction.db, part, steps)
+
+    async def answer(self, name: str, arguments: bytes | Raw, agent: str | None) -> Any:
+        """Do what a local client asks, as the owner or as one of the owner's agents."""
+        principal = OWNER if agent is None else Principal.agent(agent)
+        return await self.dispatch(principal, self.registry.decode(name, arguments))
 
     async def dispatch(self, principal: Principal, action: Action[R]) -> R:
         return await dispatch.dispatch(self, principal, action)

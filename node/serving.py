@@ -24,6 +24,6 @@ async def serving(home: Home) -> AsyncIterator[Identity]:
             identity = await node.dispatch(OWNER, Identify())
             async with (
                 online(node),
-                control.listening(home, lambda *asked: node.dispatch(OWNER, node.registry.decode(*asked))),
+                control.listening(home, node.answer),
             ):
                 yield identity

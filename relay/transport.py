@@ -4,6 +4,7 @@ The rules:
 
 - A name is resolved once, each address is put to `admit`, and the connection goes to exactly the address
   that was admitted, with TLS verified against the name. A redirect starts again from the top.
+- A bearer token never follows a redirect to another origin.
 - No connection is used twice, so a request says nothing of the one before it.
 - An exchange fails when nothing moves for `timeout` seconds or it falls below `MIN_RATE`. So a large
   message crosses a slow link, and a peer that drips bytes cannot hold us for ever.
@@ -67,6 +68,8 @@ class Transport(Protocol):
         content_type: str | None = None,
         *,
         limit: int = MAX_RESPONSE,
+        bearer: str | None = None,
+        patience: float | None = None,
     ) -> Response: ...
 
     def websocket(self, url: str) -> AbstractAsyncContextManager[Socket]: ...
@@ -101,6 +104,10 @@ class Target(NamedTuple):
     def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port == (443 if self.secure else 80) else f"{host}:{self.port}"
+
+    @property
+    def origin(self) -> str:
+        return f"{'https' if self.secure else 'http'}://{self.authority}"
 
     def redirect(self, location: str) -> Self:
         try:
@@ -154,13 +161,17 @@ class Network:
         content_type: str | None = None,
         *,
         limit: int = MAX_RESPONSE,
+        bearer: str | None = None,
+        patience: float | None = None,
     ) -> Response:
-        target = Target.parse(url)
+        """`patience` replaces `timeout` once connected, for a server that thinks before it answers."""
+        target = first = Target.parse(url)
         for _ in range(MAX_REDIRECTS + 1):
+            bearer = bearer if target.origin == first.origin else None
             reader, writer = await self._connect(target, self._open_stream)
             try:
-                exchange = _Exchange(target, reader, writer, self._timeout)
-                response = await exchange.run(method, body, content_type, limit)
+                exchange = _Exchange(target, reader, writer, patience or self._timeout)
+                response = await exchange.run(method, body, content_type, bearer, limit)
             finally:
                 writer.transport.abort()
             # The older redirects turn a POST into a GET, whose success would pass for acceptance.
@@ -259,10 +270,14 @@ class _Exchange:
         self._due = self._now() + timeout
         self._deadline = asyncio.timeout_at(self._due)
 
-    async def run(self, method: str, body: bytes, content_type: str | None, limit: int) -> Response:
+    async def run(
+        self, method: str, body: bytes, content_type: str | None, bearer: str | None, limit: int
+    ) -> Response:
         headers = [("Host", self._target.authority), ("Connection", "close")]
         if content_type:
             headers.append(("Content-Type", content_type))
+        if bearer:
+            headers.append(("Authorization", f"Bearer {bearer}"))
         if body or method != "GET":
             headers.append(("Content-Length", str(len(body))))
         head = self._http.send(h11.Request(method=method, target=self._target.path, headers=headers))

@@ -4,6 +4,7 @@ import click
 
 from node.cli import session, shell
 from node.services.home import GetSetting, ListSettings, SetSetting
+from node.state.settings import MAX_VALUE
 
 
 @click.group(cls=shell.Group, invoke_without_command=True)
@@ -33,5 +34,6 @@ def get_setting(key: str) -> None:
 @click.argument("key")
 @click.argument("value")
 def set_setting(key: str, value: str) -> None:
-    """Change one setting."""
+    """Change one setting. A VALUE of - is read from standard input, which keeps a key out of your history."""
+    value = session.message_text(value, MAX_VALUE)
     shell.emit(session.call(SetSetting(key, value)), lambda setting: f"{setting.key} = {setting.value}")

@@ -2,12 +2,17 @@
 
 import sqlite3
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 from node import units
 from node.errors import BadInput
 
+if TYPE_CHECKING:
+    from node.sealing import Sealer
+
 MAX_VALUE = 4_096  # characters
+LLM_KEY = "llm.key"  # the one secret: sealed, kept on this device, and never shown
 
 
 def _duration(text: str) -> str:
@@ -30,9 +35,30 @@ def _size(text: str) -> str:
 
 
 def _url(text: str) -> str:
+    from relay.transport import Target, Unreachable
+
+    if any(mark in text for mark in "@?#"):  # not quoted back, as it may hold a key
+        raise BadInput(
+            "That URL has a user, a query or a fragment.", f"Leave it out. A key goes in {LLM_KEY}."
+        )
     if text and not text.startswith(("http://", "https://")):
         raise BadInput(f"{text!r} is not a URL.", "Start it with https:// or http://.")
+    try:
+        return text and Target.parse(text).url
+    except Unreachable:
+        raise BadInput(f"{text!r} is not a URL.", "Check its host and port.") from None
+
+
+def _oracle(text: str) -> str:
+    if text not in ("decide", "advise", "off"):
+        raise BadInput(f"{text!r} is not something that the oracle can do.", "Use decide, advise or off.")
     return text
+
+
+def base_url(url: str) -> str:
+    """Where a model server's API starts, whether it was given as that, as its host or as its chat endpoint."""
+    url = url.rstrip("/").removesuffix("/chat/completions")
+    return url if urlsplit(url).path else f"{url}/v1"
 
 
 class Setting(NamedTuple):
@@ -51,8 +77,15 @@ SETTINGS = {
     "outbox.expiry": Setting("30d", _duration, "How long to keep trying to deliver a message."),
     "outbox.resend": Setting("1h", _duration, "How long to wait for a receipt before sending again."),
     "requests": Setting("true", _switch, "Let strangers with no invitation ask to become contacts."),
-    "llm.url": Setting("", _url, "An OpenAI-compatible endpoint, for added services that use a model."),
+    "llm.url": Setting("", _url, "An OpenAI-compatible server, local or hosted: the gate's oracle."),
     "llm.model": Setting("", str, "The model to ask for there."),
+    LLM_KEY: Setting(
+        "", str, "That server's API key. It stays on this device; give - to read it from input."
+    ),
+    "llm.timeout": Setting("30s", _duration, "How long to wait for the model, retries included."),
+    "gate.oracle": Setting(
+        "decide", _oracle, "What the model does with open requests: decide, advise or off."
+    ),
 }
 
 
@@ -74,6 +107,29 @@ class Settings:
             "INSERT OR REPLACE INTO settings VALUES (?, ?, ?)",
             (key, _setting(key).check(value.strip()), time),
         )
+
+    def set_llm_key(self, key: str, sealer: "Sealer") -> None:
+        """A key belongs to the server that is set now, so that a change of `llm.url` cannot send it elsewhere."""
+        if len(key) > 1_024 or not (key.isascii() and key.isprintable()):
+            raise BadInput("That is not an API key.", "A key is one line of at most 1,024 ASCII characters.")
+        if key and not self.get("llm.url"):
+            raise BadInput("There is no server for that key.", "Set llm.url first.")
+        self.set(LLM_KEY, key and f"{self._llm_origin()} {sealer.seal(key.encode(), LLM_KEY.encode()).hex()}")
+
+    def llm_key(self, sealer: "Sealer") -> str:
+        origin, _, sealed = self.get(LLM_KEY).rpartition(" ")
+        fits = sealed and origin == self._llm_origin()
+        return sealer.open(bytes.fromhex(sealed), LLM_KEY.encode()).decode() if fits else ""
+
+    def _llm_origin(self) -> str:
+        return "://".join(urlsplit(self.get("llm.url").lower())[:2])
+
+    def is_llm_endpoint(self, url: str) -> bool:
+        """Not just its host: a peer must not be able to aim our mail at the rest of a local server."""
+        base = self.get("llm.url")
+        return bool(base) and url in [
+            f"{base_url(base)}/{end}" for end in ("chat/completions", "embeddings", "models")
+        ]
 
     def seconds(self, key: str) -> float:
         return units.duration(self.get(key))

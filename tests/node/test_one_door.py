@@ -72,9 +72,7 @@ async def shut(alice, bob):
 async def test_every_action_is_stopped_on_every_surface(shut, bob, loaded):
     before, node = await contents(shut), shut.node
 
-    async with control.listening(
-        node.home, lambda *asked: node.dispatch(OWNER, node.registry.decode(*asked))
-    ):
+    async with control.listening(node.home, node.answer):
         socket = await control.Remote.connect(node.home)
         for declared in ACTIONS.values():
             for surface in (shut.call, socket.call, Task(node, OWNER).upkeep):

@@ -63,7 +63,7 @@ class Connect(Action[None]):
             "port": target.port,
             "address": self.address,
             "network": network,
-            "vouched": ctx.relays.is_vouched(target, network),
+            "vouched": ctx.relays.is_vouched(target, network) or ctx.settings.is_llm_endpoint(self.url),
         }
 
 
