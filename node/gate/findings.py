@@ -27,6 +27,7 @@ class Change(msgspec.Struct, frozen=True):
     words: str
     before: Decision
     after: Decision
+    odd: bool = False  # the node makes no such request: it is malformed, or lacks what its action carries
 
 
 class Difference(msgspec.Struct, frozen=True):

@@ -1,0 +1,91 @@
+"""What an edit changes: a proof of what it cannot do, and an example for each rule that it affects."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from node.gate.findings import Change, Difference
+from node.gate.layers import decide
+from node.gate.policy import Policy
+from node.gate.proving.reading import Atlas, Reading
+from node.gate.proving.solver import Problem, Solver, Term, Undecided
+from node.gate.proving.unknown import Unknown, trimmed
+from node.gate.proving.wording import in_words
+from node.gate.request import Decision, Request
+
+MAX_EXAMPLES = 8  # in each direction
+
+
+def difference(old: Policy, new: Policy, effects: Mapping[str, str] = {}) -> Difference:
+    """An example uses an action named in `effects`, with that effect, if one will do."""
+    with Solver().problem() as problem:
+        comparison = _Comparison(problem, Atlas(old), Atlas(new), effects)
+        widened, only_narrows = comparison.moved(up=True)
+        narrowed, only_widens = comparison.moved(up=False)
+    more = max(len(widened), len(narrowed)) > MAX_EXAMPLES
+    return Difference(widened[:MAX_EXAMPLES], narrowed[:MAX_EXAMPLES], only_narrows, only_widens, more)
+
+
+class _Comparison:
+    def __init__(self, problem: Problem, old: Atlas, new: Atlas, effects: Mapping[str, str]) -> None:
+        self._problem = problem
+        self._unknown = Unknown(problem)
+        self._old, self._new = old, new
+        self._readings = Reading(old, self._unknown), Reading(new, self._unknown)
+        self._standings = [reading.standing() for reading in self._readings]
+        self._usual, self._known = self._unknown.tastes(effects)
+
+    def moved(self, *, up: bool) -> tuple[list[Change], bool]:
+        """Examples, and whether it is proved that there are none."""
+        changes: list[Change] = []
+        try:
+            for change in islice(self._examples(up), MAX_EXAMPLES + 1):
+                changes.append(change)  # one by one, as Z3 may give up
+        except Undecided:
+            return changes, False
+        return changes, not changes
+
+    def _examples(self, up: bool) -> Iterator[Change]:
+        problem, find = self._problem, self._unknown.find
+        lower, higher = self._standings if up else self._standings[::-1]
+        moves = problem.any(
+            problem.both(high, problem.no(low)) for low, high in zip(lower, higher, strict=True)
+        )
+        permitted = higher[1]  # to gain or lose a permit says more than to be left open
+
+        def confirm(request: Request) -> bool:
+            before, after = map(_rank, self._decisions(request))
+            return after > before if up else after < before
+
+        if not (any_at_all := find(moves, confirm)):
+            return
+        goal = first = problem.both(moves, self._usual)
+        while request := find(goal, confirm, [self._known, permitted]):
+            yield (change := self._change(request))
+            goal = problem.both(goal, problem.no(self._cause(change)))
+        if goal == first:
+            yield self._change(any_at_all, odd=True)
+
+    def _decisions(self, request: Request) -> tuple[Decision, Decision]:
+        return decide(request, self._old.policy), decide(request, self._new.policy)
+
+    def _change(self, request: Request, odd: bool = False) -> Change:
+        request = trimmed(request, self._decisions)
+        return Change(request, in_words(request), *self._decisions(request), odd)
+
+    def _cause(self, change: Change) -> Term:
+        """Where the same rules decide. If one of the two was edited, that one alone is the cause."""
+        edited, others = [], []
+        sides = zip((change.before, change.after), (self._old, self._new), self._readings, strict=True)
+        for decision, atlas, reading in sides:
+            if placed := atlas.rules.get(decision.rule):
+                term = reading.fails(placed) if decision.layer == "error" else reading.speaks(placed)
+                both = (self._old.rules.get(decision.rule), self._new.rules.get(decision.rule))
+                is_kept = all(found and found.rule == placed.rule for found in both)
+                (others if is_kept else edited).append(term)
+            elif decision.layer == "error":
+                edited.append(self._problem.no(reading.located))
+        return self._problem.all(edited or others)
+
+
+def _rank(decision: Decision) -> int:
+    return 2 if decision.permit else int(decision.layer == "default")

@@ -1,0 +1,177 @@
+"""Any request at all, as variables; and the search for a real one."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from node.gate import values
+from node.gate.proving.solver import FALSE, TRUE, Model, Problem, Term, Undecided
+from node.gate.proving.texts import Text
+from node.gate.request import KINDS, Request, Value
+from node.gate.syntax import Fact
+from node.gate.values import BOOL, INT, STR
+
+ACTION, PRINCIPAL = Fact("action", values.ACTION), Fact("principal", values.PRINCIPAL)
+EFFECT = Fact("effect", STR)
+
+ATTEMPTS = 16  # models to try, when the closures do not confirm one
+
+# The actions whose effect is "outside", and what each always carries, its subject first.
+_OUTSIDE = {
+    "shell.run": {"command": values.WORDS, "cwd": values.PATH},
+    "file.read": {"file": values.PATH},
+    "file.write": {"file": values.PATH},
+    "net.fetch": {"host": values.HOSTNAME, "port": INT, "scheme": STR},
+}
+_ONLY_OUTSIDE = ("command", "cwd", "file", "in-home")
+_FILLERS = {"principal": "someone", "action": "anything", "scheme": "https", "cwd": "some-folder"}
+
+
+class Unknown:
+    """Each fact is absent, malformed, or has a value. A request without a well-formed action and principal is
+    denied by every policy, and is left out.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._carried = {ACTION.name: TRUE, PRINCIPAL.name: TRUE}
+        self._formed = {ACTION: TRUE, PRINCIPAL: TRUE}
+        self._texts: dict[Fact, Text] = {}
+        self._scalars: dict[Fact, Term] = {}
+        self._roles: dict[str, Term] = {}
+        self._same: dict[tuple[Fact, Fact], Term] = {}
+        problem.assume(problem.any(map(self.is_of_kind, KINDS)))
+
+    def carries(self, name: str) -> Term:
+        if name not in self._carried:
+            self._carried[name] = self.problem.variable()
+        return self._carried[name]
+
+    def readable(self, fact: Fact) -> Term:
+        if (plain := _plain(fact)) not in self._formed:
+            self._formed[plain] = formed = self.problem.variable()
+            self.problem.assume(self.problem.implies(formed, self.carries(fact.name)))
+        chosen = self.among(fact, fact.type.choices) if fact.type.choices else TRUE
+        return self.problem.both(self._formed[plain], chosen)
+
+    def text(self, fact: Fact) -> Text:
+        if (fact := _plain(fact)) not in self._texts:
+            self._texts[fact] = Text(self.problem, fact.type)
+        return self._texts[fact]
+
+    def scalar(self, fact: Fact) -> Term:
+        if fact not in self._scalars:
+            self._scalars[fact] = self.problem.variable("Int" if fact.type == INT else "Bool")
+        return self._scalars[fact]
+
+    def among(self, fact: Fact, texts: Iterable[str]) -> Term:
+        return self.problem.any(map(self.text(fact).equals, texts))
+
+    def same_text(self, one: Fact, other: Fact) -> Term:
+        one, other = sorted((_plain(one), _plain(other)), key=lambda fact: fact.name)
+        if one != other and (one, other) not in self._same:
+            self._same[one, other] = self.problem.variable()
+        return self._same.get((one, other), TRUE)
+
+    def has_role(self, name: str) -> Term:
+        if name not in self._roles:
+            self._roles[name] = self.problem.variable()
+        return self._roles[name]
+
+    def is_of_kind(self, kind: str) -> Term:
+        who, scheme = self.text(PRINCIPAL), {"agent": "agent", "peer": "did"}.get(kind)
+        return who.begins(scheme) if scheme else who.equals(kind)
+
+    def tastes(self, effects: Mapping[str, str]) -> tuple[Term, Term]:
+        """Whether the node could make this request, and whether its action is one that is known.
+
+        `effects` gives the effect of each of the node's actions. Ask once every rule has been read.
+        """
+        problem, action = self.problem, self.text(ACTION)
+        known = {**effects, **dict.fromkeys(_OUTSIDE, "outside")}
+        usual = [problem.implies(problem.any(self._roles.values()), self.is_of_kind("peer"))]
+        declared = {fact.name: fact for fact in self._formed}
+        for name, effect in known.items():
+            carried = _OUTSIDE.get(name, {})
+            fitting = [self.readable(EFFECT), self.among(EFFECT, [effect])]
+            fitting += [self.readable(declared.get(each[0], Fact(*each))) for each in carried.items()]
+            lacked = {*_ONLY_OUTSIDE} - {*carried, *(["in-home"] if "file" in carried else [])}
+            fitting += [problem.no(self._carried.get(fact, FALSE)) for fact in sorted(lacked)]
+            usual.append(problem.implies(action.equals(name), problem.all(fitting)))
+        usual += [problem.implies(self._carried[fact.name], formed) for fact, formed in self._formed.items()]
+        return problem.all(usual), self.among(ACTION, known)
+
+    def find(
+        self, goal: Term, confirm: Callable[[Request], bool], wishes: Sequence[Term] = ()
+    ) -> Request | None:
+        """A request that `confirm` accepts, or None if none meets the goal. Earlier wishes count for more."""
+        self._settle()
+        if (model := self.problem.solve(goal)) is None:
+            return None
+        for wish in wishes:
+            if better := self.problem.solve(self.problem.both(goal, wish)):
+                if not confirm(self._request(better)):
+                    continue
+                goal, model = self.problem.both(goal, wish), better
+        for _ in range(ATTEMPTS):
+            if confirm(request := self._request(model)):
+                return request
+            goal = self.problem.both(goal, self.problem.other_than(model))
+            if (model := self.problem.solve(goal)) is None:
+                break
+        raise Undecided
+
+    def _settle(self) -> None:
+        for _ in range(len(self._same) + 1):  # what is known of one fact travels along a chain of them
+            for (one, other), same in self._same.items():
+                self.text(one).tie(self.text(other), same)
+                self.text(other).tie(self.text(one), same)
+        for text in self._texts.values():
+            text.settle()
+
+    def _request(self, model: Model) -> Request:
+        def true(term: Term) -> bool:
+            return term == TRUE or bool(model[term])
+
+        formed = [fact for fact, term in self._formed.items() if true(term)]
+        facts: dict[str, Value] = {
+            name: self._malformed(name) for name, t in self._carried.items() if true(t)
+        }
+        for fact in formed:
+            facts[fact.name] = self._value(fact, model)
+        for (one, other), same in self._same.items():
+            if true(same) and one in formed and other in formed:
+                # Every text is a `str`, so the value of the narrower type suits both.
+                facts[one.name] = facts[other.name] = facts[(other if one.type == STR else one).name]
+        action, principal = str(facts.pop(ACTION.name)), str(facts.pop(PRINCIPAL.name))
+        return Request(
+            action, principal, frozenset(r for r, term in self._roles.items() if true(term)), facts
+        )
+
+    def _value(self, fact: Fact, model: Model) -> Value:
+        if fact.type.base is str:
+            return self.text(fact).value(model, _FILLERS.get(fact.name, f"some-{fact.name.lower()}"))
+        return model[self._scalars[fact]] if fact in self._scalars else fact.type.base()  # type: ignore[no-any-return]
+
+    def _malformed(self, name: str) -> Value:
+        """For a fact that is carried. One that no rule reads may as well be true."""
+        types = [fact.type for fact in self._formed if fact.name == name]
+        return "?" if BOOL in types else True
+
+
+def trimmed(request: Request, outcome: Callable[[Request], object]) -> Request:
+    """Less the roles and facts that make no difference to the outcome."""
+    expected, kept = outcome(request), (EFFECT.name, *list(_OUTSIDE.get(request.action, ()))[:1])
+    for role in sorted(request.roles):
+        if outcome(less := replace(request, roles=request.roles - {role})) == expected:
+            request = less
+    for name in [name for name in request.facts if name not in kept]:
+        facts = {other: value for other, value in request.facts.items() if other != name}
+        if outcome(less := replace(request, facts=facts)) == expected:
+            request = less
+    return request
+
+
+def _plain(fact: Fact) -> Fact:
+    """Two policies may give a fact different choices. It is the same text under both."""
+    return Fact(fact.name, STR) if fact.type.choices else fact
