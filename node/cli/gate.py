@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from node import units
-from node.cli import session, shell
+from node.cli import gate_learning, gate_rules, session, shell
 from node.home import Home
 from node.services.gate import ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
 
@@ -56,3 +56,12 @@ def apply(file: str | None) -> None:
     shell.emit(
         adopted, lambda _: f"Policy {adopted.policy} is {'now' if adopted.changed else 'already'} in force."
     )
+
+
+for _command in (gate_rules.allow, gate_rules.forbid, gate_rules.rule, gate_rules.snapshot):
+    gate.add_command(_command)
+
+
+gate.add_command(gate_learning.mistake)
+gate.add_command(gate_learning.probe)
+gate.add_command(gate_learning.learn)
