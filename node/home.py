@@ -4,7 +4,7 @@ node.db        everything that the node knows
 keys/home.key  what content and device keys are sealed under
 keys/*.key     one file for each device key that this home has had
 chunks/        the larger blocks of files
-policy.org     the gate's policy, for editing
+policy.org     the gate's policy, for editing; or policy.yaml, if there is one
 control.sock   where `serve` listens
 locks/         empty files, locked by whoever is serving, or sending to someone
 """
@@ -37,8 +37,12 @@ class Home:
         self.key = self.keys / "home.key"
         self.chunks = self.folder / "chunks"
         self.linking = self.folder / ".linking"  # a home that waits for `device add`
-        self.policy = self.folder / "policy.org"
         self.socket = self.folder / "control.sock"
+
+    @property
+    def policy(self) -> Path:
+        in_yaml = self.folder / "policy.yaml"
+        return in_yaml if os.path.lexists(in_yaml) else self.folder / "policy.org"
 
     @property
     def is_linking(self) -> bool:

@@ -150,10 +150,18 @@ def _indent(line: str) -> str:
 
 
 def _bare(form: Form) -> object:
-    """A form without its lines, or the indentation inside its strings."""
-    if isinstance(form.value, list):
-        return [_bare(item) for item in form.value]
-    return re.sub(r"\n\s*", "\n", form.value) if isinstance(form.value, str) else form.value
+    """A form without its lines. In a reason or a hint, indentation means nothing."""
+    if not isinstance(form.value, list):
+        return form.value
+    items = [_bare(item) for item in form.value]
+    for position, item in enumerate(items):
+        if (
+            isinstance(item, str)
+            and _rule_name(form)
+            and (position == 2 or items[position - 1] == Word(":hint"))
+        ):
+            items[position] = item.split()
+    return items
 
 
 def _rule_name(form: Form) -> str:

@@ -58,6 +58,10 @@ def tokens(text: str) -> Iterator[re.Match[str]]:
     return _TOKEN.finditer(text)
 
 
+def token_at(text: str, position: int) -> str:
+    return next(_TOKEN.finditer(text, position))[0]
+
+
 def spans(text: str) -> list[tuple[int, int]]:
     """Where each outermost list of a readable text starts and stops."""
     found, opened = [], []

@@ -12,7 +12,7 @@ from node.gate.request import Decision, Value
 PARAMETER = "param."  # starts the name of a fact that gives a model's parameter
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,4})?")
-_HINT = "Stay inside the envelope; `passepartout gate envelopes` shows it."
+_HINT = "Stay inside the envelope; `passepartout gate snapshot` shows it."
 
 
 class Range(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

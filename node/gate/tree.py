@@ -42,5 +42,5 @@ class Tree(msgspec.Struct, frozen=True, array_like=True):
 
 def tilde() -> tuple[str, ...]:
     """The user's own folder as it is named and, if a symbolic link leads to it, as it really is."""
-    named = os.path.expanduser("~")  # noqa: PTH111 (`Path.home` raises where there is none)
+    named = os.path.abspath(os.path.expanduser("~"))  # noqa: PTH100, PTH111 (`Path.home` can raise)
     return tuple(dict.fromkeys((named, os.path.realpath(named))))

@@ -60,7 +60,10 @@ SCHEMA = (
         origin BLOB);
     CREATE INDEX changes_by_item ON changes (kind, key);
 
-    CREATE TABLE policies (id INTEGER PRIMARY KEY, adopted REAL NOT NULL, text BLOB NOT NULL);
+    CREATE TABLE policies (id INTEGER PRIMARY KEY, adopted REAL NOT NULL, digest BLOB NOT NULL, tree BLOB NOT NULL,
+        text BLOB NOT NULL);
+    CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), approved REAL NOT NULL, digest BLOB NOT NULL,
+        data BLOB NOT NULL);
     CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, entry BLOB NOT NULL, hash BLOB NOT NULL);
     """,
 )

@@ -13,8 +13,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from node.gate import Decision, Policy, Request, default_policy_text
+from node.gate import Decision, Policy, Request, Snapshot, default_policy_text
+from node.gate.tree import Tree
 
+MAX_SNAPSHOT = 2_000_000  # bytes
+
+_KEPT = 8  # policies in force that a process remembers
 _START = hashlib.sha256(b"passepartout/1/decisions").digest()
 
 
@@ -51,14 +55,36 @@ def compiled(text: bytes | None) -> InForce:
     return InForce(Policy.parse(text), hashlib.sha256(text).hexdigest()[:16])
 
 
+_in_force: dict[tuple[bytes | None, ...], InForce] = {}  # by the digests of the policy and the snapshot
+
+
 class Decisions:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
     def in_force(self) -> InForce:
-        """The snapshot that the owner last adopted, or else the shipped policy. Never the editable file."""
-        row = self._db.execute("SELECT text FROM policies ORDER BY id DESC LIMIT 1").fetchone()
-        return compiled(row[0] if row else None)
+        """The policy that the owner last adopted, or else the shipped policy. Never the editable file."""
+        digests = self._db.execute(
+            "SELECT (SELECT digest FROM policies ORDER BY id DESC LIMIT 1), (SELECT digest FROM snapshot)"
+        ).fetchone()
+        if not (found := _in_force.get(key := tuple(digests))):
+            if len(_in_force) >= _KEPT:
+                _in_force.clear()
+            found = _in_force[key] = self._load()
+        return found
+
+    def _load(self) -> InForce:
+        """From the tree that was stored on adoption, so that a long policy is not read again by each command."""
+        row = self._db.execute("SELECT digest, tree FROM policies ORDER BY id DESC LIMIT 1").fetchone()
+        tree = row and Tree.unpack(row[1])
+        policy, digest = (Policy(tree), row[0].hex()[:16]) if tree else compiled(self.text())
+        if data := self.last_snapshot()[1]:
+            policy = policy.given(msgspec.json.decode(data, type=Snapshot))
+        return InForce(policy, digest)
+
+    def text(self) -> bytes:
+        """Of the policy in force."""
+        return self.last_adopted()[1] or default_policy_text().encode()
 
     def last_adopted(self) -> tuple[float, bytes]:
         query = "SELECT adopted, text FROM policies ORDER BY id DESC LIMIT 1"
@@ -66,7 +92,18 @@ class Decisions:
         return time, text
 
     def adopt(self, text: bytes, now: float) -> None:
-        self._db.execute("INSERT INTO policies VALUES (NULL, ?, ?)", (now, text))
+        row = (now, hashlib.sha256(text).digest(), compiled(text).policy.tree.pack(), text)
+        self._db.execute("UPDATE policies SET tree = x'' WHERE length(tree)")
+        self._db.execute("INSERT INTO policies VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def last_snapshot(self) -> tuple[float, bytes]:
+        """When the gate's `Snapshot` was approved, and its JSON."""
+        time, data = self._db.execute("SELECT approved, data FROM snapshot").fetchone() or (0.0, b"")
+        return time, data
+
+    def approve(self, data: bytes, now: float) -> None:
+        row = (now, hashlib.sha256(data).digest(), data)
+        self._db.execute("INSERT OR REPLACE INTO snapshot VALUES (1, ?, ?, ?)", row)
 
     def append(self, entries: list[Entry]) -> None:
         (link,) = self._db.execute("SELECT hash FROM decisions ORDER BY seq DESC LIMIT 1").fetchone() or (

@@ -9,7 +9,7 @@ from dag.cid import CID
 from dag.errors import Invalid
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.gate import Policy, PolicyError, default_policy_text
+from node.gate import PolicyError, default_policy_text, editing
 from node.gate.reader import Word, read
 from node.services.gate import ApplyPolicy
 from node.services.voting import OFFER, DecideOffer, ListOffers, Offer
@@ -18,17 +18,6 @@ from node.services.voting.replica import Replica
 from node.state.changes import after
 
 MAX_RULE = 16_384  # characters
-
-_SECTION = """\
-* Adopted from proposal {proposal}
-:PROPERTIES:
-:ACTIONS: *
-:END:
-
-#+begin_src lisp
-{rule}
-#+end_src
-"""
 
 Choice = Literal["adopted", "declined"]
 
@@ -50,14 +39,10 @@ def _kinds(rule: str) -> set[str]:
 def _with(policy: bytes, rule: str, proposal: str) -> bytes:
     """The heading has no word of the community's in it."""
     _kinds(rule)
-    encoding = "utf-16" if policy.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8"
-    section = _SECTION.format(proposal=proposal, rule=rule)
-    text = f"{policy.decode(encoding).rstrip()}\n\n{section}".encode()
     try:
-        Policy.parse(text)
+        return editing.add(policy, rule, f"Adopted from proposal {proposal}", {"ACTIONS": "*"})
     except PolicyError as error:
         raise Invalid(error.cause) from None
-    return text
 
 
 def checked(typed: str) -> str:

@@ -1,0 +1,76 @@
+"""Actions that change the policy by a rule at a time, and those on its snapshot."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from node.actions import Action, Service
+from node.gate import Envelopes, Snapshot
+
+SNAPSHOT = "gate-snapshot"  # the kind of item
+
+service = Service("rules", __name__)
+service.keep(SNAPSHOT, "keeping:Snapshots")
+
+_Spellings = Annotated[tuple[str, ...], Meta(min_length=1, max_length=4)]
+Thing = tuple[Literal["command", "read", "write", "host"], _Spellings]
+
+
+class ListedRule(Struct):
+    name: str
+    kind: str
+    domain: str
+    reason: str
+    form: str
+
+
+class Amended(Struct):
+    policy: str
+    changed: bool
+    added: list[ListedRule]
+    removed: list[ListedRule]
+    in_file: bool  # false if the policy's file could not take the same edit
+    overruled: dict[str, str] = {}  # permits, each with the rule that denies what it names all the same
+
+
+@service.action("gate.rules", "read", "handlers:list_rules")
+class ListRules(Action[list[ListedRule]]):
+    """List the rules in force."""
+
+
+@service.action("gate.rule.add", "admin", "handlers:add_rule")
+class AddRule(Action[Amended]):
+    """Add forms to a domain, or to where they meet every action. They are in force at once."""
+
+    form: str
+    domain: str | None = None
+
+
+@service.action("gate.rule.remove", "admin", "handlers:remove_rule")
+class RemoveRule(Action[Amended]):
+    """Take a rule out of the policy."""
+
+    name: str
+
+
+@service.action("gate.rule.everyday", "admin", "handlers:add_everyday")
+class AddEveryday(Action[Amended]):
+    """Permit or forbid someone command prefixes, folders or hosts. Each thing is given in all its spellings."""
+
+    kind: Literal["permit", "forbid"]
+    who: str
+    things: Annotated[list[Thing], Meta(min_length=1, max_length=1_000)]
+
+
+@service.action("gate.snapshot.read", "read", "handlers:read_snapshot")
+class ReadSnapshot(Action[Snapshot]):
+    """Show the envelopes, roles and relations that the gate judges with."""
+
+
+@service.action("gate.snapshot.approve", "admin", "handlers:approve_snapshot")
+class ApproveSnapshot(Action[Snapshot]):
+    """Replace those parts of the gate's snapshot that are given."""
+
+    envelopes: Envelopes | None = None
+    roles: dict[str, tuple[str, ...]] | None = None
+    relations: dict[str, dict[str, tuple[str, ...]]] | None = None
