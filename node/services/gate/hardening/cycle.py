@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import functools
 from typing import NamedTuple
 
 import msgspec
@@ -24,7 +23,7 @@ from node.services.gate.hardening import (
     learn_later,
     lessons,
 )
-from node.services.gate.hardening.queue import Queue, Queued
+from node.services.gate.hardening.queue import Queue, Queued, only_the_node
 from node.services.gate.hardening.study import Study
 from node.services.gate.hardening.suggesting import suggestions
 from node.units import when
@@ -38,11 +37,15 @@ class _Start(NamedTuple):
     log: list[Past]
     waiting: list[Queued]
     declined: set[str]
+    called_off: bool  # the timer was set before the owner turned it off
 
 
 async def learn(task: Task, action: Learn) -> Cycle:
+    only_the_node(task.principal)
     log = await task.survey(history.recent)
     start = await task.transact(lambda ctx: _begin(ctx, log))
+    if start.called_off:
+        return Cycle(when(start.now), task.principal.name, 0, len(start.waiting), [], [], start.digest, True)
     findings = start.waiting[:MAX_AT_ONCE]
     suggested, notes = await suggestions(task, findings)
 
@@ -85,6 +88,7 @@ def _begin(ctx: Context, log: list[Past]) -> _Start:
         history.with_roles(ctx, log),
         waiting,
         declined,
+        called_off=ctx.principal.name == "system" and not ctx.settings.is_on("gate.learn"),
     )
 
 
@@ -92,7 +96,7 @@ def _commit(ctx: Context, cycle: Cycle, outcomes: dict[int, str]) -> Cycle:
     if ctx.decisions.in_force().digest != cycle.policy:  # what was proved of the old one may not hold of this
         raise HomeTrouble("The policy changed during the cycle.", "Run it again.", code="policy_changed")
     if forms := [lesson.form for lesson in cycle.lessons if lesson.state == "deployed"]:
-        amended = amend(_dated(ctx), lambda text: functools.reduce(editing.add, forms, text))
+        amended = amend(_dated(ctx), lambda text: editing.add(text, "\n\n".join(forms)))
         cycle.policy = amended.policy
         if not amended.in_file:
             cycle.notes.append(
@@ -100,6 +104,7 @@ def _commit(ctx: Context, cycle: Cycle, outcomes: dict[int, str]) -> Cycle:
             )
     for lesson in cycle.lessons:
         lessons.record(ctx, lesson)
+    lessons.trim(ctx)
     Queue(ctx.db).settle(outcomes)
     if cycle.findings or cycle.lessons:
         ctx.db.execute("INSERT INTO cycles VALUES (NULL, ?, ?)", (ctx.now, msgspec.json.encode(cycle)))

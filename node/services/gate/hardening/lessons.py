@@ -12,7 +12,7 @@ from node.gate import Policy, editing
 from node.gate.learning.drafts import PREFIX
 from node.gate.syntax import Rule, show
 from node.services.gate.amending import amend
-from node.services.gate.hardening import AcceptLesson, Lesson, ListLessons, RollBack
+from node.services.gate.hardening import MAX_KEPT, AcceptLesson, Lesson, ListLessons, RollBack
 from node.units import when
 
 
@@ -24,6 +24,14 @@ def record(ctx: Context, lesson: Lesson) -> Lesson:
     row = (lesson.name, lesson.time.timestamp(), msgspec.json.encode(lesson))
     ctx.db.execute("INSERT OR REPLACE INTO lessons VALUES (?, ?, ?)", row)
     return lesson
+
+
+def trim(ctx: Context) -> None:
+    """A deployed rule whose record is dropped is still listed, and can still be rolled back."""
+    query = (
+        "DELETE FROM lessons WHERE name IN (SELECT name FROM lessons ORDER BY time DESC LIMIT -1 OFFSET ?)"
+    )
+    ctx.db.execute(query, (MAX_KEPT,))
 
 
 def newest_first(ctx: Context) -> Iterator[Lesson]:

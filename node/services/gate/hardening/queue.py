@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from node.context import Principal
+from node.errors import Denied
 from node.gate import Request
 from node.gate.learning.replay import describe
 from node.services.gate.hardening import MAX_KEPT, MAX_OPEN, Finding, Source
@@ -71,6 +73,12 @@ class Queue:
                (SELECT id FROM findings WHERE outcome NOT NULL ORDER BY id DESC LIMIT -1 OFFSET ?)""",
             (MAX_KEPT,),
         )
+
+
+def only_the_node(principal: Principal) -> None:
+    """Feeding the queue and running a cycle end in edits of the policy, so no permit gives those to an agent."""
+    if principal.name not in ("owner", "system"):
+        raise Denied("Only the owner and the node itself may harden the policy.", "Ask the owner.")
 
 
 def _queued(row: tuple[int, float, Source, bytes, int, int, str, str | None]) -> Queued:

@@ -2,14 +2,12 @@
 
 from pathlib import PurePosixPath
 
-from dag.errors import Invalid
 from node.actions import Facts, Listing, listing
 from node.context import Context
 from node.errors import BadInput, NotFound
 from node.gate import Request, decide
 from node.gate.learning.drafts import PREFIX
 from node.gate.learning.replay import ruling
-from node.gate.request import kind_of
 from node.services.gate.hardening import (
     MAX_AT_ONCE,
     Finding,
@@ -19,7 +17,7 @@ from node.services.gate.hardening import (
     learn_later,
 )
 from node.services.gate.hardening.history import entry_at, request_of
-from node.services.gate.hardening.queue import Queue
+from node.services.gate.hardening.queue import Queue, only_the_node
 
 
 def mistake(ctx: Context, action: ReportMistake) -> Finding:
@@ -47,7 +45,8 @@ def mistake(ctx: Context, action: ReportMistake) -> Finding:
 
 
 def kernel(ctx: Context, action: ReportKernelDenials) -> int:
-    if checked_kind(action.principal) != "agent":  # what is learned unasked binds only agents
+    only_the_node(ctx.principal)
+    if not action.principal.startswith("agent:"):  # what is learned unasked binds only agents
         return 0
     policy, why, new = ctx.decisions.in_force().policy, "The kernel refused this to a confined program.", 0
     for refusal in action.refusals[:MAX_AT_ONCE]:
@@ -64,10 +63,3 @@ def kernel(ctx: Context, action: ReportKernelDenials) -> int:
 def list_findings(ctx: Context, action: ListFindings) -> Listing[Finding]:
     found = Queue(ctx.db).newest_first(action.since.timestamp() if action.since else 0)
     return listing((queued.shown() for queued in found), action.limit, reverse=True)
-
-
-def checked_kind(principal: str) -> str:
-    try:
-        return kind_of(principal)
-    except Invalid as error:
-        raise BadInput(f"{principal[:80]!r} is not a principal.", f"Remember that {error}.") from None
