@@ -26,6 +26,7 @@ class Registry:
             if issubclass(declared.arguments, Inbound):
                 self.inbound.setdefault(declared.arguments.TYPE, declared.arguments)
         self.chores = [name for name, declared in self.actions.items() if declared.arguments.CHORE]
+        self.effects: dict[str, str] = {name: declared.effect for name, declared in self.actions.items()}
 
     @classmethod
     def installed(cls) -> Self:

@@ -5,12 +5,10 @@ from datetime import datetime
 import click
 
 from node import units
-from node.cli import gate_learning, gate_rules, session, shell
-from node.home import Home
-from node.services.gate import ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
+from node.cli import gate_learning, gate_proving, gate_rules, session, shell
+from node.services.gate import CheckGateLog, Decided, LogCheck, ReadGateLog
 
 SHOWN = 50  # decisions, unless asked for more
-MAX_POLICY = 8 << 20  # bytes read; the gate applies the exact limit
 
 
 @click.group(cls=shell.Group)
@@ -46,16 +44,8 @@ def _checked(check: LogCheck) -> str:
     return f"The chain is broken after decision {check.entries}: the log has been changed."
 
 
-@gate.command()
-@click.argument("file", required=False)
-def apply(file: str | None) -> None:
-    """Put FILE, or the home's policy.org, in force. A broken policy is refused, and the last good one stays."""
-    home = Home(shell.chosen_home())
-    home.require()
-    adopted = session.call(ApplyPolicy(session.read_file(file or home.policy, MAX_POLICY)))
-    shell.emit(
-        adopted, lambda _: f"Policy {adopted.policy} is {'now' if adopted.changed else 'already'} in force."
-    )
+gate.add_command(gate_proving.apply)
+gate.add_command(gate_proving.prove)
 
 
 for _command in (gate_rules.allow, gate_rules.forbid, gate_rules.rule, gate_rules.snapshot):

@@ -7,6 +7,8 @@ import msgspec
 from node.gate.request import Decision, Request
 
 Status = Literal["proved", "false", "vacuous", "unknown"]
+# In rising order. Where no rule speaks, a request is open; but a peer's is unheard, unless they are in `HEARD`.
+Standing = Literal["denied", "unheard", "open", "permitted"]
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -27,11 +29,13 @@ class Change(msgspec.Struct, frozen=True):
     words: str
     before: Decision
     after: Decision
+    was: Standing
+    now: Standing
     odd: bool = False  # the node makes no such request: it is malformed, or lacks what its action carries
 
 
 class Difference(msgspec.Struct, frozen=True):
-    """Examples of what an edit changes, in the order denied < left open < permitted.
+    """Examples of requests whose `Standing` an edit raises, or lowers.
 
     `only_narrows` is a proof that no request at all moves up, and `only_widens` that none moves down; both
     hold if nothing changes. An empty list proves nothing. `more` says that the lists are cut short.

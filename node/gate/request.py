@@ -11,6 +11,7 @@ Value = str | int | bool
 Layer = Literal["boundary", "envelope", "constraint", "default", "oracle", "approval", "error"]
 
 KINDS = ("owner", "system", "agent", "peer", "stranger")
+HEARD = "heard"  # the policy's group of peers whose open requests are not simply denied
 
 
 class Request(msgspec.Struct, frozen=True):

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from typing import get_args
 
-from node.gate.findings import Change, Difference
+from node.gate.findings import Change, Difference, Standing
 from node.gate.layers import decide
 from node.gate.policy import Policy
 from node.gate.proving.reading import Atlas, Reading
 from node.gate.proving.solver import Problem, Solver, Term, Undecided
 from node.gate.proving.unknown import Unknown, trimmed
 from node.gate.proving.wording import in_words
-from node.gate.request import Decision, Request
+from node.gate.request import HEARD, Request
 
 MAX_EXAMPLES = 8  # in each direction
+
+_ORDER = get_args(Standing)
 
 
 def difference(old: Policy, new: Policy, effects: Mapping[str, str] = {}) -> Difference:
@@ -50,10 +53,10 @@ class _Comparison:
         moves = problem.any(
             problem.both(high, problem.no(low)) for low, high in zip(lower, higher, strict=True)
         )
-        permitted = higher[1]  # to gain or lose a permit says more than to be left open
+        permitted = higher[-1]  # to gain or lose a permit says more than to be left open
 
         def confirm(request: Request) -> bool:
-            before, after = map(_rank, self._decisions(request))
+            before, after = (_ORDER.index(_standing(request, a.policy)) for a in (self._old, self._new))
             return after > before if up else after < before
 
         if not (any_at_all := find(moves, confirm)):
@@ -65,12 +68,12 @@ class _Comparison:
         if goal == first:
             yield self._change(any_at_all, odd=True)
 
-    def _decisions(self, request: Request) -> tuple[Decision, Decision]:
-        return decide(request, self._old.policy), decide(request, self._new.policy)
-
     def _change(self, request: Request, odd: bool = False) -> Change:
-        request = trimmed(request, self._decisions)
-        return Change(request, in_words(request), *self._decisions(request), odd)
+        policies = self._old.policy, self._new.policy
+        request = trimmed(request, lambda r: [(decide(r, p), _standing(r, p)) for p in policies])
+        before, after = (decide(request, policy) for policy in policies)
+        was, now = (_standing(request, policy) for policy in policies)
+        return Change(request, in_words(request), before, after, was, now, odd)
 
     def _cause(self, change: Change) -> Term:
         """Where the same rules decide. If one of the two was edited, that one alone is the cause."""
@@ -84,8 +87,13 @@ class _Comparison:
                 (others if is_kept else edited).append(term)
             elif decision.layer == "error":
                 edited.append(self._problem.no(reading.located))
-        return self._problem.all(edited or others)
+        unruled = self._problem.all(
+            self._problem.both(terms[0], self._problem.no(terms[-1])) for terms in self._standings
+        )
+        return self._problem.all(edited or others or [unruled])
 
 
-def _rank(decision: Decision) -> int:
-    return 2 if decision.permit else int(decision.layer == "default")
+def _standing(request: Request, policy: Policy) -> Standing:
+    if (decision := decide(request, policy)).layer != "default":
+        return "permitted" if decision.permit else "denied"
+    return "unheard" if request.kind == "peer" and HEARD not in policy.who(request) else "open"

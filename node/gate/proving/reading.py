@@ -10,7 +10,7 @@ from node.gate.closures import Context, compile_expression
 from node.gate.policy import OPTIONAL_FACTS, Domain, Policy
 from node.gate.proving.solver import FALSE, TRUE, Term, number
 from node.gate.proving.unknown import PRINCIPAL, Unknown
-from node.gate.request import KINDS, Request, Value
+from node.gate.request import HEARD, KINDS, Request, Value
 from node.gate.snapshot import Snapshot
 from node.gate.syntax import (
     Call,
@@ -25,6 +25,7 @@ from node.gate.syntax import (
     Matches,
     OneOf,
     Related,
+    Role,
     Rule,
     Selector,
     Starts,
@@ -58,12 +59,15 @@ class Atlas:
         self.rules = {rule.name: Placed(rule, domain) for domain in policy.domains for rule in domain.rules}
         self.selectors: dict[str, list[Selector]] = defaultdict(list)  # a domain's own, then its descendants'
         self.groups: dict[str, list[Group]] = defaultdict(list)
+        self.roles: set[str] = set()
         for domain in policy.domains:
             for ancestor in domain.lineage:
                 self.selectors[policy.domains[ancestor].name] += domain.selectors
             for statement in domain.statements:
                 if isinstance(statement, Group):
                     self.groups[statement.name].append(statement)
+                elif isinstance(statement, Role):
+                    self.roles.add(statement.name)
         self.top = policy.domains[0].name
         self.selecting = list(dict.fromkeys(selector.fact for selector in self.selectors[self.top]))
 
@@ -114,12 +118,15 @@ class Reading:
             (self.fails(placed), FALSE if placed.rule.kind == "permit" else self.speaks(placed))
         )
 
-    def standing(self) -> tuple[Term, Term]:
-        """Where the request is at least left open, and where it is permitted."""
+    def standing(self) -> list[Term]:
+        """Where the request reaches each `Standing` above the lowest."""
         problem = self._problem
-        denied = problem.any(map(self.denies, self._atlas.rules.values()))
-        spared = problem.both(self.located, problem.no(denied))
-        return spared, problem.both(spared, problem.any(map(self.speaks, self._atlas.of_kind("permit"))))
+        spared = problem.both(
+            self.located, problem.no(problem.any(map(self.denies, self._atlas.rules.values())))
+        )
+        permit = problem.any(map(self.speaks, self._atlas.of_kind("permit")))
+        heard = problem.implies(self._request.is_of_kind("peer"), self.truth(Is(HEARD)).true)
+        return [spared, problem.both(spared, problem.any((permit, heard))), problem.both(spared, permit)]
 
     def truth(self, test: Expression) -> Truth:
         request, either = self._request, self._problem.any
@@ -210,7 +217,7 @@ class Reading:
         for name in names:
             if name in KINDS:
                 yield self._request.is_of_kind(name)
-            elif name not in self._atlas.groups:
+            elif name in self._atlas.roles:
                 yield self._request.has_role(name)
             for group in self._atlas.groups.get(name, ()):
                 yield self._request.among(PRINCIPAL, group.principals)

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from node.actions import Action, Limit, Listing, Moment, Service
+from node.gate.findings import Conflict, Difference
 
 POLICY = "policy"  # the kind of item
 
@@ -39,6 +40,13 @@ class Adopted(Struct):
     changed: bool
 
 
+class Review(Struct):
+    policy: str
+    replaces: str
+    difference: Difference
+    conflicts: list[Conflict]
+
+
 @service.action("gate.log", "read", "handlers:read_log")
 class ReadGateLog(Action[Listing[Decided]]):
     """List the gate's decisions, oldest first."""
@@ -55,6 +63,13 @@ class CheckGateLog(Action[LogCheck]):
 
 @service.action("gate.apply", "admin", "handlers:apply")
 class ApplyPolicy(Action[Adopted]):
-    """Put a policy in force. A broken one is refused, and the last good one stays."""
+    """Put a policy in force. One that is broken or unproved is refused, and the last good one stays."""
+
+    policy: bytes
+
+
+@service.action("gate.review", "admin", "handlers:review")
+class ReviewPolicy(Action[Review]):
+    """Say what a policy would change, or refuse it as `gate.apply` would."""
 
     policy: bytes

@@ -1,10 +1,22 @@
+import asyncio
+import functools
 from itertools import takewhile
 
 from node.actions import Listing, listing
 from node.context import OWNER, Context, Task
 from node.errors import BadInput
-from node.gate import PolicyError, decide
-from node.services.gate import POLICY, Adopted, ApplyPolicy, CheckGateLog, Decided, LogCheck, ReadGateLog
+from node.gate import Policy, PolicyError, decide
+from node.services.gate import (
+    POLICY,
+    Adopted,
+    ApplyPolicy,
+    CheckGateLog,
+    Decided,
+    LogCheck,
+    ReadGateLog,
+    Review,
+    ReviewPolicy,
+)
 from node.state.changes import after
 from node.state.decisions import Decisions, Entry, compiled
 from node.units import when
@@ -49,13 +61,29 @@ def apply(ctx: Context, action: ApplyPolicy) -> Adopted:
 
 
 def adopt(ctx: Context, text: bytes, time: float) -> None:
+    """The one way by which a policy comes into force, whoever wrote it."""
     _checked(text)
     ctx.decisions.adopt(text, time)
     ctx.changes.note(POLICY, b"")
 
 
+async def review(task: Task, action: ReviewPolicy) -> Review:
+    old, replaced = await task.transact(lambda ctx: ctx.decisions.in_force())
+    effects = task.node.registry.effects
+
+    def examine() -> Review:
+        from node.gate import proving
+
+        digest, new = _checked(action.policy), compiled(action.policy).policy.given(old.snapshot)
+        conflicts = proving.conflicts(new, overlaps=False)
+        return Review(digest, replaced, proving.difference(old, new, effects), conflicts)
+
+    return await asyncio.to_thread(examine)
+
+
+@functools.lru_cache(maxsize=4)
 def _checked(text: bytes) -> str:
-    """The policy's digest."""
+    """The policy's digest, if it is well formed, leaves the owner a way to change it, and is proved."""
     hint = "Mend policy.org and apply it again. The last good policy is still in force."
     try:
         policy, digest = compiled(text)
@@ -64,4 +92,15 @@ def _checked(text: bytes) -> str:
     if not (decision := decide(OWNER.request(ApplyPolicy(text), {}), policy)).permit:
         message = f"Under that policy you could never apply another: {decision.reason}"
         raise BadInput(message, hint, code="bad_policy")
+    _require_proofs(policy)
     return digest
+
+
+def _require_proofs(policy: Policy) -> None:
+    from node.gate.proving import prove
+
+    if failed := [verdict for verdict in prove(policy) if verdict.status != "proved"]:
+        first, others = failed[0], f" In all, {len(failed)} are not proved." if failed[1:] else ""
+        message = f"The boundary `{first.rule}` is not proved ({first.status}). {first.reason}{others}"
+        hint = "Mend it; `passepartout gate prove FILE` checks a policy. The last good one is still in force."
+        raise BadInput(message, hint, code="unproved")
