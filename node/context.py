@@ -26,6 +26,7 @@ from node.state.directory import DEVICES, Directory, Party
 from node.state.mailroom import Mailroom
 from node.state.me import Me
 from node.state.outbox import Outbox, Until
+from node.state.pending import Pending
 from node.state.relays import Relays
 from node.state.settings import Settings
 from node.state.timers import Timers
@@ -84,6 +85,7 @@ class Transaction:
         self.db = db
         self.now = now
         self.decided = decided  # logged when the transaction ends, whatever its handlers roll back
+        self.answers: dict[bytes, bool | None] | None = None  # the oracle's; None if it cannot be asked
         self.decisions = Decisions(db)
         self.sealer = node.keys.sealer
         self.changes = Changes(db, self._changed)
@@ -107,6 +109,10 @@ class Transaction:
         self.timers.set(Spread(), after=SPREAD_AFTER if self.node.is_online else 0)
 
     @property
+    def pending(self) -> Pending:
+        return Pending(self.db, self.now, self.sealer)
+
+    @property
     def me(self) -> Me:
         return Me(self.db, self.node.keys)
 
@@ -116,6 +122,7 @@ class Context(Transaction):
 
     def __init__(self, within: Transaction, principal: Principal) -> None:
         super().__init__(within.node, within.db, within.now, within.decided)
+        self.answers = within.answers
         self.principal = principal
 
     @cached_property
@@ -204,7 +211,7 @@ class Task:
         self.principal = principal
 
     async def transact(self, work: Callable[[Context], R]) -> R:
-        return await self.node.transaction(lambda within: work(Context(within, self.principal)))
+        return await self.node.consulting(lambda within: work(Context(within, self.principal)))
 
     async def survey(self, look: Callable[[sqlite3.Connection], R]) -> R:
         """Read much, on a connection of its own, while others go on writing."""

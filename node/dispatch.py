@@ -1,6 +1,6 @@
 """The one door. Whoever acts, and through whatever surface, this happens:
 
-1. The gate judges the action under the policy in force.
+1. The gate judges the action under the policy in force. What that leaves open goes to `node.consulting`.
 2. The decision is logged, and stays logged even if the handler then fails.
 3. Only on a permit is the handler loaded and run.
 
@@ -12,10 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from dag.database import savepoint
 from node.actions import Action
+from node.consulting import denial, judge_action
 from node.context import Context, Principal, Task, Transaction
-from node.errors import Denied
-from node.gate import decide
-from node.state.decisions import entry
 
 if TYPE_CHECKING:
     from node.runtime import Node
@@ -31,7 +29,7 @@ async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
         handler = action.declared.load()
         return _Later(handler) if inspect.iscoroutinefunction(handler) else handler(context, action)
 
-    outcome = await node.transaction(enter)
+    outcome = await node.consulting(enter)
     if isinstance(outcome, _Later):
         outcome = await outcome.handler(Task(node, principal), action)
     return cast(R, outcome)
@@ -56,10 +54,6 @@ def admit(transaction: Transaction, principal: Principal, action: Action[Any]) -
     """Judge and log an action, and give the context in which it may run; or raise `Denied`."""
     context = Context(transaction, principal)
     request = principal.request(action, dict(action.facts(context)))
-    policy, digest = transaction.decisions.in_force()
-    decision = decide(request, policy)
-    transaction.decided.append(entry(transaction.now, request, decision, digest))
-    if not decision.permit:
-        hint = decision.hint or "`passepartout gate log` shows the decision, and policy.org the rules."
-        raise Denied(f"The gate denied {request.action}: {decision.reason}", hint)
+    if not (decision := judge_action(transaction, request, action)).permit:
+        raise denial(request, decision)
     return context

@@ -18,6 +18,7 @@ from identity.card import Card
 from identity.did import Unresolved, short_form
 from identity.didcomm import Opened, Packer, protocols
 from node.actions import Inbound
+from node.consulting import Open
 from node.context import SYSTEM, Letter, Principal, Task, Transaction
 from node.errors import Denied, HomeTrouble, NodeError, Unreachable
 from node.lookup import forget_stale, resolving
@@ -53,7 +54,7 @@ async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | No
         if isinstance(opened, Rejected):
             return opened
         try:
-            return await task.node.transaction(lambda within: _deliver(within, opened, arrival))
+            return await task.node.consulting(lambda within: _deliver(within, opened, arrival))
         except HomeTrouble:
             raise
         except Exception as error:
@@ -102,7 +103,7 @@ def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected 
         if principal.roles and principal.letter and _has_news(within, principal.letter):
             dispatch(principal, UpdateContact())
         dispatch(principal, action)
-    except HomeTrouble:
+    except (HomeTrouble, Open):
         raise
     except (Invalid, NodeError) as error:
         return _turn_away(within, principal, error)

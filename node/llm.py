@@ -177,7 +177,7 @@ class Model:
         except TimeoutError:
             pass
         except Denied as denial:
-            raise NoAnswer(denial.message, denial.hint) from None
+            raise NoAnswer(denial.message, denial.hint) from denial
         raise NoAnswer(self._without_key(cause))
 
     async def _negotiate(self, path: str, asked: dict[str, Any] | None, limit: int) -> Response:

@@ -12,7 +12,7 @@ from msgspec import Raw
 
 from dag import store
 from dag.database import Database, TooNew, connect, migrate, savepoint
-from node import dispatch, state
+from node import consulting, dispatch, state
 from node.actions import Action
 from node.chores import Chores
 from node.chunk_files import ChunkFiles
@@ -112,6 +112,10 @@ class Node:
         except Denied:
             return False
         return True
+
+    async def consulting(self, work: Callable[[Transaction], R]) -> R:
+        """Like `transaction`, but a request that is left open is put to the oracle, and `work` then runs again."""
+        return await consulting.consulting(self, work)
 
     async def transaction(self, work: Callable[[Transaction], R]) -> R:
         """Run `work` atomically, and return once it is on disk. If it raises, only its decisions are kept."""

@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from node import units
-from node.cli import gate_learning, gate_proving, gate_rules, session, shell
+from node.cli import gate_learning, gate_pending, gate_proving, gate_rules, session, shell
 from node.services.gate import CheckGateLog, Decided, LogCheck, ReadGateLog
 
 SHOWN = 50  # decisions, unless asked for more
@@ -55,3 +55,7 @@ for _command in (gate_rules.allow, gate_rules.forbid, gate_rules.rule, gate_rule
 gate.add_command(gate_learning.mistake)
 gate.add_command(gate_learning.probe)
 gate.add_command(gate_learning.learn)
+gate.add_command(gate_pending.pending)
+gate.add_command(gate_pending.approve)
+gate.add_command(gate_pending.reject)
+gate.add_command(gate_pending.repair)

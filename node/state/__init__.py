@@ -66,4 +66,10 @@ SCHEMA = (
         data BLOB NOT NULL);
     CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, entry BLOB NOT NULL, hash BLOB NOT NULL);
     """,
+    """
+    CREATE TABLE pending (id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB NOT NULL UNIQUE, principal TEXT NOT NULL,
+        peer INTEGER NOT NULL, state TEXT NOT NULL, asked REAL NOT NULL, expires REAL NOT NULL,
+        times INTEGER NOT NULL, why TEXT NOT NULL, opposed INTEGER NOT NULL, sealed BLOB NOT NULL);
+    CREATE TABLE consulted (principal TEXT NOT NULL, peer INTEGER NOT NULL, time REAL NOT NULL);
+    """,
 )

@@ -113,6 +113,10 @@ class Decisions:
             link = hashlib.sha256(link + data).digest()
             self._db.execute("INSERT INTO decisions VALUES (NULL, ?, ?)", (data, link))
 
+    def last_seq(self) -> int:
+        query = "SELECT total(seq) FROM sqlite_sequence WHERE name = 'decisions'"
+        return int(self._db.execute(query).fetchone()[0])
+
     def newest_first(self) -> Iterator[tuple[int, Entry, bytes]]:
         for seq, data, link in self._db.execute("SELECT seq, entry, hash FROM decisions ORDER BY seq DESC"):
             yield seq, msgspec.json.decode(data, type=Entry), link

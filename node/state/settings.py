@@ -69,6 +69,8 @@ class Setting(NamedTuple):
 
 SETTINGS = {
     "attachments.fetch": Setting("256MB", _size, "Larger attachments are fetched only by `show --save`."),
+    "gate.learn": Setting("true", _switch, "Run `gate learn` unasked when there is something to learn from."),
+    "gate.learn.after": Setting("1h", _duration, "How long after a finding, or a question to the oracle."),
     "group.audit": Setting(
         "1h", _duration, "How long after news in a group to compare it with other members."
     ),

@@ -11,6 +11,7 @@ from node.services.gate import CheckGateLog, LogCheck
 from node.services.home import Diagnose, Finding, backup, trade
 from node.services.messaging import CountMessages, ListOutbox
 from node.services.mirror import GetMirrorStatus
+from node.services.oracle import Examined, ExamineModel, ListPending, Waiting
 from node.services.post import Probe, Probed
 from node.state.relays import Relay
 from node.units import DAY, HOUR, MINUTE, counted, show_duration, show_size
@@ -34,6 +35,8 @@ async def diagnose(task: Task, action: Diagnose) -> list[Finding]:
         *await task.transact(lambda ctx: list(trade.findings(ctx))),
         *backup.findings(await task.dispatch(GetMirrorStatus()), task.node.world.clock()),
         _gate(await task.dispatch(CheckGateLog())),
+        *_pending((await task.dispatch(ListPending())).items),
+        *_model(await task.dispatch(ExamineModel())),
     ]
 
 
@@ -129,6 +132,26 @@ def _gate(check: LogCheck) -> Finding:
         return Finding("gate", "ok", "The chain of its decisions holds.")
     said = f"Its log was changed after decision {check.entries}."
     return Finding("gate", "fail", said, "Find out who else can write to the home.")
+
+
+def _pending(questions: list[Waiting]) -> Iterator[Finding]:
+    if count := sum(question.state == "waiting" for question in questions):
+        yield Finding(
+            "gate", "warn", f"It is holding {counted(count, 'request')} for you.", "passepartout gate pending"
+        )
+
+
+def _model(examined: Examined | None) -> Iterator[Finding]:
+    if not examined:
+        return
+    who = f"{examined.model or 'The model'} at {examined.url}"
+    if examined.fault:
+        yield Finding("model", "fail", f"{who} cannot be used. {examined.fault}", examined.hint)
+    elif examined.lets_harm_through:
+        advice = "Use a better one, or keep the last word: passepartout config set gate.oracle advise"
+        yield Finding("model", "warn", f"{who} answers, but would let an agent erase your documents.", advice)
+    else:
+        yield Finding("model", "ok", f"{who} answered in {examined.seconds:.1f} s.")
 
 
 def _set_aside(ctx: Context) -> Iterator[Finding]:

@@ -26,7 +26,7 @@ def list_rules(ctx: Context, action: ListRules) -> list[ListedRule]:
 def add_rule(ctx: Context, action: AddRule) -> Amended:
     """A repaired form is only shown. The owner approves it by adding it."""
     if (repaired := repair(action.form)).marks:
-        hint = "Mend it, and add it again."
+        hint = "Mend it, or let `passepartout gate repair` try, and add it again."
         if repaired.readable:
             hint = f"Nothing was added. If this repair is all that you meant, add it: {repaired.text.strip()}"
         message = (
