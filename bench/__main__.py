@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-ALL = ("envelopes", "startup", "relay", "sync", "catch_up", "store", "governance", "compute", "market")
+ALL = (
+    "envelopes",
+    "startup",
+    "relay",
+    "sync",
+    "catch_up",
+    "store",
+    "governance",
+    "compute",
+    "market",
+    "proving",
+    "gate",
+)
 
 statuses = []
 for name in sys.argv[1:] or ALL:

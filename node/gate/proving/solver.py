@@ -30,19 +30,30 @@ class Solver:
     """One instance of Z3, for one thread. It holds one `Problem` at a time."""
 
     def __init__(self) -> None:
-        self._context = z3.Context()
-        self.run(f"(set-option :rlimit {EFFORT})")
-
-    def run(self, commands: str) -> str:
-        return str(z3.Z3_eval_smtlib2_string(self._context.ref(), commands))
+        self._context: z3.Context | None = None
 
     @contextlib.contextmanager
     def problem(self) -> Iterator["Problem"]:
-        self.run("(push)")
+        if self._context is None:
+            self._context = z3.Context()
+        self.run(f"(set-option :rlimit 0)(push)(set-option :rlimit {EFFORT})")
         try:
             yield Problem(self)
         finally:
-            self.run("(pop)")
+            with contextlib.suppress(Undecided):
+                self.run("(pop)")
+
+    def run(self, commands: str) -> str:
+        """Z3 may run out of steps in any command. Then it is not asked again about that problem."""
+        if self._context is None:
+            raise Undecided
+        try:
+            return str(z3.Z3_eval_smtlib2_string(self._context.ref(), commands))
+        except z3.Z3Exception as error:
+            if not re.search("canceled|resource limit", str(error)):
+                raise
+            self._context = None
+            raise Undecided from None
 
 
 class Problem:
