@@ -59,12 +59,16 @@ class Home:
             raise self.trouble(error) from None
 
     def finish_moving_in(self, draft: Path) -> None:
-        """Take the rest of a draft whose keys are here already; the database last."""
+        """Take the rest of a draft whose keys are here already; the database last.
+
+        Its write-ahead log comes too: on a full disk, closing the draft could not empty it.
+        """
         import shutil
 
-        for path in (self.policy, self.chunks, self.database):
+        log = self.database.with_name(f"{self.database.name}-wal")
+        for path in (self.policy, self.chunks, log, self.database):
             with contextlib.suppress(FileNotFoundError):
-                if not path.exists():
+                if not path.exists() and not self.database.exists():
                     (draft / path.name).rename(path)
         sync_folder(self.folder)
         shutil.rmtree(draft, ignore_errors=True)

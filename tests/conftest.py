@@ -1,6 +1,7 @@
-"""What every test shares: the outside vectors, seeded property tests, and the rule on skips."""
+"""What every test shares: the outside vectors, a disk to fill, seeded property tests, and the rule on skips."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,16 @@ def vectors():
     if not folder.is_dir():
         pytest.skip("no test vectors: set PASSEPARTOUT_VECTORS")
     return folder
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("only root can mount a small disk")
+    yield disk
+    subprocess.run(["umount", disk], check=True)
 
 
 @pytest.hookimpl(wrapper=True)

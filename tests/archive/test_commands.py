@@ -10,9 +10,7 @@ import pytest
 from dag import car
 from tests.interop.peers import INSTALLED, SCRIPTS
 from tests.node.commands import User
-from tests.node.test_command_line import fill, small_disk
-
-__all__ = ["small_disk"]
+from tests.node.test_command_line import fill
 
 DATA = random.Random(2).randbytes(1_500_000)
 
@@ -51,7 +49,9 @@ def test_mistakes_are_named(owner, tmp_path):
     assert "--phrase-file" in User(tmp_path / "new").error(2, "import", owner.archive)["hint"]
 
 
-def test_a_full_disk_loses_nothing_and_a_rerun_finishes(owner, small_disk, tmp_path):
+@pytest.mark.long
+@pytest.mark.parametrize("room", [1.8, 2.5])
+def test_a_full_disk_loses_nothing_and_a_rerun_finishes(owner, small_disk, tmp_path, room):
     (older := small_disk / "backup").write_bytes(start := owner.archive.read_bytes()[:999])
     fill(small_disk)
     assert owner.error(5, "export", "-o", older)["code"] == "disk_full"
@@ -59,7 +59,8 @@ def test_a_full_disk_loses_nothing_and_a_rerun_finishes(owner, small_disk, tmp_p
 
     new, command = User(small_disk / "new"), ("import", owner.archive, "--phrase-file", owner.sheet)
     assert (new.error(5, *command)["code"], new.home.exists()) == ("disk_full", False)
-    (small_disk / "filler").write_bytes(bytes(1_700_000))  # room for a home, and not for the film
+    with (small_disk / "filler").open("ab") as filler:  # room for a home, at first only in its log
+        filler.truncate(filler.tell() - int((owner.home / "node.db").stat().st_size * room))
     assert (new.error(5, *command)["code"], new.home.exists()) == ("disk_full", True)
     (small_disk / "filler").unlink()
     assert new.json(*command)["unfinished"] == 0

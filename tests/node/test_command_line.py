@@ -6,7 +6,6 @@ import os
 import pty
 import sqlite3
 import stat
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
@@ -272,17 +271,6 @@ def test_a_message_that_could_not_be_printed_stays_unread(users):
     with Path("/dev/full").open("wb") as full:
         assert "disk is full" in bob.run("inbox", stdout=full, status=5)
     assert bob.texts("inbox") == ["important"]
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", disk], capture_output=True
-    ).returncode:
-        pytest.skip("only root can mount a small disk")
-    yield disk
-    subprocess.run(["umount", disk], check=True)
 
 
 def fill(disk):

@@ -7,7 +7,6 @@ import pytest
 
 from tests.node.commands import User
 from tests.node.mirrors import noise
-from tests.node.test_command_line import small_disk  # noqa: F401
 
 
 @pytest.mark.long
@@ -73,7 +72,7 @@ def test_a_killed_recovery_is_finished_by_the_next(server, tmp_path):
 
 
 @pytest.mark.long
-def test_a_recovery_that_fills_the_disk_is_finished_when_there_is_room(server, tmp_path, small_disk):  # noqa: F811
+def test_a_recovery_that_fills_the_disk_is_finished_when_there_is_room(server, tmp_path, small_disk):
     alice, film = with_a_film(server, tmp_path)
     new = User(small_disk / "new")
     for size in ("100k", "5m"):

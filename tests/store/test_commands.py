@@ -5,7 +5,6 @@ import json
 import os
 import random
 import socket
-import subprocess
 import time
 
 import pytest
@@ -21,17 +20,6 @@ served = pytest.mark.parametrize("served", [False, True])
 @pytest.fixture
 def ada(tmp_path):
     return User(tmp_path / "ada").init("ada")
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=14m", "tmpfs", disk], capture_output=True
-    ).returncode:
-        pytest.skip("only root can mount a small disk")
-    yield disk
-    subprocess.run(["umount", disk], check=True)
 
 
 def raw(user, *arguments):
