@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo test test-long lint peers simulate simulate-votes chaos fuzz bench lock clean
+.PHONY: install demo test test-long lint peers simulate simulate-votes chaos fuzz test-oracle bench lock clean
 
 install: .venv/installed  ## Set up .venv from the lock file
 
@@ -37,6 +37,14 @@ fuzz:  ## Run atheris on each of our parsers for 20 seconds
 	test -d .peers/fuzz || $(PYTHON) -m venv .peers/fuzz
 	.peers/fuzz/bin/pip install --quiet --disable-pip-version-check atheris -r requirements/base.txt
 	.peers/fuzz/bin/python -m tests.fuzz.run --seconds 20
+
+test-oracle: .venv/installed-dev .peers/oracle/model.gguf  ## Ask a real small model (needs llama.cpp's llama-server)
+	$(BIN)/pytest -s tests/oracle/real/llama.py
+
+.peers/oracle/model.gguf:
+	$(PYTHON) -m venv .peers/oracle
+	.peers/oracle/bin/pip install --quiet --disable-pip-version-check gguf huggingface_hub
+	.peers/oracle/bin/python tests/oracle/real/convert.py $@
 
 bench: .venv/installed-dev peers  ## Measure against peers and floors
 	$(BIN)/python -m bench

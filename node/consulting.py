@@ -47,10 +47,9 @@ class Ruling(NamedTuple):
 class Open(Denied):
     """Unwinds a transaction so that its question can be asked. To a handler that catches it, it is a denial."""
 
-    def __init__(self, question: Question, denial: Denied, logged: list[Entry]) -> None:
+    def __init__(self, question: Question, denial: Denied) -> None:
         super().__init__(denial.message, denial.hint)
         self.question = question
-        self.logged = logged
 
 
 def denial(request: Request, decision: Decision) -> Denied:
@@ -79,14 +78,18 @@ async def consult(
     return await consulting(task.node, work)
 
 
-def judge_action(transaction: Transaction, request: Request, action: Action[Any]) -> Decision:
+def judge_action(
+    transaction: Transaction, request: Request, action: Action[Any], *, approved: bool
+) -> Decision:
+    """Judge and log an action, which may be a step of one that the owner has `approved`."""
+
     def question() -> Question:
         shown = msgspec.json.encode(action).decode()
         if len(shown) > MAX_SHOWN:
             shown = f"{shown[:MAX_SHOWN]}... and {len(shown) - MAX_SHOWN:,} more characters"
         return Question(_key(transaction, [request], action), [request], arguments=shown)
 
-    return _judge(transaction, [request], question).decision
+    return _judge(transaction, [request], question, approved=approved).decision
 
 
 async def consulting(node: "Node", work: Callable[[Transaction], R]) -> R:
@@ -97,9 +100,8 @@ async def consulting(node: "Node", work: Callable[[Transaction], R]) -> R:
         transaction.answers = answers
         try:
             return work(transaction)
-        except Open as raised:  # the next attempt logs what comes of it
-            unsettled = set(map(id, raised.logged))
-            transaction.decided[:] = [each for each in transaction.decided if id(each) not in unsettled]
+        except Open:
+            transaction.decided.clear()  # nothing came of these, and the next attempt makes them again
             raise
 
     while True:
@@ -123,13 +125,19 @@ def _judge(
     *,
     spend: bool = True,
     repaired: bool = False,
+    approved: bool = False,
 ) -> Ruling:
     policy, digest = transaction.decisions.in_force()
     decisions = [decide(request, policy) for request in requests]
     held = unasked = None
     if repaired:
         decisions = list(map(_doubted, requests, decisions))
-    if {each.layer for each in decisions if not each.permit} == {"default"} and _is_heard(requests, policy):
+    heard = {each.layer for each in decisions if not each.permit} == {"default"} and _is_heard(
+        requests, policy
+    )
+    if heard and approved:
+        decisions = [settle(request, policy, True, "approval") for request in requests]
+    elif heard:
         question, answers = ask(), transaction.answers
         held = transaction.pending.find(question.key)
         answer = answers.get(question.key) if answers else None
@@ -148,7 +156,7 @@ def _judge(
     place = min(range(len(decisions)), key=lambda place: _precedence(decisions[place]))
     request, decision = requests[place], decisions[place]
     if unasked:
-        raise Open(unasked, denial(request, decision), logged)
+        raise Open(unasked, denial(request, decision))
     if not held or decision.permit:
         return Ruling(decision, request, logged[place])
     hint = f"It waits for the owner, who can allow it once with `passepartout gate approve {held.id}`."

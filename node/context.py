@@ -60,6 +60,9 @@ class Principal(NamedTuple):
     name: str
     roles: frozenset[str] = frozenset()
     letter: Letter | None = None
+    approved: bool = (
+        False  # inside an action that the owner approved, and so its steps too where they are open
+    )
 
     @classmethod
     def agent(cls, name: str) -> "Principal":
@@ -174,7 +177,7 @@ class Context(Transaction):
 
     def permits(self, action: Action[Any]) -> bool:
         """Ask the gate without running the handler, when this action would do the same by another way."""
-        return self.node.permits(self, self.principal, action)
+        return self.node.permits(self, self.principal._replace(approved=False), action)
 
     def post(
         self, to: Party, action: Inbound, *, until: Until = "relayed", device: bytes | None = None

@@ -27,11 +27,12 @@ async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
     def enter(transaction: Transaction) -> Any:
         context = admit(transaction, principal, action)
         handler = action.declared.load()
-        return _Later(handler) if inspect.iscoroutinefunction(handler) else handler(context, action)
+        waits = inspect.iscoroutinefunction(handler)
+        return _Later(handler, context.principal) if waits else handler(context, action)
 
     outcome = await node.consulting(enter)
     if isinstance(outcome, _Later):
-        outcome = await outcome.handler(Task(node, principal), action)
+        outcome = await outcome.handler(Task(node, outcome.principal), action)
     return cast(R, outcome)
 
 
@@ -46,14 +47,17 @@ def dispatch_within(transaction: Transaction, principal: Principal, action: Acti
 
 
 class _Later:
-    def __init__(self, handler: Any) -> None:
+    def __init__(self, handler: Any, principal: Principal) -> None:
         self.handler = handler
+        self.principal = principal
 
 
 def admit(transaction: Transaction, principal: Principal, action: Action[Any]) -> Context:
     """Judge and log an action, and give the context in which it may run; or raise `Denied`."""
     context = Context(transaction, principal)
     request = principal.request(action, dict(action.facts(context)))
-    if not (decision := judge_action(transaction, request, action)).permit:
+    if not (decision := judge_action(transaction, request, action, approved=principal.approved)).permit:
         raise denial(request, decision)
+    if decision.layer == "approval":
+        context.principal = principal._replace(approved=True)
     return context

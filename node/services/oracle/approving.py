@@ -43,7 +43,7 @@ def reject(ctx: Context, action: Reject) -> Waiting:
 
 
 def _owners(ctx: Context, number: int) -> Held:
-    if ctx.principal != OWNER:  # whatever the policy says
+    if ctx.principal.name != OWNER.name:  # whatever the policy says
         raise Denied("Only the owner can approve or reject.", "Ask the owner.")
     if held := ctx.pending.get(number):
         return held

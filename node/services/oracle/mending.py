@@ -1,11 +1,13 @@
 """Repair in two tiers: by rule (`node.gate.repair`), and where that is not enough, by the model.
 
-What the model writes is read like anyone's text. It may change the structure, but it may not drop a string or a number
-or bring in one of its own, and each word that it changed is reported.
+What the model writes is read like anyone's text. It may change the structure, but it may not drop or make up a string,
+a number or a rule, and each word that it changed is reported.
 """
 
 import asyncio
 import difflib
+import itertools
+import re
 from collections import Counter
 
 import msgspec
@@ -14,7 +16,7 @@ from node import llm
 from node.context import Task
 from node.errors import BadInput
 from node.gate import PolicyError, editing
-from node.gate.reader import Form, Word, read, tokens
+from node.gate.reader import read, tokens
 from node.gate.repair import repair
 from node.services.oracle import MAX_FORM, Mended, RepairForm
 
@@ -59,7 +61,7 @@ def _fault(text: str, policy: bytes) -> str | None:
     """Why it cannot be read; or, if it is meant for the policy, why it would not fit there."""
     try:
         forms = read(text)
-        if any(map(_is_statement, forms)):
+        if _kinds(text):
             editing.add(policy, text)
     except PolicyError as error:
         return error.cause
@@ -70,21 +72,21 @@ def _fault(text: str, policy: bytes) -> str | None:
     )
 
 
-def _is_statement(form: Form) -> bool:
-    match form.value:
-        case [Form(Word(head)), *_]:
-            return bool(difflib.get_close_matches(head, _STATEMENTS, cutoff=0.75))
-    return False
-
-
 def _unfaithful(before: str, after: str) -> str | None:
     if len(after) > MAX_FORM:
         return "it is too long"
     if dropped := _values(before) - _values(after):
         return f"it drops {next(iter(dropped))[:80]!r}"
-    known = _bare(before)
-    invented = next((value for value in _values(after) if value not in known), None)
-    return None if invented is None else f"it makes up {invented[:80]!r}"
+    for value in _values(after):  # it may have stood there without its quotes, but not as part of a word
+        if not re.search(rf"(?<![\w./-]){re.escape(value)}(?![\w./-])", _bare(before)):
+            return f"it makes up {value[:80]!r}"
+    return None if _kinds(before) == _kinds(after) else "it changes the number or kind of rules"
+
+
+def _kinds(text: str) -> list[str]:
+    """The statements, each by the name that it comes closest to."""
+    heads = (word for opening, word in itertools.pairwise(_pieces(text)) if opening == "(")
+    return [kind for head in heads for kind in difflib.get_close_matches(head.lower(), _STATEMENTS, 1, 0.8)]
 
 
 def _values(text: str) -> Counter[str]:
