@@ -58,7 +58,8 @@ def theorems(policy: Policy, claims: Sequence[str]) -> set[str]:
         *(f"(attempt claim-{number} {claim})" for number, claim in enumerate(attempts)),
     ]
     answer = process.certify([*MODEL, "laws", "conjectures"], book, f"(proved {len(attempts)} (w state))")
-    proved = {attempts[int(number)] for number in answer}
+    numbers = set(answer)
+    proved = {claim for number, claim in enumerate(attempts) if str(number) in numbers}
     if _FALSE_CANARY in proved:
         raise process.untrusted("ACL2 accepted a false theorem that was put to it as a check")
     if _TRUE_CANARY not in proved:

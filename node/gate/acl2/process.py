@@ -89,7 +89,7 @@ def _run(script: str, folder: Path) -> str:
 
 def untrusted(what: str, transcript: str = "") -> Acl2Error:
     _, error, rest = transcript.partition("ACL2 Error")
-    said = f" It said: {ascii(' '.join((error + rest).split())[:300])}" if error else ""
+    said = f" It said: {' '.join((error + rest).split())[:300]!a}" if error else ""
     return Acl2Error(
         f"{what}, so nothing is proved.{said}",
         f"Set {VARIABLE} to a working ACL2; on Debian that is `saved_acl2`, not the `acl2` script.",

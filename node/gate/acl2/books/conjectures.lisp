@@ -87,9 +87,22 @@
 (open-on-constant all-read facts)
 (open-on-constant value-of form)
 
-(in-theory (e/d (kind-of well-typed name-matches fits read-fact compare-with-patterns is within readable compare
-                 truth spares speaks)
-                (among fits-any is-any selected all-read)))
+(in-theory (e/d (truth spares speaks) (among fits-any is-any selected all-read)))
+
+; Each definition that is opened multiplies the cases, and most proofs need few. So a goal is tried with its
+; connectives alone, and the next group is opened only where that gets stuck.
+(defconst *groups*
+  '((read-fact well-typed compare compare-with-patterns fits name-matches is)
+    (kind-of)
+    (within)
+    (readable)))
+
+(defun in-turn (opened groups)
+  (declare (xargs :mode :program))
+  (and (consp groups)
+       (let ((opened (append (car groups) opened)))
+         (cons `(and stable-under-simplificationp '(:in-theory (enable ,@opened)))
+               (in-turn opened (cdr groups))))))
 
 ;; Attempts
 
@@ -101,7 +114,8 @@
      (make-event
       '(:or (with-prover-step-limit ,*steps*
               (defthm ,name ,claim
-                :hints (("Goal" :do-not-induct t :do-not '(generalize eliminate-destructors fertilize)))
+                :hints (("Goal" :do-not-induct t :do-not '(generalize eliminate-destructors fertilize))
+                        ,@(in-turn nil *groups*))
                 :rule-classes nil))
             (value-triple nil)))))
 
