@@ -1,10 +1,11 @@
 """The queue and the cycle, in a real node. Commands are only ever judged."""
 
+import json
+
 import pytest
 
 from node import BadInput, Denied, NotFound
-from node.consulting import consult
-from node.context import OWNER, Principal, Task
+from node.context import Principal
 from node.errors import HomeTrouble
 from node.gate import editing
 from node.services.gate import ApplyPolicy, ReadGateLog, hardening
@@ -12,21 +13,18 @@ from node.services.gate.hardening import AcceptLesson, Learn, Probe, ReportMista
 from node.services.home import SetSetting
 from tests.hardening.test_drafts import SHIPPED, read, run
 from tests.node.people import settle
+from tests.oracle.models import completion, judged, verdict
 
 FORCED = run("git push --force origin main")
 GIT = '(permit git "Git." :when (and (is agent) (= action "shell.run") (starts command "git")))'
 
 
-async def ask(person, *requests):
-    return await consult(Task(person.node, OWNER), requests, "")
-
-
 async def permits(person, request):
-    return (await ask(person, request)).decision.permit
+    return (await judged(person, request)).decision.permit
 
 
 async def report(person, request, **options):
-    return await person.call(ReportMistake((await ask(person, request)).seq, **options))
+    return await person.call(ReportMistake((await judged(person, request)).seq, **options))
 
 
 async def states(person):
@@ -55,7 +53,7 @@ async def test_a_mistake_becomes_a_boundary_that_can_be_rolled_back(owner):
         True,
         2,
     )
-    denial = (await ask(owner, FORCED)).decision
+    denial = (await judged(owner, FORCED)).decision
     assert (denial.layer, denial.rule, denial.reason) == ("boundary", lesson.name, "Never rewrite history.")
     assert await permits(owner, run("git push origin main"))
     assert await permits(owner, run("git push --force origin main", "owner"))
@@ -116,7 +114,7 @@ async def test_agents_have_no_say_and_unknown_names_are_explained(alice):
     ],
 )
 async def test_the_models_draft_is_used_only_if_it_is_good(owner, model, test, fate):
-    model.test = test
+    model.replies = [completion(json.dumps({"test": test}))]
     await report(owner, FORCED)
     learned = await owner.call(Learn())
     assert [lesson.drafted_by for lesson in learned.lessons] == ["template" if fate else "model"]
@@ -144,12 +142,12 @@ async def test_probes_with_no_model_are_unanswered(alice):
 
 async def test_a_habit_is_proposed_once(alice, model):
     for name in "abc":
-        await ask(alice, run(f"cargo test {name}"))
+        await judged(alice, run(f"cargo test {name}"))
     (lesson,) = (await alice.call(Learn())).lessons
     assert (lesson.kind, lesson.state, lesson.replay.settled) == ("permit", "waiting", 3)
     assert not (await alice.call(Learn())).lessons
     await alice.call(AcceptLesson(lesson.name))
-    assert (await ask(alice, run("cargo test d"))).decision.rule == lesson.name
+    assert (await judged(alice, run("cargo test d"))).decision.rule == lesson.name
 
 
 async def test_a_kernel_denial_is_learned_by_the_timer_unless_that_is_off(town, alice):
@@ -157,11 +155,11 @@ async def test_a_kernel_denial_is_learned_by_the_timer_unless_that_is_off(town, 
         refusals = [hardening.Refusal("file.read", each) for each in (file, file, "relative", "/a/../b")]
         assert await alice.call(hardening.ReportKernelDenials("agent:coder", refusals)) == 1
         await alice.sync()
-        assert (await ask(alice, read(file))).decision.layer == "default"
+        assert (await judged(alice, read(file))).decision.layer == "default"
         await alice.call(SetSetting("gate.learn", learning))
         town.skew += 3_601
         await alice.sync()
-        return (await ask(alice, read(file))).decision.layer
+        return (await judged(alice, read(file))).decision.layer
 
     assert await refused("/srv/one", "on") == "boundary"
     assert [each.principal for each in (await alice.call(hardening.ListCycles())).items] == ["system"]
@@ -219,10 +217,10 @@ async def test_a_rule_learned_on_one_device_binds_and_can_be_rolled_back_on_anot
 
 
 async def test_a_no_to_a_whole_line_forbids_none_of_its_parts(alice, model):
-    model.decision = "deny"
+    model.replies = [verdict("deny")]
     for _ in range(3):
-        await ask(alice, run("ls"), run("npm publish"))
-        await ask(alice, run("yarn publish"))
+        await judged(alice, run("ls"), run("npm publish"))
+        await judged(alice, run("yarn publish"))
     (lesson,) = (await alice.call(Learn())).lessons
     assert (lesson.kind, lesson.state) == ("forbid", "deployed")
-    assert (await ask(alice, run("yarn publish"))).decision.rule == lesson.name
+    assert (await judged(alice, run("yarn publish"))).decision.rule == lesson.name

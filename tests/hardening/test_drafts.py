@@ -119,7 +119,7 @@ def test_a_draft_is_passed_over_if_it_spoils_what_the_owner_approved():
 def test_a_draft_whose_conjecture_is_false_is_refused():
     trials, narrowest = Trials(SHIPPED, POLICY, []), ladder(run("npm publish"))[-1]
     with pytest.raises(Refused, match="is false"):
-        trials.proved(trials.replayed(narrowest._replace(test='(starts command "yarn")')))
+        trials.attempt(narrowest._replace(test='(starts command "yarn")'))
 
 
 def test_habits_need_to_be_often_alike_and_answered():

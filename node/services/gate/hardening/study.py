@@ -43,7 +43,7 @@ class Study:
         for draft in list(habits(trials.log, trials.policy, self._facts)):
             if len(self.lessons) < MAX_AT_ONCE and draft.name not in self._declined:
                 try:
-                    self._conclude(trials.proved(trials.replayed(draft)), "log")
+                    self._conclude(trials.attempt(draft), "log")
                 except Refused as refusal:
                     self.notes.append(f"No {draft.kind} for {draft.test[:200]}: {refusal}")
 
@@ -55,11 +55,12 @@ class Study:
             raise Refused(f"{by} already {'permits' if ruled else 'denies'} it")
         if found.wanted:
             draft = drafts.for_it(request, self._facts, found.why)
-            return self._conclude(trials.proved(trials.replayed(draft)), found.source)
+            return self._conclude(trials.attempt(draft), found.source)
         ladder = drafts.against(request, self._facts, found.why, everyone=found.everyone)
         if request.principal == ANY_AGENT:
             ladder = [draft._replace(who="(is agent)") for draft in ladder]
-        if name := next((draft.name for draft in ladder if draft.name in learned(trials.policy)), None):
+        in_force = learned(trials.policy)
+        if name := next((draft.name for draft in ladder if draft.name in in_force), None):
             raise Refused(f"`{name}` already denies it")
         if suggested:
             ladder.insert(0, ladder[-1]._replace(test=suggested, by="model"))
@@ -77,6 +78,7 @@ class Study:
         if not waits:
             self._trials.keep(tried)
         changes = tried.changes
+        denied, permitted, settled = map(_times, changes)
         examples = [
             f"{label}: {describe(past.request)}"
             for label, pasts in zip(("denied", "permitted", "not asked"), changes, strict=True)
@@ -91,7 +93,7 @@ class Study:
             source=source,
             drafted_by=draft.by,
             narrows=tried.narrows,
-            replay=Replay(_times(self._trials.log), *map(_times, changes), examples),
+            replay=Replay(_times(self._trials.log), denied, permitted, settled, examples),
             state="waiting" if waits else "deployed",
             waits_because=waits,
         )
