@@ -19,6 +19,7 @@ from node.context import SYSTEM, Task, Transaction
 from node.errors import Denied
 from node.gate import Decision, Policy, Request, decide
 from node.gate.layers import settle
+from node.gate.request import HEARD
 from node.services.gate import hardening
 from node.services.oracle import Ask, Opinion
 from node.state.decisions import Entry, entry
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-HEARD = "heard"  # the policy's group of peers whose open requests are not simply denied
 MAX_QUESTIONS = 8  # in one transaction
 MAX_SHOWN = 16_000  # characters of an action's arguments
 
@@ -87,7 +87,9 @@ def judge_action(
         shown = msgspec.json.encode(action).decode()
         if len(shown) > MAX_SHOWN:
             shown = f"{shown[:MAX_SHOWN]}... and {len(shown) - MAX_SHOWN:,} more characters"
-        return Question(_key(transaction, [request], action), [request], arguments=shown)
+        return Question(
+            _key(transaction, [request], msgspec.msgpack.encode(action)), [request], arguments=shown
+        )
 
     return _judge(transaction, [request], question, approved=approved).decision
 

@@ -31,6 +31,7 @@ MAX_ANSWER = 1 << 20  # bytes
 MAX_VECTORS = 32 << 20  # bytes
 BATCH = 64  # texts embedded in one request
 
+_SHORTEST_SECRET = 8  # characters; a local server's key is often a word that answers also hold
 _PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 529)
 _OPTIONAL = ("response_format", "temperature", "max_tokens")  # each is refused by some server
 _FENCED = re.compile(r"```[a-z]*\n(.*)```", re.DOTALL | re.IGNORECASE)
@@ -217,7 +218,7 @@ class Model:
         return " ".join(self._without_key(text).split())[:200] or "nothing more"
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
 
     @staticmethod
     def _decode(data: bytes | str, shape: type[T], fault: str = "the server is not OpenAI-compatible") -> T:

@@ -26,11 +26,11 @@ def brisk(monkeypatch):
     monkeypatch.delenv("PASSEPARTOUT_LLM_KEY", raising=False)
 
 
-def client(url, timeout=20):
+def client(url, timeout=20, key=KEY):
     async def loopback(url, address):
         assert address == "127.0.0.1"
 
-    return llm.Model(Network(loopback), url, "tiny", KEY, timeout)
+    return llm.Model(Network(loopback), url, "tiny", key, timeout)
 
 
 def failing(status, body, **headers):
@@ -102,6 +102,11 @@ async def test_a_parameter_that_the_server_refuses_is_left_out(model):
     model.replies = [*(failing(400, {"error": said}) for said in refusals), completion('{"n": 1}')]
     assert await client(model.url).answer("", "", Count) == Count(1)
     assert model.asked[-1].keys() == {"model", "messages", "max_completion_tokens"}
+
+
+async def test_a_placeholder_key_does_not_garble_the_answer(model):
+    model.replies = [completion('{"n": 1}')]
+    assert await client(model.url, key="1").answer("", "", Count) == Count(1)
 
 
 async def test_a_late_answer_is_none(model):
