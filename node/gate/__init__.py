@@ -1,9 +1,10 @@
 """The gate: a pure function from a request and a policy to a decision.
 
-A policy is an Org file (`outline`) whose source blocks hold s-expressions (`reader`). These are checked
-(`checker`) into a typed tree (`syntax`), compiled (`closures`) and indexed by domain (`policy`); `decide`
-applies them in layers. The package keeps no state and touches nothing but its own `default.org`: enforcing
-and logging decisions is the caller's job. docs/gate.md is the manual.
+A policy is an Org or YAML file (`outline`, `yaml_outline`) whose blocks hold s-expressions (`reader`). These are
+checked (`checker`) into typed forms (`syntax`) in a tree of domains (`tree`), then compiled (`closures`) and
+indexed (`policy`, `index`) as requests need them; `decide` applies them in layers. Deciding touches nothing, and
+reading a policy only asks where `~` is: enforcing and logging decisions is the caller's job. docs/gate.md is the
+manual.
 """
 
 from node.gate.addresses import address_class

@@ -5,11 +5,10 @@ Declarations, roles, groups and relations hold throughout the policy, wherever t
 
 from collections.abc import Collection, Iterable
 
-from dag.errors import Invalid
-from node.gate import values
+from node.gate import constants, values
 from node.gate.errors import PolicyError, unknown
-from node.gate.reader import Form, Word, quote
-from node.gate.request import KINDS, Value
+from node.gate.reader import Form, Word
+from node.gate.request import KINDS
 from node.gate.syntax import (
     TRUE,
     Call,
@@ -86,7 +85,6 @@ _SUBJECTS = {
     "starts": WORDS,
     "has-word": WORDS,
 }  # the type of each one's fact
-_TRUTHS = {"true": True, "false": False}
 
 
 class Checker:
@@ -105,7 +103,7 @@ class Checker:
             name = _name(arguments[0])
             if head == "declare":
                 fact = Fact(name, _type(arguments[1]))
-                if name in _TRUTHS or self.facts.setdefault(name, fact) != fact:
+                if name in constants.TRUTHS or self.facts.setdefault(name, fact) != fact:
                     raise PolicyError(form.line, f"`{name}` already has another type")
             elif head in ("role", "group"):
                 if self._who.setdefault(name, head) != head:
@@ -126,7 +124,7 @@ class Checker:
             case "role":
                 return Role(name)
             case "group":
-                principals = [str(_constant(item, PRINCIPAL)) for item in rest if not _is_word(item)]
+                principals = [str(constants.constant(item, PRINCIPAL)) for item in rest if not _is_word(item)]
                 includes = [self._someone(item) for item in rest if _is_word(item)]
                 return Group(name, tuple(principals), tuple(includes))
             case "relation":
@@ -138,17 +136,21 @@ class Checker:
         if head == "under":
             return Under(fact, tuple(path for item in items for path in self._paths(item)))
         if head == "starts":
-            return Starts(fact, tuple(map(_prefix, items)))
-        return Matches(fact, tuple(_pattern(fact.type, _prose(item), item.line) for item in items))
+            return Starts(fact, tuple(map(constants.prefix, items)))
+        return Matches(
+            fact, tuple(constants.pattern(fact.type, constants.prose(item), item.line) for item in items)
+        )
 
     def _rule(self, kind: str, name: str, reason: Form, rest: list[Form], line: int) -> Rule:
         options: dict[str, Form] = {}
-        if not isinstance(reason.value, str) or not _prose(reason):
+        if not isinstance(reason.value, str) or not constants.prose(reason):
             raise _misuse(reason.line, kind, _STATEMENTS)
         waiting = rest[::-1]
         while waiting:
             key = waiting.pop()
-            if key.value == Word(":spares-owner") and not (waiting and _literal(waiting[-1]) is not None):
+            if key.value == Word(":spares-owner") and not (
+                waiting and constants.literal(waiting[-1]) is not None
+            ):
                 waiting.append(Form(Word("true"), key.line))
             if not isinstance(key.value, Word) or not waiting:
                 raise _misuse(key.line, kind, _STATEMENTS)
@@ -163,18 +165,19 @@ class Checker:
         return Rule(
             kind,
             name,
-            _prose(reason),
-            hint=_prose(options[":hint"]) if ":hint" in options else "",
+            constants.prose(reason),
+            hint=constants.prose(options[":hint"]) if ":hint" in options else "",
             when=self._typed(options[":when"], BOOL) if ":when" in options else TRUE,
             require=self._typed(options[":require"], BOOL) if ":require" in options else None,
             conjecture=self._typed(options[":conjecture"], BOOL) if ":conjecture" in options else None,
-            spares_owner=":spares-owner" in options and bool(_constant(options[":spares-owner"], BOOL)),
+            spares_owner=":spares-owner" in options
+            and bool(constants.constant(options[":spares-owner"], BOOL)),
         )
 
     def _typed(self, form: Form, expected: Type) -> Expression:
         found = self._type_of(form)
         if found is None:
-            return Constant(self._paths(form)[0] if expected == PATH else _constant(form, expected))
+            return Constant(self._paths(form)[0] if expected == PATH else constants.constant(form, expected))
         if found.base is not expected.base or (found != expected and {found, expected} & {PATH, WORDS}):
             what = f"`{form.value.name}`" if isinstance(form.value, Word) else "this test"
             raise PolicyError(form.line, f"{what} has type {found.name}, but {expected.name} is needed here")
@@ -184,7 +187,7 @@ class Checker:
         """None for a constant, which takes its type from what it is compared with."""
         if isinstance(form.value, list):
             return BOOL
-        return self._fact(form).type if _literal(form) is None else None
+        return self._fact(form).type if constants.literal(form) is None else None
 
     def _test(self, form: Form) -> Expression:
         head, arguments = _split(form, _TESTS, "test")
@@ -193,7 +196,7 @@ class Checker:
             case "is":
                 return Is(self._someone(first))
             case "within":
-                if (domain := _prose(first)) not in self._domains:
+                if (domain := constants.prose(first)) not in self._domains:
                     raise unknown(first.line, "domain", domain, self._domains)
                 return Within(domain)
             case "carries":
@@ -202,7 +205,7 @@ class Checker:
                 fact = self._fact(first)
                 if fact.type == PATH:
                     return OneOf(fact, tuple(path for item in rest for path in self._paths(item)))
-                return OneOf(fact, tuple(_constant(item, fact.type) for item in rest))
+                return OneOf(fact, tuple(constants.constant(item, fact.type) for item in rest))
             case "matches":
                 fact = self._fact(first)
                 if fact.type not in (values.ACTION, values.HOSTNAME):
@@ -211,9 +214,9 @@ class Checker:
             case "under" | "starts":
                 return self.selector(head, self._subject(head, first), rest)
             case "has-segment":
-                return HasSegment(self._subject(head, first), tuple(map(_segment, rest)))
+                return HasSegment(self._subject(head, first), tuple(map(constants.segment, rest)))
             case "has-word":
-                return HasWord(self._subject(head, first), tuple(map(_word, rest)))
+                return HasWord(self._subject(head, first), tuple(map(constants.word, rest)))
             case "related":
                 return self._related(*arguments)
             case "=" | "/=":
@@ -242,7 +245,7 @@ class Checker:
         if (relation := _name(name)) not in self._relations:
             raise unknown(name.line, "relation", relation, self._relations)
         start = self._fact(source)
-        goal = self._fact(target) if _is_word(target) else Constant(_constant(target, STR))
+        goal = self._fact(target) if _is_word(target) else Constant(constants.constant(target, STR))
         for side in (start, goal):
             if isinstance(side, Fact) and side.type not in (STR, PRINCIPAL, values.ACTION):
                 raise PolicyError(name.line, f"`{side.name}` has type {side.type.name}, but links join text")
@@ -250,13 +253,15 @@ class Checker:
 
     def _paths(self, form: Form) -> list[str]:
         """Each spelling of a path: one, unless it starts with `~` and a symbolic link leads there."""
-        text = str(_constant(form, STR))
+        text = str(constants.constant(form, STR))
         if "*" in text:
             raise PolicyError(form.line, "a path has no `*`; name the folder, or use `has-segment`")
         if text.partition("/")[0] != "~":
-            return [str(_constant(form, PATH))]
+            return [str(constants.constant(form, PATH))]
         self.tilde = self.tilde or tilde()
-        return [str(_constant(Form(f"{folder}/{text[1:]}", form.line), PATH)) for folder in self.tilde]
+        return [
+            str(constants.constant(Form(f"{folder}/{text[1:]}", form.line), PATH)) for folder in self.tilde
+        ]
 
     def _someone(self, form: Form) -> str:
         if (name := _name(form)) not in self._who:
@@ -264,40 +269,11 @@ class Checker:
         return name
 
 
-def _segment(form: Form) -> str:
-    text = str(_constant(form, STR))
-    fixed = text.removesuffix("*") if text.endswith("*") else text.removeprefix("*")
-    if not fixed or "/" in fixed or "*" in fixed or text in (".", ".."):
-        raise PolicyError(form.line, 'a segment is written "name", "start*" or "*end", with no `/`')
-    return text
-
-
-def _word(form: Form) -> str:
-    if values.UNKNOWN in (text := str(_constant(form, STR))):
-        raise PolicyError(form.line, "U+FFFD stands for a word that is not known, so no rule can name it")
-    return text
-
-
-def _prefix(form: Form) -> str:
-    words = values.words(prefix := str(_constant(Form(_word(form), form.line), WORDS)))
-    if len(words) > values.MAX_PREFIX or words[-1].endswith("*"):
-        cause = f"a prefix is up to {values.MAX_PREFIX} whole words, and needs no `*`: anything may follow it"
-        raise PolicyError(form.line, cause)
-    return prefix
-
-
 def _link(form: Form) -> tuple[str, str]:
     match form.value:
         case [Form(str(source)), Form(str(target))]:
             return source, target
     raise _misuse(form.line, "relation", _STATEMENTS)
-
-
-def _pattern(type_: Type, text: str, line: int) -> str:
-    try:
-        return values.pattern(type_, text)
-    except Invalid as error:
-        raise PolicyError(line, f"{quote(text[:MAX_NAME])} can match nothing: {error}") from None
 
 
 def _split(form: Form, shapes: _Shapes, what: str) -> tuple[str, list[Form]]:
@@ -339,30 +315,7 @@ def _name(form: Form) -> str:
 def _type(form: Form) -> Type:
     if isinstance(form.value, list):
         head, choices = _split(form, {"one-of": ('"choice"…', 1, None)}, "type")
-        return Type(head, tuple(str(_constant(choice, STR)) for choice in choices))
+        return Type(head, tuple(str(constants.constant(choice, STR)) for choice in choices))
     if (name := _name(form)) not in values.DECLARABLE:
         raise unknown(form.line, "type", name, values.DECLARABLE)
     return values.DECLARABLE[name]
-
-
-def _literal(form: Form) -> Value | None:
-    if isinstance(form.value, Word):
-        return _TRUTHS.get(form.value.name)
-    return None if isinstance(form.value, list) else form.value
-
-
-def _constant(form: Form, type_: Type) -> Value:
-    value = _literal(form)
-    if value is None:
-        raise PolicyError(form.line, "expected a string in double quotes, a whole number, true or false")
-    try:
-        return values.canonical(type_, value)
-    except Invalid as error:
-        raise PolicyError(form.line, f"`{str(value)[:MAX_NAME]}` does not fit here: {error}") from None
-
-
-def _prose(form: Form) -> str:
-    """A string whose line breaks and indentation mean nothing."""
-    if not isinstance(form.value, str):
-        raise PolicyError(form.line, "expected a string in double quotes")
-    return " ".join(form.value.split())

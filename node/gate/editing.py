@@ -8,7 +8,7 @@ import codecs
 import json
 import re
 from collections.abc import Mapping
-from typing import AnyStr, Generic, NamedTuple, cast
+from typing import AnyStr, NamedTuple, cast
 
 from node.gate.errors import PolicyError, unknown
 from node.gate.outline import TOP, Section, lines_of
@@ -49,7 +49,7 @@ def add(
         page = _Page(page.with_domain(domain, mapped))
     expected = page.meaning()
     expected[domain] += map(_bare, forms)
-    return _checked(page.with_lines(page.sections[domain], new), expected)
+    return cast(AnyStr, _checked(page.with_lines(page.sections[domain], new), expected))
 
 
 def remove(text: AnyStr, name: str) -> AnyStr:
@@ -61,20 +61,20 @@ def remove(text: AnyStr, name: str) -> AnyStr:
     section, form = named[name]
     expected = page.meaning()
     expected[section.title].remove(_bare(form))
-    return _checked(page.without(section, form), expected)
+    return cast(AnyStr, _checked(page.without(section, form), expected))
 
 
-class _Page(Generic[AnyStr]):
+class _Page:
     """A policy's lines, each with its own line end. Line N is `lines[N - 1]`."""
 
-    def __init__(self, text: AnyStr) -> None:
+    def __init__(self, text: str | bytes) -> None:
         self.sections = {section.title: section for section in sections_of(text)}
         self.yaml = is_yaml(lines_of(text))
         self.encoding = None if isinstance(text, str) else _encoding(text)
         source = text if isinstance(text, str) else text.decode(self.encoding or "")
         self.end = found[0] if (found := re.search(r"\r\n|\r|\n", source)) else "\n"
-        self.mark = "\ufeff" * source.startswith("\ufeff")
-        self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", source.removeprefix("\ufeff"))
+        self.mark = source[: len(source) - len(source.lstrip("\ufeff"))]
+        self.lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", source.lstrip("\ufeff"))
         self.margin = min((_indent(line) for line in self.lines if line.strip()), key=len)
 
     def meaning(self) -> dict[str, list[object]]:
@@ -88,7 +88,7 @@ class _Page(Generic[AnyStr]):
         given = [(name, "".join(value).strip()) for name, value, _ in yours.properties] if yours else []
         return YOUR_RULES if ("ACTIONS", "*") in given else TOP
 
-    def with_lines(self, section: Section, new: list[str]) -> AnyStr:
+    def with_lines(self, section: Section, new: list[str]) -> str | bytes:
         if section.blocks:
             block = section.blocks[-1]
             filled = [line for line in self.lines[block.start - 1 : block.stop - 1] if line.strip()]
@@ -99,7 +99,7 @@ class _Page(Generic[AnyStr]):
             return self._insert(section.stop, body, self.margin + " " * section.indent)
         return self._insert(section.stop, ["#+begin_src lisp", *new, "#+end_src", ""], self.margin)
 
-    def with_domain(self, title: str, mapped: Mapping[str, str]) -> AnyStr:
+    def with_domain(self, title: str, mapped: Mapping[str, str]) -> str | bytes:
         if not self.yaml:
             drawer = [f":{name}: {value}" for name, value in mapped.items()]
             heading = ["", f"* {title}", ":PROPERTIES:", *drawer, ":END:", ""]
@@ -111,7 +111,7 @@ class _Page(Generic[AnyStr]):
         entry = ["domains:", *(f"  {line}" for line in entry)]
         return self._insert(self.sections[TOP].stop, entry, self.margin)
 
-    def without(self, section: Section, form: Form) -> AnyStr:
+    def without(self, section: Section, form: Form) -> str | bytes:
         block = next(block for block in section.blocks if form.line in block)
         place = [other is form for other in section.forms if other.line in block].index(True)
         body = "".join(self.lines[block.start - 1 : block.stop - 1])
@@ -122,21 +122,25 @@ class _Page(Generic[AnyStr]):
             before = before.removesuffix(self.end) if before.endswith(self.end * 2) else before
         return self._text([*self.lines[: block.start - 1], before, after, *self.lines[block.stop - 1 :]])
 
-    def _insert(self, line: int, new: list[str], indent: str) -> AnyStr:
+    def _insert(self, line: int, new: list[str], indent: str) -> str | bytes:
         before = self.lines[: line - 1]
         before += [self.end] * (not before[-1].endswith(("\r", "\n"))) if before else []
         added = [(indent + text if text else "") + self.end for text in new]
         return self._text([*before, *added, *self.lines[line - 1 :]])
 
-    def _text(self, lines: list[str]) -> AnyStr:
+    def _text(self, lines: list[str]) -> str | bytes:
         text = self.mark + "".join(lines)
-        return cast(AnyStr, text.encode(self.encoding) if self.encoding else text)
+        return text.encode(self.encoding) if self.encoding else text
 
 
-def _checked(text: AnyStr, expected: dict[str, list[object]]) -> AnyStr:
+def _checked(text: str | bytes, expected: dict[str, list[object]]) -> str | bytes:
+    try:
+        faithful = _Page(text).meaning() == expected
+    except PolicyError:
+        faithful = False
+    if not faithful:
+        raise PolicyError(1, "that would change the file's structure as well; edit the file by hand")
     plant(text)
-    if _Page(text).meaning() != expected:
-        raise PolicyError(1, "this cannot be edited without changing something else; edit the file by hand")
     return text
 
 

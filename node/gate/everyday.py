@@ -11,7 +11,7 @@ from node.gate.errors import PolicyError
 from node.gate.policy import Policy
 from node.gate.reader import quote
 from node.gate.request import KINDS, Request, Value
-from node.gate.syntax import Matches
+from node.gate.syntax import Group, Matches, Role
 
 DOMAIN = "Agents"
 
@@ -75,6 +75,15 @@ def add(text: bytes, wanted: list[Everyday]) -> bytes:
     new = [rule for rule in dict.fromkeys(wanted) if rule.name not in had]
     if not new:
         return text
+    known = {
+        *KINDS,
+        *(found.name for at in policy.tree.branches for found in at.names if isinstance(found, Role | Group)),
+    }
+    for rule in new:
+        if rule.who.replace("-", "_").isidentifier() and rule.who not in known:
+            raise PolicyError(
+                1, f"no kind, role or group is named `{rule.who}`; an agent is agent:{rule.who}"
+            )
     needed = dict.fromkeys(_KINDS[rule.what][1:3] for rule in new)
     forms = [f"(declare {fact} {type_})" for fact, type_ in needed if fact not in policy.facts]
     forms += [rule.form() for rule in new]

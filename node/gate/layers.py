@@ -15,10 +15,14 @@ from typing import Literal
 from dag.errors import Invalid
 from node.gate.closures import Context
 from node.gate.index import Entry
+from node.gate.likeness import likeness
 from node.gate.policy import Policy
 from node.gate.request import Decision, Request
-from node.gate.snapshot import outside
+from node.gate.snapshot import facts_read, outside
 from node.gate.values import ACTION, canonical
+
+REMEMBER_AFTER = 200  # decisions; remembering starts by reading every rule, which a short command is spared
+MAX_REMEMBERED = 16_384
 
 _NOT_PERMITTED = Decision(
     permit=False,
@@ -32,6 +36,27 @@ _NOT_PERMITTED = Decision(
 
 def decide(request: Request, policy: Policy) -> Decision:
     """Judge a request. This never raises: any error is a denial."""
+    memo = policy.memo
+    if memo.likeness is None:
+        memo.asked += 1
+        if memo.asked >= REMEMBER_AFTER:
+            memo.likeness = likeness(policy.tests(), facts_read(policy.snapshot.envelopes))
+        return evaluate(request, policy)
+    try:
+        if known := memo.decisions.get(key := memo.likeness(request)):
+            return known
+    except (TypeError, AttributeError):  # a malformed request
+        key = None
+    decision = evaluate(request, policy)
+    if key is not None:
+        if len(memo.decisions) >= MAX_REMEMBERED:
+            memo.decisions.clear()
+        memo.decisions[key] = decision
+    return decision
+
+
+def evaluate(request: Request, policy: Policy) -> Decision:
+    """The decision, worked out from the rules."""
     decision, asking = _NOT_PERMITTED, None
     try:
         action = canonical(ACTION, request.action)

@@ -1,13 +1,15 @@
 """A policy: its tree of domains, indexed so that a request meets only the rules that concern it."""
 
+import contextlib
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Self
 
+from dag.errors import Invalid
 from node.gate.closures import Context
 from node.gate.index import Index, keys_of
-from node.gate.request import Request, Value
+from node.gate.request import Decision, Request, Value
 from node.gate.snapshot import Snapshot
 from node.gate.syntax import (
     Call,
@@ -23,7 +25,7 @@ from node.gate.syntax import (
     Statement,
 )
 from node.gate.tree import Branch, Tree
-from node.gate.values import BUILT_IN, covering
+from node.gate.values import BUILT_IN, canonical, covering
 
 # An action that lacks one of these matches none of a heading's patterns for it. The others are required.
 OPTIONAL_FACTS = ("host", "file", "command")
@@ -51,12 +53,22 @@ class Domain:
         return Index(self.rules, self.name)
 
 
+class Memo:
+    """Decisions already made, by the `likeness` of their requests."""
+
+    def __init__(self) -> None:
+        self.likeness: Callable[[Request], Hashable | None] | None = None
+        self.decisions: dict[Hashable, Decision] = {}
+        self.asked = 0
+
+
 class Policy:
     """Checked, and ready to judge. Make one with `parse`, and give it to `decide`."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.snapshot = Snapshot()
+        self.memo = Memo()
         self.domains: list[Domain] = []
         self.facts = {name: Fact(name, type_) for name, type_ in BUILT_IN.items()}
         self._selected: dict[Fact, dict[Value, set[int]]] = {}  # fact, pattern: domains and their ancestors
@@ -77,7 +89,7 @@ class Policy:
     def given(self, snapshot: Snapshot) -> Self:
         """The same rules, judging with these envelopes and facts."""
         other = copy.copy(self)
-        other.snapshot = snapshot
+        other.snapshot, other.memo = snapshot, Memo()
         return other
 
     def domains_of(self, facts: Mapping[str, Value]) -> list[Domain]:
@@ -104,14 +116,21 @@ class Policy:
         links = (self._links.get(relation, {}), self.snapshot.relations.get(relation, {}))
         return _reached([target for part in links for target in part.get(source, ())], *links)
 
+    def tests(self) -> Iterator[Expression]:
+        """All that a decision may evaluate."""
+        for domain in self.domains:
+            yield from domain.selectors
+            for rule in domain.rules:
+                yield from (rule.scope, rule.require) if rule.require else (rule.scope,)
+
     def unfold(self, test: Related) -> Expression:
         """A test that means the same, errors included, with the relation written out."""
         sources = {*self._links.get(test.relation, ()), *self.snapshot.relations.get(test.relation, ())}
         cases: list[Expression] = [Constant(False)]
-        for source in sorted(sources):
-            here, targets = OneOf(test.source, (source,)), sorted(self.related(test.relation, source))
-            if isinstance(test.target, Fact) and targets:
-                cases.append(Call("and", (here, OneOf(test.target, tuple(targets)))))
+        for source in _fitting(sources, test.source):
+            here, targets = OneOf(test.source, (source,)), self.related(test.relation, source)
+            if isinstance(test.target, Fact) and (fitting := _fitting(targets, test.target)):
+                cases.append(Call("and", (here, OneOf(test.target, tuple(fitting)))))
             elif isinstance(test.target, Constant) and test.target.value in targets:
                 cases.append(here)
         read = [Call("=", (side, side)) for side in (test.source, test.target) if isinstance(side, Fact)]
@@ -145,6 +164,15 @@ def default_policy_text() -> str:
     from pathlib import Path
 
     return Path(__file__).with_name("default.org").read_text(encoding="utf-8")
+
+
+def _fitting(names: Iterable[str], fact: Fact) -> list[str]:
+    """Those that the fact can have as its value."""
+    found = []
+    for name in sorted(names):
+        with contextlib.suppress(Invalid):
+            found.append(str(canonical(fact.type, name)))
+    return found
 
 
 def _reached(waiting: list[str], *links: Mapping[str, Iterable[str]]) -> set[str]:

@@ -45,6 +45,12 @@ class Snapshot(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     v: Literal[1] = 1
 
 
+def facts_read(envelopes: Envelopes) -> set[str]:
+    """Every fact that `outside` may look at."""
+    parameters = {PARAMETER + name for ranges in envelopes.values() for name in ranges}
+    return {"model", *parameters} if envelopes else set()
+
+
 def outside(envelopes: Envelopes, facts: Mapping[str, Value]) -> Decision | None:
     """The denial, if the request uses a model that has an envelope and does not show that it stays inside."""
     if not isinstance(model := facts.get("model"), str):

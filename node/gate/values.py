@@ -51,24 +51,15 @@ BUILT_IN = {"action": ACTION, "principal": PRINCIPAL}
 
 def canonical(type_: Type, value: object) -> Value:
     """The one spelling of a value, in rules and requests alike. `Invalid` says what is expected instead."""
-    if not isinstance(value, type_.base) or (isinstance(value, bool) and type_ != BOOL):
-        raise Invalid(f"it must be of type {type_.base.__name__}")
+    base = _BASES.get(type_.name, str)
+    if not isinstance(value, base) or (isinstance(value, bool) and base is not bool):
+        raise Invalid(f"it must be of type {base.__name__}")
     if not isinstance(value, str):
         assert isinstance(value, int)
         return value
     if type_.choices and value not in type_.choices:
         raise Invalid("it must be one of " + ", ".join(type_.choices))
-    if type_ == HOSTNAME:
-        return _hostname(value)
-    if type_ == PATH:
-        return _path(value)
-    if type_ == WORDS:
-        return _command(value)
-    if type_ == ACTION and not _is_dotted(value):
-        raise Invalid("an action's name is lower-case words joined by dots")
-    if type_ == PRINCIPAL:
-        kind_of(value)
-    return value
+    return spell(value) if (spell := _SPELLINGS.get(type_.name)) else value
 
 
 def pattern(type_: Type, text: str) -> str:
@@ -147,3 +138,23 @@ def _hostname(text: str) -> str:
     if not _is_dotted(name):
         raise Invalid("a host is a name or an IP address, with no scheme, port or path")
     return name
+
+
+def _action(text: str) -> str:
+    if not _is_dotted(text):
+        raise Invalid("an action's name is lower-case words joined by dots")
+    return text
+
+
+def _principal(text: str) -> str:
+    kind_of(text)
+    return text
+
+
+_SPELLINGS = {
+    "hostname": _hostname,
+    "path": _path,
+    "words": _command,
+    "action": _action,
+    "principal": _principal,
+}

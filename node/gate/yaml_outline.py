@@ -29,7 +29,7 @@ class _Loader(yaml.BaseLoader):
 
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         line = self.peek_event().start_mark.line + 1  # type: ignore[no-untyped-call]
         if self.check_event(yaml.AliasEvent):
             raise PolicyError(line, "aliases are not read; put a pattern that starts with `*` in quotes")
@@ -60,7 +60,9 @@ def _compose(lines: list[str]) -> yaml.Node:
         if odd := {"\u2028", "\u2029", "\ufffe", "\uffff", "\v", "\f"}.intersection(line):
             raise PolicyError(number, f"remove the character U+{ord(min(odd)):04X}, which YAML misreads")
     try:
-        root: yaml.Node = yaml.compose("\n".join(lines).removesuffix("\n") + "\n", _Loader)
+        root = yaml.compose("\n".join(lines).removesuffix("\n") + "\n", _Loader)
+    except PolicyError:
+        raise
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         advice = "; put a pattern that starts with `*` in quotes" * ("alias" in (error.context or ""))
@@ -68,6 +70,8 @@ def _compose(lines: list[str]) -> yaml.Node:
         raise PolicyError(line_number, f"this is not YAML: {error.problem}{advice}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:  # such as an escape that is no character
         raise PolicyError(1, f"this is not YAML: {error}") from None
+    if root is None:
+        raise PolicyError(1, "this is not a policy: it is empty")
     return root
 
 

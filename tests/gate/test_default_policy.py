@@ -1,15 +1,16 @@
 """Each rule of the shipped policy, and the edits that its comments suggest."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from node.gate import Policy, Request, address_class, decide, default_policy_text
+from node.gate import Policy, Request, address_class, decide, default_policy_text, editing
 
 TEXT = default_policy_text()
 DEFAULT = Policy.parse(TEXT)
 PEER = "did:key:z6MkPeer"
-EFFECTS = ("read", "write", "admin", "upkeep", "inbound", "connect")
+EFFECTS = ("read", "write", "admin", "upkeep", "inbound", "connect", "outside")
 PUBLIC = {"host": "relay.example", "port": 443, "scheme": "https", "network": "public", "vouched": False}
 
 # principal, roles, action, effect: permitted, by which rule
@@ -148,3 +149,34 @@ def test_a_malformed_request_is_denied_and_not_quoted(request_):
 def test_facts_cannot_stand_in_for_the_action_or_the_principal():
     facts = {"effect": "inbound", "action": "contact.request", "principal": "owner"}
     assert decide(Request("message.receive", "stranger", facts=facts), DEFAULT).rule == "strangers-only-ask"
+
+
+ALL_PERMITTED = Policy.parse(editing.add(TEXT, '(permit agents-act "Anything." :when (is agent))'))
+
+
+@pytest.mark.parametrize(
+    ("action", "thing", "denied_by"),
+    [
+        ("shell.run", "passepartout gate apply", "no-acting-as-the-owner"),
+        ("shell.run", "grep passepartout README.md", None),
+        ("file.read", "/home/b/.ssh/id_ed25519", "keys-are-private"),
+        ("file.write", "~/.config/gh/hosts.yml", "keys-are-private"),
+        ("file.read", "/src/docs/ssh.md", None),
+        ("file.write", "~/.zshrc", "no-start-up-files"),
+        ("file.read", "~/.zshrc", None),
+        ("file.write", "/src/.git/hooks/pre-commit", "no-start-up-files"),
+        ("file.write", "/src/hooks/use.ts", None),
+        ("file.write", "/src/.claude/settings.local.json", "hooks-stay-in-place"),
+        ("file.write", "/src/.claude", "hooks-stay-in-place"),
+        ("file.write", "~/.codex/hooks.json", "hooks-stay-in-place"),
+        ("file.write", "/src/.claude/worktrees/a/.claude/settings.json", "hooks-stay-in-place"),
+        ("file.write", "/src/.claude/worktrees/a/main.py", None),
+        ("file.write", "~/.claude/plans/plan.md", None),
+        ("file.read", "/node/node.db", "home-is-private"),
+    ],
+)
+def test_what_no_permit_gives_an_agent(action, thing, denied_by):
+    path = {"file": str(Path(thing).expanduser()), "in-home": thing.startswith("/node/")}
+    facts = {"effect": "outside"} | ({"command": thing} if action == "shell.run" else path)
+    assert decide(Request(action, "agent:a", facts=facts), ALL_PERMITTED).rule == (denied_by or "agents-act")
+    assert decide(Request(action, "owner", facts=facts), ALL_PERMITTED).permit

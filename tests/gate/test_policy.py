@@ -13,6 +13,7 @@ TEXT = default_policy_text()
 HEAD = """#+POLICY_VERSION: 1
 #+begin_src lisp
 (declare size int) (declare host hostname) (declare effect (one-of "read" "write")) (role contact)
+(declare file path) (declare command words) (declare note str) (relation owns)
 #+end_src
 """
 RULE = '(forbid f "No." :when true)'
@@ -27,7 +28,7 @@ def heading(title, properties):
 
 
 def meaning(policy):
-    return [(domain.name, domain.lineage, domain.statements) for domain in policy.domains], policy._selected
+    return policy.tree
 
 
 def fault(text):
@@ -69,6 +70,9 @@ def test_how_a_file_was_saved_does_not_matter(way):
         (heading("* A", ":ACTIONS: message*"), 3, "can match nothing"),
         (heading("* A", ":EFFECTS: raed"), 3, "one of read, write"),
         (heading("* A", ":HOSTS: http://nas:80"), 3, "no scheme, port or path"),
+        (heading("* A", ":PATHS: src"), 3, "starts with `/`"),
+        (heading("* A", ':PATHS: "/a b'), 3, "quote is not closed"),
+        (heading("* A", ":COMMANDS: git *"), 3, "needs no `*`"),
         (heading("*A", ":ACTIONS: *"), 1, "a heading is"),
         (heading("  * A", ":ACTIONS: *"), 1, "a heading is"),
         (heading("* A\nProse.", ":ACTIONS: *"), 3, "right under a heading"),
@@ -114,6 +118,9 @@ def test_a_slip_in_the_outline_is_an_error(text, line, cause):
         ("(forbid f :when true)", "is written (forbid NAME"),
         ('(permit p "Yes.")', "is written (permit NAME"),
         ('(boundary b "No." :when true)', ":require TEST"),
+        ('(boundary b "No." :require (related owns principal note))', "write a forbid"),
+        ('(forbid f "No." :when true :spares-owner)', "unknown option of a forbid"),
+        ('(relation owns "a" "b")', 'is written (relation NAME ("from" "to")'),
         (RULE + RULE, "already named `f`"),
         ("(declare size str)", "already has another type"),
         ("(declare principal str)", "already has another type"),
@@ -137,6 +144,17 @@ def test_a_slip_in_the_outline_is_an_error(text, line, cause):
             ('(= effect "raed")', "one of read, write"),
             ('(= "effect" "read")', "compares two constants"),
             ('(matches size "*")', "use `one-of`"),
+            ('(under note "/a")', "`under` needs path"),
+            ('(under file "/a/../b")', "has no `..`"),
+            ('(under file "/a/*")', "a path has no `*`"),
+            ('(under file "~bob/a")', "starts with `/`"),
+            ('(has-segment file ".git/hooks")', "with no `/`"),
+            ('(has-segment file "a*b")', "a segment is written"),
+            ('(starts command " ")', "at least one word"),
+            ('(has-word command "\ufffd")', "no rule can name it"),
+            ("(= file note)", "`note` has type str, but path is needed"),
+            ("(related own principal note)", "did you mean `owns`"),
+            ("(related owns principal host)", "links join text"),
             ("(not true false)", "is written (not TEST)"),
             ("(and)", "is written (and TEST…)"),
         ]
@@ -151,7 +169,7 @@ def test_a_slip_in_a_form_is_an_error(forms, cause):
 def test_what_is_no_policy_is_refused():
     assert "lacks the line `#+POLICY_VERSION: 1`" in str(fault(""))
     assert "longer than" in str(fault(HEAD + " " * MAX_SIZE))
-    assert str(fault(HEAD.encode() + b"caf\xe9")).startswith("line 5: this is not UTF-8")
+    assert str(fault(HEAD.encode() + b"caf\xe9")).startswith("line 6: this is not UTF-8")
     assert "not closed" in str(fault(HEAD + block('"' + '\\"' * 900_000)))
 
 
@@ -191,7 +209,7 @@ def test_unrelated_domains_are_not_visited():
 
 
 def test_the_manuals_example_does_what_it_says():
-    manual = (Path(__file__).parents[2] / "docs" / "gate.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text()
     policy = Policy.parse(TEXT + re.search(r"```org\n(.*?)```", manual, re.DOTALL)[1])
 
     def send(principal, size):
