@@ -77,7 +77,8 @@ class _Comparison:
 
     def _cause(self, change: Change) -> Term:
         """Where the same rules decide. If one of the two was edited, that one alone is the cause."""
-        edited, others = [], []
+        edited: list[Term] = []
+        others: list[Term] = []
         sides = zip((change.before, change.after), (self._old, self._new), self._readings, strict=True)
         for decision, atlas, reading in sides:
             if placed := atlas.rules.get(decision.rule):

@@ -106,9 +106,6 @@ class Reading:
     def speaks(self, placed: Placed) -> Term:
         return self._problem.both(self.reaches(placed.domain), self.truth(speech(placed.rule)).true)
 
-    def is_silent(self, placed: Placed) -> Term:
-        return self._problem.both(self.reaches(placed.domain), self.truth(speech(placed.rule)).false)
-
     def fails(self, placed: Placed) -> Term:
         answers = self._problem.any(self.truth(speech(placed.rule)))
         return self._problem.both(self.reaches(placed.domain), self._problem.no(answers))
@@ -188,12 +185,13 @@ class Reading:
         return self._where(holds, first, last)
 
     def _conjunction(self, truths: list[Truth]) -> Truth:
-        """From left to right: it is false where one is false and all before it are true."""
-        so_far, refutations = TRUE, []
-        for true, false in truths:
-            refutations.append(self._problem.both(so_far, false))
-            so_far = self._problem.both(so_far, true)
-        return Truth(so_far, self._problem.any(refutations))
+        """It is false where one is false and all before it are true. Halving keeps a long one shallow."""
+        if len(truths) == 1:
+            return truths[0]
+        problem, half = self._problem, len(truths) // 2
+        left, right = self._conjunction(truths[:half]), self._conjunction(truths[half:])
+        refuted = problem.any((left.false, problem.both(left.true, right.false)))
+        return Truth(problem.both(left.true, right.true), refuted)
 
     def _equals(self, fact: Fact, value: Value) -> Term:
         if isinstance(value, str):

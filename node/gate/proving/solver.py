@@ -7,13 +7,15 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
-import z3
+import z3  # type: ignore[import-untyped]
 
 Term = str
 Model = dict[Term, bool | int]
 
 TRUE, FALSE = "true", "false"
 EFFORT = 20_000_000  # for one question, in Z3's own steps: unlike seconds, the same on a busy machine
+
+z3.set_param("ctrl_c", False)  # or Z3 would swallow the signal, and merely give up on one question
 
 _VALUE = re.compile(r"\((v\d+) (true|false|\d+|\(- \d+\))\)")
 

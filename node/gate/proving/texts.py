@@ -51,7 +51,11 @@ class Text:
         self._spelling = _SPELLINGS.get(type_, _ONE_PART)
         self._starts = {_Start(()): TRUE}
         self._held: dict[str, Term] = {}
-        self._settled = (1, 0)
+        self._settled = 0
+
+    @property
+    def questions(self) -> int:
+        return len(self._starts) + len(self._held)
 
     def equals(self, text: str) -> Term:
         return self._start(_Start(tuple(self._spelling.split(text)), whole=True))
@@ -92,8 +96,8 @@ class Text:
 
     def settle(self) -> None:
         """Say how the questions asked so far bear on each other. What is said stays true as more are asked."""
-        if self._settled != (size := (len(self._starts), len(self._held))):
-            self._settled = size
+        if self._settled != self.questions:
+            self._settled = self.questions
             for law in chain(self._laws_of_the_tree(), self._laws_of_parts()):
                 self._problem.assume(law)
 

@@ -40,6 +40,7 @@ class Unknown:
         self._scalars: dict[Fact, Term] = {}
         self._roles: dict[str, Term] = {}
         self._same: dict[tuple[Fact, Fact], Term] = {}
+        self._numbers: dict[Fact, Term] = {}  # of texts that are compared: equal where the texts are
         problem.assume(problem.any(map(self.is_of_kind, KINDS)))
 
     def carries(self, name: str) -> Term:
@@ -70,7 +71,10 @@ class Unknown:
     def same_text(self, one: Fact, other: Fact) -> Term:
         one, other = sorted((_plain(one), _plain(other)), key=lambda fact: fact.name)
         if one != other and (one, other) not in self._same:
-            self._same[one, other] = self.problem.variable()
+            for fact in (one, other):
+                if fact not in self._numbers:
+                    self._numbers[fact] = self.problem.variable("Int")
+            self._same[one, other] = self.problem.apply("=", self._numbers[one], self._numbers[other])
         return self._same.get((one, other), TRUE)
 
     def has_role(self, name: str) -> Term:
@@ -122,10 +126,11 @@ class Unknown:
         raise Undecided
 
     def _settle(self) -> None:
-        for _ in range(len(self._same) + 1):  # what is known of one fact travels along a chain of them
-            for (one, other), same in self._same.items():
+        pairs = [(a, b, same) for pair, same in self._same.items() for a, b in (pair, pair[::-1])]
+        asked = -1
+        while pairs and asked != (asked := sum(text.questions for text in self._texts.values())):
+            for one, other, same in pairs:  # what is asked of one fact travels along a chain of them
                 self.text(one).tie(self.text(other), same)
-                self.text(other).tie(self.text(one), same)
         for text in self._texts.values():
             text.settle()
 
@@ -139,10 +144,9 @@ class Unknown:
         }
         for fact in formed:
             facts[fact.name] = self._value(fact, model)
-        for (one, other), same in self._same.items():
-            if true(same) and one in formed and other in formed:
-                # Every text is a `str`, so the value of the narrower type suits both.
-                facts[one.name] = facts[other.name] = facts[(other if one.type == STR else one).name]
+        shared: dict[int, Value] = {}  # every text is a `str`, so one of a narrower type suits both
+        for fact in sorted((f for f in formed if f in self._numbers), key=lambda fact: fact.type == STR):
+            facts[fact.name] = shared.setdefault(model[self._numbers[fact]], facts[fact.name])
         action, principal = str(facts.pop(ACTION.name)), str(facts.pop(PRINCIPAL.name))
         return Request(
             action, principal, frozenset(r for r, term in self._roles.items() if true(term)), facts
@@ -151,7 +155,9 @@ class Unknown:
     def _value(self, fact: Fact, model: Model) -> Value:
         if fact.type.base is str:
             return self.text(fact).value(model, _FILLERS.get(fact.name, f"some-{fact.name.lower()}"))
-        return model[self._scalars[fact]] if fact in self._scalars else fact.type.base()  # type: ignore[no-any-return]
+        if fact not in self._scalars:
+            return False if fact.type == BOOL else 0
+        return model[self._scalars[fact]]
 
     def _malformed(self, name: str) -> Value:
         """For a fact that is carried. One that no rule reads may as well be true."""

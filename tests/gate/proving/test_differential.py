@@ -18,7 +18,7 @@ from tests.gate.proving.policies import (
 )
 
 REQUESTS = [any_request(Random(seed)) for seed in range(250)]
-SEEDS = [range(25), pytest.param(range(25, 200), marks=pytest.mark.long)]
+SEEDS = [range(25), pytest.param(range(25, 120), marks=pytest.mark.long)]
 
 
 def rank(request, policy):

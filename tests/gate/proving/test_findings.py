@@ -8,6 +8,8 @@ from tests.gate.proving.policies import block, heading, policy
 
 SHIPPED = Policy.parse(default_policy_text())
 ANYONE = '(permit all "Yes." :when true)'
+INNER = '(permit p "Yes." :when (is inner))'
+READS_K = '(permit p "Yes." :when (= k k))'
 
 
 def shipped_with(forms):
@@ -38,6 +40,7 @@ def test_the_shipped_policy_is_proved_and_has_no_futile_rule():
         ':require (= note "\\\\u{41}") :conjecture (/= note "A")',
         ":require flag :spares-owner :conjecture (implies (is agent) flag)",
         ":when (is agent) :require false",
+        ":require (and (= note label) (= label host)) :conjecture (= host note)",
     ],
 )
 def test_a_true_conjecture_is_proved(options):
@@ -108,13 +111,13 @@ def test_each_edited_rule_gets_an_example_that_the_node_could_meet():
         ('(forbid f "No." :when (is agent))', "", False, True),  # the oracle might now permit it
         ("", "(group heard contact)", False, True),
         ("(group heard contact)", "", True, False),
-        ('(permit p "Yes." :when (is inner))', '(group inner "agent:y") (permit p "Yes." :when (is inner))', False, True),
+        (INNER, f'{INNER} (group inner "agent:y")', False, True),
         (ANYONE, f'{ANYONE} (permit p "Reads what may be absent." :when flag)', True, False),
-        (f'{ANYONE} (forbid f "No." :when flag)', f'{ANYONE} (forbid f "No." :when (and (carries flag) flag))', False, True),
-        ('(declare k (one-of "a")) (permit p "Yes." :when (= k k))', '(declare k (one-of "a" "b")) (permit p "Yes." :when (= k k))', False, True),
-        ('(declare k int) (permit p "Yes." :when (= k k))', '(declare k str) (permit p "Yes." :when (= k k))', False, False),
+        ('(forbid f "No." :when flag)', '(forbid f "No." :when (and (carries flag) flag))', False, True),
+        (f'(declare k (one-of "a")) {READS_K}', f'(declare k (one-of "a" "b")) {READS_K}', False, True),
+        (f"(declare k int) {READS_K}", f"(declare k str) {READS_K}", False, False),
     ],
-)  # fmt: skip
+)
 def test_which_way_an_edit_goes(old, new, only_narrows, only_widens):
     found = difference(policy(old), policy(new))
     assert (found.only_narrows, found.only_widens) == (only_narrows, only_widens)
@@ -148,3 +151,22 @@ def test_conflicts_name_the_rules_to_blame():
         ("idle", "idle", []),
         ("overlap", "partly", ["not-a"]),
     ]
+
+
+def test_a_rule_with_thousands_of_alternatives_is_proved():
+    alternatives = " ".join(f'(= note "{n}")' for n in range(2000))
+    assert verdict(f':require (or {alternatives}) :conjecture (/= note "x")').status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (":require flag", "proved"),
+        (':when (= host "49.org") :require flag', "proved"),
+        (':require flag :conjecture (and flag (matches host "*.org"))', "proved"),
+        (':require flag :conjecture (and flag (/= host "49.org"))', "false"),
+        (':when (= host "50.org") :require flag', "vacuous"),
+    ],
+)
+def test_every_pattern_of_a_large_domain_counts(options, status):
+    assert verdict(options, ":HOSTS: " + " ".join(f"{n}.org" for n in range(50))).status == status
