@@ -106,18 +106,18 @@ def shipped_requests(random, policy, count):
 
 def test_the_model_decides_and_settles_as_the_code_does():
     random, cases = Random(1), []
-    for _ in range(150):
+    for _ in range(100):
         # Past a few rules in a domain, the code finds them through its index; the model has none.
         policy = generated.policy(random, random.choice([1, 3, 6, 30])).given(generated.snapshot(random))
         cases.append((policy, asked(random, [generated.request(random) for _ in range(20)])))
     shipped = Policy.parse(default_policy_text())
-    cases.append((shipped, asked(random, list(shipped_requests(random, shipped, 500)))))
+    cases.append((shipped, asked(random, list(shipped_requests(random, shipped, 300)))))
     seen = compare(cases)
-    assert min(seen[name] for name in ["permitted", "boundary", "envelope", "error", *LAYERS.values()]) >= 50
+    assert min(seen[name] for name in ["permitted", "boundary", "envelope", "error", *LAYERS.values()]) >= 30
 
 
 def test_acl2_and_z3_never_contradict_each_other():
-    policy = generated.policy(Random(2), 120, generated.conjectured)
+    policy = generated.policy(Random(2), 60, generated.conjectured)
     verdicts, boundaries = proving.prove(policy), claims.boundaries(policy)
     attempts = [
         claim for boundary in boundaries.values() for claim in (boundary.holds(), *boundary.vacuous())

@@ -1,6 +1,8 @@
 """Nothing is called proved unless ACL2 proved it."""
 
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -87,3 +89,9 @@ def test_the_laws_fail_on_a_gate_that_breaks_them(tmp_path, monkeypatch, right, 
     monkeypatch.setattr(process, "BOOKS", books)
     with pytest.raises(Acl2Error, match=f"did not certify the book `laws`.*{law}"):
         process.certify([*claims.MODEL, "laws"], [], "nil")
+
+
+def test_the_manual_lists_the_laws_that_the_book_proves():
+    manual = (Path(__file__).parents[3] / "docs" / "acl2.md").read_text()
+    laws = re.findall(r"^\(defthm (\S+)", (process.BOOKS / "laws.lisp").read_text(), re.MULTILINE)
+    assert laws == re.findall(r"^\| `(\w+-[\w-]+)` \|", manual, re.MULTILINE) != []

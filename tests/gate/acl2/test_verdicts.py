@@ -6,6 +6,7 @@ import pytest
 from node.gate import Policy, Request, default_policy_text, proving
 from node.gate.acl2 import confirm
 from node.gate.reader import quote
+from tests.node.commands import User
 
 pytestmark = pytest.mark.usefixtures("real_acl2")
 
@@ -34,24 +35,30 @@ RULES = "\n".join(
     f'(boundary {name} "Why." :require {require} :conjecture {conclusion})'
     for name, (require, conclusion, _) in BOUNDARIES.items()
 )
-POLICY = Policy.parse(f"{default_policy_text()}\n#+begin_src lisp\n{RULES}\n#+end_src\n")
+TEXT = f"{default_policy_text()}\n#+begin_src lisp\n{RULES}\n#+end_src\n"
 
 
-def test_acl2_bears_out_z3_on_these_and_on_the_shipped_boundaries():
-    verdicts = proving.prove(POLICY)
-    expected = {name: status for name, (_, _, status) in BOUNDARIES.items()}
-    assert len(verdicts) > len(expected)
-    assert [(v.rule, v.status) for v in confirm(POLICY, verdicts)] == [
-        (v.rule, expected.get(v.rule, "proved")) for v in verdicts
-    ]
+def test_acl2_bears_out_z3_on_these_and_on_the_shipped_boundaries(tmp_path):
+    (file := tmp_path / "policy.org").write_text(TEXT)
+    user = User(tmp_path / "no home")
+    verdicts = user.json("gate", "prove", file, "--prover", "acl2", status=1)["verdicts"]
+    found = {verdict["rule"]: verdict["status"] for verdict in verdicts}
+    assert {name: found.pop(name) for name in BOUNDARIES} == {
+        name: row[2] for name, row in BOUNDARIES.items()
+    }
+    assert set(found.values()) == {"proved"}
+
+    user.env["ACL2"] = "true"
+    assert "nothing is proved" in user.error(2, "gate", "prove", file, "--prover", "acl2")["message"]
 
 
 @pytest.mark.long
 def test_a_wrong_verdict_is_never_confirmed():
+    policy = Policy.parse(TEXT)
     wrong = {"proved": "vacuous", "false": "proved", "vacuous": "false"}
     innocent = Request("file.read", "owner", facts={"effect": "outside", "size": 1})
     lies = [
         msgspec.structs.replace(verdict, status=wrong[verdict.status], counterexample=innocent)
-        for verdict in proving.prove(POLICY)
+        for verdict in proving.prove(policy)
     ]
-    assert {verdict.status for verdict in confirm(POLICY, lies)} == {"unknown"}
+    assert {verdict.status for verdict in confirm(policy, lies)} == {"unknown"}
