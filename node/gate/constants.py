@@ -10,6 +10,8 @@ from node.gate.values import STR, WORDS, Type
 SHOWN = 80  # characters of a bad value that an error quotes
 TRUTHS = {"true": True, "false": False}
 
+_OPERATORS = {"&&", "||", "|", "&", ">", ">>", "<"}
+
 
 def literal(form: Form) -> Value | None:
     if isinstance(form.value, Word):
@@ -52,6 +54,9 @@ def prefix(form: Form) -> str:
     words = values.words(text := str(constant(Form(word(form), form.line), WORDS)))
     if len(words) > values.MAX_PREFIX or words[-1].endswith("*"):
         cause = f"a prefix is up to {values.MAX_PREFIX} whole words, and needs no `*`: anything may follow it"
+        raise PolicyError(form.line, cause)
+    if joined := _OPERATORS.intersection(words):
+        cause = f"a prefix names one command, so it has no `{min(joined)}`; each command of a line is judged alone"
         raise PolicyError(form.line, cause)
     return text
 

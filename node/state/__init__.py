@@ -60,10 +60,7 @@ SCHEMA = (
         origin BLOB);
     CREATE INDEX changes_by_item ON changes (kind, key);
 
-    CREATE TABLE policies (id INTEGER PRIMARY KEY, adopted REAL NOT NULL, digest BLOB NOT NULL, tree BLOB NOT NULL,
-        text BLOB NOT NULL);
-    CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), approved REAL NOT NULL, digest BLOB NOT NULL,
-        data BLOB NOT NULL);
+    CREATE TABLE policies (id INTEGER PRIMARY KEY, adopted REAL NOT NULL, text BLOB NOT NULL);
     CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, entry BLOB NOT NULL, hash BLOB NOT NULL);
     """,
     """
@@ -71,5 +68,10 @@ SCHEMA = (
         peer INTEGER NOT NULL, state TEXT NOT NULL, asked REAL NOT NULL, expires REAL NOT NULL,
         times INTEGER NOT NULL, why TEXT NOT NULL, opposed INTEGER NOT NULL, sealed BLOB NOT NULL);
     CREATE TABLE consulted (principal TEXT NOT NULL, peer INTEGER NOT NULL, time REAL NOT NULL);
+    """,
+    """
+    CREATE TABLE policy_tree (policy INTEGER PRIMARY KEY, digest BLOB NOT NULL, tree BLOB NOT NULL);
+    CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), approved REAL NOT NULL, digest BLOB NOT NULL,
+        data BLOB NOT NULL);
     """,
 )

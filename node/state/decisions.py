@@ -19,6 +19,7 @@ from node.gate.tree import Tree
 MAX_SNAPSHOT = 2_000_000  # bytes
 
 _KEPT = 8  # policies in force that a process remembers
+_LAST = "FROM policies LEFT JOIN policy_tree ON policy = id ORDER BY id DESC LIMIT 1"
 _START = hashlib.sha256(b"passepartout/1/decisions").digest()
 
 
@@ -65,7 +66,7 @@ class Decisions:
     def in_force(self) -> InForce:
         """The policy that the owner last adopted, or else the shipped policy. Never the editable file."""
         digests = self._db.execute(
-            "SELECT (SELECT digest FROM policies ORDER BY id DESC LIMIT 1), (SELECT digest FROM snapshot)"
+            f"SELECT (SELECT coalesce(digest, text) {_LAST}), (SELECT digest FROM snapshot)"
         ).fetchone()
         if not (found := _in_force.get(key := tuple(digests))):
             if len(_in_force) >= _KEPT:
@@ -75,8 +76,8 @@ class Decisions:
 
     def _load(self) -> InForce:
         """From the tree that was stored on adoption, so that a long policy is not read again by each command."""
-        row = self._db.execute("SELECT digest, tree FROM policies ORDER BY id DESC LIMIT 1").fetchone()
-        tree = row and Tree.unpack(row[1])
+        row = self._db.execute(f"SELECT digest, tree {_LAST}").fetchone()
+        tree = Tree.unpack(row[1]) if row and row[1] else None
         policy, digest = (Policy(tree), row[0].hex()[:16]) if tree else compiled(self.text())
         if data := self.last_snapshot()[1]:
             policy = policy.given(msgspec.json.decode(data, type=Snapshot))
@@ -92,9 +93,10 @@ class Decisions:
         return time, text
 
     def adopt(self, text: bytes, now: float) -> None:
-        row = (now, hashlib.sha256(text).digest(), compiled(text).policy.tree.pack(), text)
-        self._db.execute("UPDATE policies SET tree = x'' WHERE length(tree)")
-        self._db.execute("INSERT INTO policies VALUES (NULL, ?, ?, ?, ?)", row)
+        checked = hashlib.sha256(text).digest(), compiled(text).policy.tree.pack()
+        number = self._db.execute("INSERT INTO policies VALUES (NULL, ?, ?)", (now, text)).lastrowid
+        self._db.execute("DELETE FROM policy_tree")
+        self._db.execute("INSERT INTO policy_tree VALUES (?, ?, ?)", (number, *checked))
 
     def last_snapshot(self) -> tuple[float, bytes]:
         """When the gate's `Snapshot` was approved, and its JSON."""

@@ -171,11 +171,23 @@ def random_request(dice):
     return Request(dice.choice("aaab"), dice.choice(["agent:a"] * 3 + ["owner"]), facts=facts)
 
 
+def neighbours(request):
+    """The same request a little further down, where it may or may not be alike."""
+    yield request
+    for name, separator in (("file", "/"), ("command", " ")):
+        for piece in ("b", "c", "d", "xy", "..") if name in request.facts else ():
+            longer = request.facts[name] + separator + piece
+            yield msgspec.structs.replace(request, facts=request.facts | {name: longer})
+
+
 def test_the_index_and_the_memo_change_no_decision(monkeypatch):
     dice, seen, recalled = random.Random(1), set(), 0
     monkeypatch.setattr(layers, "REMEMBER_AFTER", 1)
     for _ in range(60):
-        policy, requests = random_policy(dice), [random_request(dice) for _ in range(250)]
+        policy, requests = (
+            random_policy(dice),
+            [near for _ in range(20) for near in neighbours(random_request(dice))],
+        )
         monkeypatch.setattr(index, "FEW", 1_000)
         plainly = [layers.evaluate(request, policy) for request in requests]
         monkeypatch.setattr(index, "FEW", 0)
@@ -186,7 +198,7 @@ def test_the_index_and_the_memo_change_no_decision(monkeypatch):
             assert settle(request, policy, True).permit == (decision.permit or decision.layer == "default")
             assert settle(request, policy, "yes").permit == decision.permit
     assert len(seen) == 6
-    assert recalled > 2_000
+    assert recalled > 1_000
 
 
 def test_a_malformed_request_is_denied_by_a_policy_that_remembers(monkeypatch):

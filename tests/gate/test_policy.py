@@ -150,6 +150,7 @@ def test_a_slip_in_the_outline_is_an_error(text, line, cause):
             ('(under file "~bob/a")', "starts with `/`"),
             ('(has-segment file ".git/hooks")', "with no `/`"),
             ('(has-segment file "a*b")', "a segment is written"),
+            ('(starts command "cd x && make")', "judged alone"),
             ('(starts command " ")', "at least one word"),
             ('(has-word command "\ufffd")', "no rule can name it"),
             ("(= file note)", "`note` has type str, but path is needed"),

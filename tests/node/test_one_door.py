@@ -36,9 +36,13 @@ def sample(declared):
         return Connect("http://127.0.0.1:9", "127.0.0.1")
     hints = typing.get_type_hints(declared.arguments, localns={"Declaration": Declaration})
     fields = [field.name for field in msgspec.structs.fields(declared.arguments) if field.required]
-    return declared.arguments(
-        *(SAMPLES.get(kind, SAMPLES.get(typing.get_origin(kind))) for kind in map(hints.get, fields))
-    )
+    return declared.arguments(*(sample_of(hints[field]) for field in fields))
+
+
+def sample_of(kind):
+    if (origin := typing.get_origin(kind)) is typing.Literal:
+        return typing.get_args(kind)[0]
+    return SAMPLES.get(kind, SAMPLES.get(origin))
 
 
 def policy_with(rule):

@@ -95,6 +95,14 @@ async def test_a_new_process_does_not_read_the_text_again(alice, monkeypatch):
     assert (await judged(alice, command="git")).permit
 
 
+@pytest.mark.parametrize("damage", ["DELETE FROM policy_tree", "UPDATE policy_tree SET tree = x'00'"])
+async def test_without_a_usable_tree_the_text_is_read(alice, damage):
+    await alice.call(AddEveryday("permit", "agent:a", GIT))
+    await alice.sql(damage)
+    decisions._in_force.clear()
+    assert (await judged(alice, command="git")).permit
+
+
 async def test_the_snapshot_is_enforced_on_every_device(town, relay, alice):
     await alice.call(ApproveSnapshot(envelopes={"gas": {"t": Range(high="9")}}))
     snapshot = await alice.call(ApproveSnapshot(roles={"agent:a": ("member",)}))

@@ -54,7 +54,7 @@ def checked(typed: str) -> str:
         _with(default_policy_text().encode(), rule, "new")
     except Invalid as error:
         raise BadInput(
-            f"That gate rule cannot be used: {error}.", "docs/gate.md describes rules.", code="bad_policy"
+            f"That gate rule cannot be used: {error}.", "docs/rules.md describes rules.", code="bad_policy"
         ) from None
     return rule
 

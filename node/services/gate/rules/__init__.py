@@ -59,7 +59,7 @@ class AddEveryday(Action[Amended]):
 
     kind: Literal["permit", "forbid"]
     who: str
-    things: Annotated[list[Thing], Meta(min_length=1, max_length=1_000)]
+    things: Annotated[list[Thing], Meta(max_length=1_000)]
 
 
 @service.action("gate.snapshot.read", "read", "handlers:read_snapshot")

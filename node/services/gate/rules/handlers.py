@@ -3,6 +3,7 @@ import msgspec
 from node.context import Context
 from node.errors import BadInput, NotFound
 from node.gate import Snapshot, decide, editing, everyday
+from node.gate.reader import read
 from node.gate.repair import repair
 from node.services.gate.amending import amend, listed
 from node.services.gate.rules import (
@@ -27,7 +28,7 @@ def add_rule(ctx: Context, action: AddRule) -> Amended:
     """A repaired form is only shown. The owner approves it by adding it."""
     if (repaired := repair(action.form)).marks:
         hint = "Mend it, or let `passepartout gate repair` try, and add it again."
-        if repaired.readable:
+        if repaired.readable and read(repaired.text):
             hint = f"Nothing was added. If this repair is all that you meant, add it: {repaired.text.strip()}"
         message = (
             f"That form is malformed. To read it, the gate had to do this: {'; '.join(repaired.diagnostics)}."
