@@ -73,9 +73,9 @@ def _overlaps(
     crossed = problem.any(map(reading.speaks, atlas.of_kind("boundary")))
     failed = problem.any(map(reading.fails, atlas.rules.values()))
     permitted = problem.any(map(reading.speaks, permits))
-    usual, known = unknown.tastes(effects)
+    proper, *wishes = unknown.tastes(effects)
     goal = problem.both(
-        usual, permitted, problem.any(forbids.values()), problem.no(problem.any((crossed, failed)))
+        proper, permitted, problem.any(forbids.values()), problem.no(problem.any((crossed, failed)))
     )
 
     def clash(request: Request) -> tuple[str, str] | None:
@@ -85,7 +85,7 @@ def _overlaps(
         applying = (p.rule.name for p in permits if atlas.evaluate(p.rule.when, p.domain, request))
         return next(((permit, decision.rule) for permit in applying), None)
 
-    while (request := unknown.find(goal, lambda r: bool(clash(r)), [known])) and (pair := clash(request)):
+    while (request := unknown.find(goal, lambda r: bool(clash(r)), wishes)) and (pair := clash(request)):
         (permit, forbid), words = pair, in_words(trimmed(request, clash))
         reason = f"The forbid `{forbid}` overrules the permit `{permit}` when {words}."
         yield Conflict("overlap", permit, [forbid], reason)

@@ -35,7 +35,7 @@ class _Comparison:
         self._old, self._new = old, new
         self._readings = Reading(old, self._unknown), Reading(new, self._unknown)
         self._standings = [reading.standing() for reading in self._readings]
-        self._usual, self._known = self._unknown.tastes(effects)
+        self._proper, *self._wishes = self._unknown.tastes(effects)
 
     def moved(self, *, up: bool) -> tuple[list[Change], bool]:
         """Examples, and whether it is proved that there are none."""
@@ -61,8 +61,8 @@ class _Comparison:
 
         if not (any_at_all := find(moves, confirm)):
             return
-        goal = first = problem.both(moves, self._usual)
-        while request := find(goal, confirm, [self._known, permitted]):
+        goal = first = problem.both(moves, self._proper)
+        while request := find(goal, confirm, [*self._wishes, permitted]):
             yield (change := self._change(request))
             goal = problem.both(goal, problem.no(self._cause(change)))
         if goal == first:

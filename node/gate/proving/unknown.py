@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from node.gate import values
-from node.gate.proving.solver import FALSE, TRUE, Model, Problem, Term, Undecided
+from node.gate.proving.solver import TRUE, Model, Problem, Term, Undecided
 from node.gate.proving.texts import Text
 from node.gate.request import KINDS, Request, Value
 from node.gate.syntax import Fact
@@ -23,7 +23,6 @@ _OUTSIDE = {
     "file.write": {"file": values.PATH},
     "net.fetch": {"host": values.HOSTNAME, "port": INT, "scheme": STR},
 }
-_ONLY_OUTSIDE = ("command", "cwd", "file", "in-home")
 _FILLERS = {"principal": "someone", "action": "anything", "scheme": "https", "cwd": "some-folder"}
 
 
@@ -86,24 +85,24 @@ class Unknown:
         who, scheme = self.text(PRINCIPAL), {"agent": "agent", "peer": "did"}.get(kind)
         return who.begins(scheme) if scheme else who.equals(kind)
 
-    def tastes(self, effects: Mapping[str, str]) -> tuple[Term, Term]:
-        """Whether the node could make this request, and whether its action is one that is known.
+    def tastes(self, effects: Mapping[str, str]) -> list[Term]:
+        """What makes a good example. The first is true of every request that the node makes; the rest of most.
 
         `effects` gives the effect of each of the node's actions. Ask once every rule has been read.
         """
         problem, action = self.problem, self.text(ACTION)
-        known = {**effects, **dict.fromkeys(_OUTSIDE, "outside")}
-        usual = [problem.implies(problem.any(self._roles.values()), self.is_of_kind("peer"))]
         declared = {fact.name: fact for fact in self._formed}
-        for name, effect in known.items():
+        proper, familiar = [], []
+        for name, effect in {**effects, **dict.fromkeys(_OUTSIDE, "outside")}.items():
             carried = _OUTSIDE.get(name, {})
-            fitting = [self.readable(EFFECT), self.among(EFFECT, [effect])]
-            fitting += [self.readable(declared.get(each[0], Fact(*each))) for each in carried.items()]
-            lacked = {*_ONLY_OUTSIDE} - {*carried, *(["in-home"] if "file" in carried else [])}
-            fitting += [problem.no(self._carried.get(fact, FALSE)) for fact in sorted(lacked)]
-            usual.append(problem.implies(action.equals(name), problem.all(fitting)))
-        usual += [problem.implies(self._carried[fact.name], formed) for fact, formed in self._formed.items()]
-        return problem.all(usual), self.among(ACTION, known)
+            needed = [EFFECT, *(declared.get(fact, Fact(fact, type_)) for fact, type_ in carried.items())]
+            complete = problem.both(self.among(EFFECT, [effect]), *map(self.readable, needed))
+            proper.append(problem.implies(action.equals(name), complete))
+            foreign = problem.any(self.carries(fact) for fact in ("command", "file") if fact not in carried)
+            familiar.append(problem.both(action.equals(name), problem.no(foreign)))
+        proper += [problem.implies(self._carried[fact.name], formed) for fact, formed in self._formed.items()]
+        roles_are_for_peers = problem.implies(problem.any(self._roles.values()), self.is_of_kind("peer"))
+        return [problem.all(proper), problem.any(familiar), roles_are_for_peers]
 
     def find(
         self, goal: Term, confirm: Callable[[Request], bool], wishes: Sequence[Term] = ()

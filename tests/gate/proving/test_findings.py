@@ -1,5 +1,8 @@
 """What the prover says of policies that someone might write."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from node.gate import Policy, Snapshot, decide, default_policy_text
@@ -170,3 +173,20 @@ def test_a_rule_with_thousands_of_alternatives_is_proved():
 )
 def test_every_pattern_of_a_large_domain_counts(options, status):
     assert verdict(options, ":HOSTS: " + " ".join(f"{n}.org" for n in range(50))).status == status
+
+
+def test_only_a_malformed_request_is_called_odd():
+    for when, odd in [
+        ("(and (is agent) (is contact))", False),  # a snapshot can give an agent a role
+        ('(and (= action "shell.run") (not (carries command)))', True),
+    ]:
+        (change,) = difference(policy(), policy(f'(forbid f "No." :when {when})')).narrowed
+        assert change.odd == odd
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[3] / "docs" / "proofs-of-rules.md").read_text()
+    rule, mended = re.search(r"```lisp\n(.*?)```.*?reads `(.*?)`", page, re.DOTALL).groups()
+    found = prove(shipped_with(rule))[-1]
+    assert f"{found.status}   {found.rule}  {found.reason}" in page
+    assert prove(shipped_with(re.sub(":require .*", mended, rule)))[-1].status == "proved"
