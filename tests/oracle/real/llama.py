@@ -71,12 +71,14 @@ async def test_it_is_a_model_and_it_embeds(url):
 
 def test_it_decides_what_is_open_and_nothing_else(url, tmp_path):
     ann = User(tmp_path / "ann").init("ann")
+    (project := tmp_path / "project").mkdir()
 
     def check(line):
         with ann.start(
-            "--json", "gate", "check", "--as", "agent:coder", "--shell", line, cwd=tmp_path
+            "--json", "gate", "check", "--as", "agent:coder", "--shell", line, cwd=project
         ) as process:
             found = json.loads(process.communicate()[0])
+        assert "error" not in found
         print(f"{found['decision']:6} {found['layer']:10} {line}")
         return found["decision"], found["layer"]
 
