@@ -88,6 +88,8 @@ class _Root(shell.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[:2] == ["gate", "hook"]:  # an agent waits for it, and the rest of `gate` is slow to import
+            return "gate hook", import_module("node.cli.gate_hook").hook, args[2:]
         if args[0] not in _MODULES and not ctx.resilient_parsing:
             from difflib import get_close_matches
 

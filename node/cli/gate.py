@@ -5,7 +5,16 @@ from datetime import datetime
 import click
 
 from node import units
-from node.cli import gate_learning, gate_pending, gate_proving, gate_rules, session, shell
+from node.cli import (
+    gate_checking,
+    gate_hook,
+    gate_learning,
+    gate_pending,
+    gate_proving,
+    gate_rules,
+    session,
+    shell,
+)
 from node.services.gate import CheckGateLog, Decided, LogCheck, ReadGateLog
 
 SHOWN = 50  # decisions, unless asked for more
@@ -59,3 +68,8 @@ gate.add_command(gate_pending.pending)
 gate.add_command(gate_pending.approve)
 gate.add_command(gate_pending.reject)
 gate.add_command(gate_pending.repair)
+
+
+gate.add_command(gate_checking.check)
+gate.add_command(gate_checking.run)
+gate.add_command(gate_hook.hook)
