@@ -1,5 +1,7 @@
 """Seeded policies and requests that use the whole language, over values few enough to collide."""
 
+from msgspec.structs import replace
+
 from node.gate import Policy, Request
 from node.gate.reader import quote
 from node.gate.snapshot import Range, Snapshot
@@ -158,3 +160,13 @@ def request(random):
         del facts[name]
     roles = random.sample(["contact", "blocked", "staff", "owner"], random.randint(0, 2))
     return Request(action, principal, frozenset(roles), facts)
+
+
+def neighbours(random, count):
+    """A request, and others that differ from it in one fact, which a remembered decision might confuse."""
+    first = request(random)
+    names = random.choices(["file", "file", "command", "command", "cwd", "flag", "n", "host"], k=count - 1)
+    return [
+        first,
+        *(replace(first, facts={**first.facts, name: random.choice(VALUES[name])}) for name in names),
+    ]

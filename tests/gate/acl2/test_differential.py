@@ -6,10 +6,9 @@ from random import Random
 
 import pytest
 
-from node.gate import Policy, Request, decide, default_policy_text, proving
+from node.gate import Policy, Request, decide, default_policy_text, layers, proving
 from node.gate.acl2 import claims, process
 from node.gate.acl2.forms import Printer, listed, string
-from node.gate.layers import settle
 from tests.gate.acl2 import generated
 
 pytestmark = [pytest.mark.usefixtures("real_acl2"), pytest.mark.long]
@@ -74,7 +73,7 @@ def compare(cases):
     said = [word.removeprefix(":").lower() for word in said]
     flat = [(policy, request, answer) for policy, asked in cases for request, answer in asked]
     for (policy, request, answer), *modelled in zip(flat, said[::2], said[1::2], strict=True):
-        real = [outcome(decide(request, policy)), outcome(settle(request, policy, answer))]
+        real = [outcome(decide(request, policy)), outcome(layers.settle(request, policy, answer))]
         assert modelled == real, (request, answer, [domain.rules for domain in policy.domains])
     return Counter(said)
 
@@ -104,12 +103,14 @@ def shipped_requests(random, policy, count):
         yield Request(random.choice(actions), random.choice(generated.VALUES["principal"]), roles, facts)
 
 
-def test_the_model_decides_and_settles_as_the_code_does():
+def test_the_model_decides_and_settles_as_the_code_does(monkeypatch):
+    monkeypatch.setattr(layers, "REMEMBER_AFTER", 1)
     random, cases = Random(1), []
     for _ in range(100):
-        # Past a few rules in a domain, the code finds them through its index; the model has none.
+        # Past a few rules in a domain, the code finds them through its index; the model has no index or memo.
         policy = generated.policy(random, random.choice([1, 3, 6, 30])).given(generated.snapshot(random))
-        cases.append((policy, asked(random, [generated.request(random) for _ in range(20)])))
+        requests = [request for _ in range(6) for request in generated.neighbours(random, 5)]
+        cases.append((policy, asked(random, requests)))
     shipped = Policy.parse(default_policy_text())
     cases.append((shipped, asked(random, list(shipped_requests(random, shipped, 300)))))
     seen = compare(cases)
