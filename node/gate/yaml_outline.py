@@ -45,7 +45,7 @@ def read_yaml(lines: list[str], properties: Collection[str]) -> list[Section]:
     """The sections in order, the first being `TOP`. Domains may have the named `properties`."""
     root = _compose(lines)
     versions = [value for key, _, value in _entries(root) if key.lower() == "policy_version"]
-    if not versions:
+    if not versions or not versions[0].value:
         raise PolicyError(1, f"this is not a policy: it lacks the line `policy_version: {VERSION}`")
     if versions[0].value != VERSION:
         cause = f"this node reads only policy version {VERSION}; a later one needs an upgrade"

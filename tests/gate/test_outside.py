@@ -165,15 +165,16 @@ def random_request(dice):
 
     facts = {"file": "/" + "/".join(pieces("..", "")), "command": " ".join(pieces("'b'", "'")), "cwd": "/a"}
     facts |= {"n": dice.choice([1, 1, 1, 0, True]), "note": dice.choice("xxxz")}
-    facts |= dice.choice([{}] * 8 + [{"model": "gas", "param.t": "1"}, {"model": "gas", "param.t": "0"}])
     if dice.random() < 0.2:
         del facts[dice.choice(list(facts))]
     return Request(dice.choice("aaab"), dice.choice(["agent:a"] * 3 + ["owner"]), facts=facts)
 
 
 def neighbours(request):
-    """The same request a little further down, where it may or may not be alike."""
+    """The same request with a model, or a little further down, where it may or may not be alike."""
     yield request
+    for value in ("1", "0"):
+        yield msgspec.structs.replace(request, facts=request.facts | {"model": "gas", "param.t": value})
     for name, separator in (("file", "/"), ("command", " ")):
         for piece in ("b", "c", "d", "xy", "..") if name in request.facts else ():
             longer = request.facts[name] + separator + piece
