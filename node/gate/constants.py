@@ -1,5 +1,7 @@
 """The constants that a form can hold, each checked and put in its one spelling."""
 
+import shlex
+
 from dag.errors import Invalid
 from node.gate import values
 from node.gate.errors import PolicyError
@@ -58,7 +60,8 @@ def prefix(form: Form) -> str:
     if joined := _OPERATORS.intersection(words):
         cause = f"a prefix names one command, so it has no `{min(joined)}`; each command of a line is judged alone"
         raise PolicyError(form.line, cause)
-    return text
+    folder, _, program = words[0].rpartition("/")
+    return shlex.join((program, *words[1:])) if program and folder in values.SYSTEM_FOLDERS else text
 
 
 def pattern(type_: Type, text: str, line: int) -> str:

@@ -16,6 +16,8 @@ MAX_PATH = 4096  # characters
 MAX_COMMAND = 200_000  # characters
 MAX_PREFIX = 32  # words that `starts` compares
 UNKNOWN = "\ufffd"  # stands in a command for what is not known until it runs; no rule can name such a word
+# A program in one of these is judged by its bare name.
+SYSTEM_FOLDERS = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"}
 
 _QUOTED = re.compile(r"""(?:[^\s'"\\]++|'[^']*+'|"[^"\\]*+")++""")
 _QUOTES = re.compile("'([^']*)'|\"([^\"]*)\"")

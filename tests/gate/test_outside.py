@@ -41,6 +41,8 @@ def holds(test, who="agent:a", snapshot=None, **facts):
         ('has-segment file ".env*" "*.pem"', "/a/key.pem", True),
         ('has-segment file ".env*" "*.pem" "b"', "/ab/x.env/a.pem.txt", False),
         ('starts command "git  push"', "git 'push' origin", True),
+        ('starts command "/usr/bin/git push"', "git push", True),
+        ('starts command "./git push"', "git push", False),
         ('starts command "git push"', "git pushy", False),
         ('starts command "git push"', "'git push'", False),
         ('starts command "git push"', f"git {UNKNOWN}", False),
@@ -139,7 +141,15 @@ TESTS = [
     *('(= principal "agent:a")', '(= action "a")', '(matches action "b.*" "a")', "(is agent)", "(is leads)"),
     *('(under file "/a" "/b/c")', '(under file "/a/b")', '(= file "/a/b/c")', '(has-segment file "c" "x*")'),
     *('(starts command "a b")', '(starts command "a")', '(has-word command "c")', '(one-of command "a b c")'),
-    *("(carries file)", "(carries command)", "(= n 1)", "(> n 0)", "(= cwd file)", '(within "A")'),
+    *(
+        "(carries file)",
+        "(carries command)",
+        "(= n 1)",
+        "(> n 0)",
+        "(= cwd file)",
+        "(/= cwd file)",
+        '(within "A")',
+    ),
     *("(related in principal note)", '(not (under cwd "/a"))'),
 ]
 
@@ -173,12 +183,14 @@ def random_request(dice):
 def neighbours(request):
     """The same request with a model, or a little further down, where it may or may not be alike."""
     yield request
+    below = request.facts.get("file", "") + "/d"
     for value in ("1", "0"):
         yield msgspec.structs.replace(request, facts=request.facts | {"model": "gas", "param.t": value})
     for name, separator in (("file", "/"), ("command", " ")):
         for piece in ("b", "c", "d", "xy", "..") if name in request.facts else ():
             longer = request.facts[name] + separator + piece
             yield msgspec.structs.replace(request, facts=request.facts | {name: longer})
+            yield msgspec.structs.replace(request, facts=request.facts | {name: longer, "cwd": below})
 
 
 def test_the_index_and_the_memo_change_no_decision(monkeypatch):
@@ -187,7 +199,7 @@ def test_the_index_and_the_memo_change_no_decision(monkeypatch):
     for _ in range(60):
         policy, requests = (
             random_policy(dice),
-            [near for _ in range(20) for near in neighbours(random_request(dice))],
+            [near for _ in range(12) for near in neighbours(random_request(dice))],
         )
         monkeypatch.setattr(index, "FEW", 1_000)
         plainly = [layers.evaluate(request, policy) for request in requests]
