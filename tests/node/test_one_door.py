@@ -113,7 +113,7 @@ def test_only_dispatch_loads_a_handler_or_makes_its_context():
         trees = {
             path: ast.parse(path.read_text())
             for path in SOURCE.rglob("*.py")
-            if path.parent != SOURCE / "gate"
+            if path.parent not in (SOURCE / "gate", SOURCE / "gate" / "proving")  # their `Context` is another
         }
         return {
             str(path.relative_to(SOURCE))
