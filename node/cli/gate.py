@@ -42,8 +42,10 @@ def log(denied: bool, verify: bool, limit: int | None, since: datetime | None) -
 
 
 def _row(decided: Decided) -> tuple[str, ...]:
-    host = f" {decided.facts['host']}:{decided.facts['port']}" if decided.action == "net.connect" else ""
-    what = (decided.name[:32], decided.action + host, decided.decision)
+    facts = decided.facts
+    about = [str(facts[name])[:80] for name in ("command", "file", "tool") if name in facts]
+    about += [f"{facts['host']}:{facts['port']}"] if {"host", "port"} <= facts.keys() else []
+    what = (decided.name[:32], " ".join([decided.action, *about]), decided.decision)
     return (str(decided.seq), session.local(decided.time), *what, decided.reason or decided.rule or "")
 
 
