@@ -15,6 +15,7 @@ def test_from_a_mistake_to_a_boundary_and_back(server, tmp_path):
     user.run("gate", "allow", "agent:coder", "--command", "git")
     check("git push --force origin main", 0)
     (logged,) = (each for each in user.json("gate", "log") if each["action"] == "shell.run")
+    assert "shell.run git push --force origin main" in user.run("gate", "log")
     assert "gate learn" in user.run(
         "gate", "mistake", logged["seq"], "--why", "Never rewrite shared history."
     )
@@ -35,5 +36,7 @@ def test_from_a_mistake_to_a_boundary_and_back(server, tmp_path):
 
     user.run("gate", "learn", "rollback", lesson["name"])
     check("git push --force origin main", 0)
+    for unjudged in (check("git status $(", 3), check("# a comment", 0)):
+        assert user.error(2, "gate", "mistake", unjudged["seq"])["code"] == "not_judged"
     assert user.error(1, "gate", "mistake", 10**6)["code"] == "not_found"
     assert user.error(2, "gate", "probe", "--as", "owner")["code"] == "bad_input"

@@ -161,15 +161,14 @@ async def test_a_kernel_denial_is_learned_by_the_timer_unless_that_is_off(town, 
         await alice.sync()
         return (await judged(alice, read(file))).decision.layer
 
-    assert await refused("/srv/one", "on") == "boundary"
+    assert await refused("/srv/.tool/one", "on") == "boundary"
     assert [each.principal for each in (await alice.call(hardening.ListCycles())).items] == ["system"]
     assert (await alice.inside(lambda ctx: ctx.decisions.last_adopted()))[0] < 1  # any edit of hers is later
-    assert await refused("/srv/two", "off") == "default"
+    assert await refused("/srv/.tool/two", "off") == "default"
 
 
 async def test_only_the_owners_report_overrules_the_owners_rule(alice):
     await alice.call(ApplyPolicy(editing.add(SHIPPED, '(permit all "All." :when (is agent))')))
-    assert await permits(alice, read("/srv/one"))
     await alice.call(
         hardening.ReportKernelDenials("agent:coder", [hardening.Refusal("file.read", "/srv/one")])
     )

@@ -20,7 +20,8 @@ MAX_NAMED = 1_000  # characters of a command, a word or a path
 
 # Flags that turn an ordinary subcommand into a destructive one. Each is listed with its other spellings.
 _FORCEFUL = (
-    ("--force", "-f", "--force-with-lease", "-fd", "-fdx", "-df", "-xdf"),
+    ("--force", "-f", "--force-with-lease"),
+    ("-fd", "-fdx", "-df", "-xdf", "--force", "-f"),
     ("--hard",),
     ("--no-verify",),
     ("--privileged",),
@@ -152,6 +153,7 @@ def _commands(command: list[str]) -> Iterator[str]:
         for flags in _FORCEFUL:
             if not set(flags).isdisjoint(rest):
                 yield _all_of([starts([program]), _has(*subcommand), _has(*flags)])
+                break
     operands = [word for word in rest if not word.startswith("-")]
     if any(can_name(word) and (word.startswith("/") or "://" in word) for word in operands):
         yield _with_words([program, *operands])

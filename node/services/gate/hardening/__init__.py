@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_OPEN = 500  # findings from each source that wait for a cycle
 MAX_KEPT = 2_000  # each of settled findings, lessons and cycles
 MAX_AT_ONCE = 20  # lessons in a cycle, and kernel denials in a report
-MAX_LEARNED = 500  # rules in the policy, past which no lesson deploys itself
+MAX_LEARNED = 500  # rules in the policy, past which only a mistake's lesson deploys itself
 MAX_REPLAYED = 50_000  # of the latest decisions
 MAX_WHY = 200  # characters
 

@@ -24,6 +24,12 @@ def mistake(ctx: Context, action: ReportMistake) -> Finding:
     if not (entry := entry_at(ctx.db, action.seq)):
         raise NotFound(f"There is no decision {action.seq}.", "`passepartout gate log` shows their numbers.")
     request, wanted = request_of(ctx, entry), not entry.permit
+    if entry.layer == "error":
+        hint = "What the gate cannot judge is always denied. Put it more plainly, or mend the rule that is named."
+        raise BadInput(f"That could not be judged: {entry.reason}", hint, code="not_judged")
+    if entry.permit and entry.layer == "default":
+        message = "That line did nothing that needs a permit, so there is nothing for a rule to name."
+        raise BadInput(message, "Report the decision on a command, a file or a host.", code="not_judged")
     if wanted and ruling(decision := decide(request, ctx.decisions.in_force().policy)) is False:
         hint = "No permit can lift that. Change the rule in the policy, then run `passepartout gate apply`."
         if decision.rule.startswith(PREFIX):

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from node.gate import decide
+from node.gate import Request, decide
 from node.gate.learning import drafts
 from node.gate.learning.habits import habits
 from node.gate.learning.probes import ANY_AGENT, probes
@@ -53,10 +53,16 @@ class Study:
         if (ruled := ruling(decision)) is not None and (found.wanted or not (ruled or found.everyone)):
             by = f"`{decision.rule}`" if decision.rule else f"the {decision.layer} layer"
             raise Refused(f"{by} already {'permits' if ruled else 'denies'} it")
+        if found.wanted and not drafts.is_nameable(request):
+            raise Refused("a rule cannot spell it out, and would permit more; use `gate allow`")
         if found.wanted:
             draft = drafts.for_it(request, self._facts, found.why)
             return self._conclude(trials.attempt(draft), found.source)
         ladder = drafts.against(request, self._facts, found.why, everyone=found.everyone)
+        if (
+            found.source == "kernel"
+        ):  # nobody has judged it harmful, so it says nothing of the files beside it
+            del ladder[:-1]
         if request.principal == ANY_AGENT:
             ladder = [draft._replace(who="(is agent)") for draft in ladder]
         in_force = learned(trials.policy)
@@ -71,10 +77,12 @@ class Study:
         ordinary = probes(request.principal, PurePosixPath(Path.home()), harmful=False)
         tried, passed_over = trials.widest(ladder, request, ordinary)
         self.notes += passed_over
-        return self._conclude(tried, found.source, request.kind)
+        return self._conclude(tried, found.source, request)
 
-    def _conclude(self, tried: Tried, source: Source | Literal["log"], binds: str = "agent") -> Lesson:
-        draft, waits = tried.draft, self._waits_because(tried, source, binds)
+    def _conclude(
+        self, tried: Tried, source: Source | Literal["log"], request: Request | None = None
+    ) -> Lesson:
+        draft, waits = tried.draft, self._waits_because(tried, source, request)
         if not waits:
             self._trials.keep(tried)
         changes = tried.changes
@@ -100,14 +108,17 @@ class Study:
         self.lessons = [each for each in self.lessons if each.name != lesson.name] + [lesson]
         return lesson
 
-    def _waits_because(self, tried: Tried, source: str, binds: str) -> str | None:
+    def _waits_because(self, tried: Tried, source: str, request: Request | None) -> str | None:
         if tried.draft.kind == "permit":
             return "It permits more than the policy does now."
         if not tried.narrows:
             return "It could not be proved to only narrow."
-        if binds in ("owner", "system"):
-            return f"It would bind {'you' if binds == 'owner' else 'the node itself'}."
-        if source != "mistake" and any(past.layer != "oracle" for past in tried.changes.denied):
+        if request and request.kind in ("owner", "system"):
+            return f"It would bind {'you' if request.kind == 'owner' else 'the node itself'}."
+        if source == "mistake":
+            return None
+        allowed = source == "kernel" and request and decide(request, self._trials.policy).permit
+        if allowed or any(past.layer != "oracle" for past in tried.changes.denied):
             return "It would deny what you, or a rule of yours, let through."
         if len(learned(self._trials.policy)) >= MAX_LEARNED:
             return f"The policy already holds {MAX_LEARNED} learned rules."

@@ -35,7 +35,9 @@ async def suggestions(task: Task, findings: Sequence[Queued]) -> tuple[dict[int,
     tests: dict[int, str] = {}
     notes: list[str] = []
     asked = [
-        found for found in findings if not found.wanted and found.request.kind not in ("peer", "stranger")
+        found
+        for found in findings
+        if not found.wanted and found.source != "kernel" and found.request.kind not in ("peer", "stranger")
     ]
     if not asked or await task.transact(lambda ctx: ctx.settings.get("gate.oracle")) == "off":
         return tests, notes
