@@ -15,6 +15,7 @@ ALL = (
     "market",
     "proving",
     "gate",
+    "hook",
 )
 
 statuses = []

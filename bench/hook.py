@@ -1,7 +1,7 @@
 """How long a coding agent waits for `gate hook`, beyond a bare interpreter's start.
 
 CPU time of whole processes and their children, taken in turns; the median is reported, with the wall time beside it.
-Each call is parsed, judged and logged to disk.
+Each call is parsed, judged under the shipped policy and `RULES` more, and logged to disk.
 """
 
 import json
@@ -16,6 +16,7 @@ from pathlib import Path
 from tests.node.commands import User
 
 ROUNDS = 15
+RULES = 100
 MOST_MS = 150
 AGENT = "agent:coder"
 
@@ -26,6 +27,7 @@ def main() -> int:
         (project / "src").mkdir(parents=True)
         owner = User(Path(name) / "home").init("Ann")
         commands = [f"--command={each}" for each in ("git", "grep", "head")]
+        commands += [f"--command=tool{number} run" for number in range(RULES - len(commands))]
         owner.run("gate", "allow", AGENT, "--read", project, "--write", project, *commands)
         hook = [sys.executable, "-P", "-m", "node", "gate", "hook", "--home", str(owner.home), "--as", AGENT]
 

@@ -20,8 +20,8 @@ from node.outside.acts import READ, WRITE, printable
 from node.outside.judging import Verdict
 from node.outside.reach import Reach
 from node.services.gate import hardening
-from node.services.gate.outside import CheckActs, FindReach
 from node.services.oracle import RepairForm
+from node.services.outside import CheckActs, FindReach
 
 MAX_INPUT = 1 << 20  # bytes
 

@@ -94,7 +94,7 @@ def _judged(who: str) -> "Verdict":
     if verdict := by_the_rules(Home(shell.chosen_home()), who, user, acts, unclear):
         return verdict
     from node.cli import session
-    from node.services.gate.outside import CheckActs
+    from node.services.outside import CheckActs
 
     return session.call(CheckActs(who, user, call.subject, acts, unclear, spend=True))
 

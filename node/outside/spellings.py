@@ -73,7 +73,7 @@ def _options(words: Sequence[str]) -> set[str]:
 def _gives(meant: set[str], option: str) -> bool:
     """A long option may be abbreviated."""
     return option in meant or any(
-        len(each) > 3 and each[:2] == "--" and option.startswith(each) and not option.startswith(f"{each}-")
+        len(each) > 2 and each[:2] == "--" and option.startswith(each) and not option.startswith(f"{each}-")
         for each in meant
     )
 

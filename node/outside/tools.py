@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from node import outside
 from node.outside.acts import READ, USE, WRITE, Act, Beneath, Place, Unclear, of_file, of_url
-from node.outside.shell import of_line, of_words
 
 MAX_SHOWN = 16_000  # bytes of a tool's arguments
 
@@ -74,8 +74,8 @@ class ToolCall(msgspec.Struct):
         place = Place.here(os.path.join(place.cwd, self._text("workdir", ".")))
         words = self.tool_input.get("command")
         if isinstance(words, list) and all(isinstance(word, str) for word in words):
-            return of_words(words, place)
-        return of_line(self._text("command"), place)
+            return outside.of_words(words, place)
+        return outside.of_line(self._text("command"), place)
 
     def _search(self, place: Place) -> list[Act]:
         """`Glob` gives only names, but its pattern can start anywhere."""

@@ -115,4 +115,4 @@ def test_run_confines_and_queues_what_the_kernel_refused(owner, desk):
     (desk.project / "job.sh").write_text("cat README.md ../notes/diary.txt; exit 7\n")
     said = owner.run("gate", "run", *AS, "--", "sh", "job.sh", cwd=desk.project, status=7)
     assert said.count("made up") == 1
-    assert f"{desk.user}/notes/diary.txt" in json.dumps(owner.json("gate", "findings"))
+    assert f"{desk.user}/notes/diary.txt" in json.dumps(owner.json("gate", "learn", "queue"))

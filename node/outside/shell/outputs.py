@@ -44,8 +44,10 @@ def printed(words: list[str], cwd: str, fed: str) -> str:
 def _listed(words: list[str]) -> str:
     """The names of files beneath one folder."""
     roots: list[str] = []
+    mark = BENEATH
     if words[0] == "find" and not any(re.match("-printf|-f?ls|-fprint|-L|-follow", word) for word in words):
         roots = find_roots(words[1:])
+        mark = find_mark(words)
     elif words[0] in ("grep", "rg"):
         given = options.read(words[1:])
         plain = all(
@@ -53,7 +55,21 @@ def _listed(words: list[str]) -> str:
         )
         if plain and given.has("-l"):
             roots = given.operands[1:] or ["."]
-    return f"{roots[0]}/{BENEATH}" if len(roots) == 1 else ANY
+    return f"{roots[0]}/{mark}" if len(roots) == 1 else ANY
+
+
+def find_mark(words: list[str]) -> str:
+    return BENEATH if find_names(words) else BENEATH * 2
+
+
+def find_names(words: list[str]) -> list[str]:
+    """The patterns that `find` looks for, and not those that it avoids."""
+    tests = zip(words, words[1:], words[2:], [*words[3:], ""], strict=False)
+    return [
+        name
+        for before, test, name, after in tests
+        if test in ("-name", "-iname") and before not in ("!", "-not") and after != "-prune"
+    ]
 
 
 def find_roots(arguments: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from node.outside.acts import READ, RUN, WRITE, Act, Place, Unclear
 ANY = "\0"  # any text at all
 MANY = "\1"  # the same, unquoted: any number of words
 TOKEN = "\2"  # a number, a hash or a date: never an option, and never a way out of a folder
-BENEATH = "\3"  # ends a path: that folder, or anything in it
+BENEATH = "\3"  # ends a path: some of what is in that folder; or, written twice, all of it
 
 MAX_ACTS = 5_000
 MAX_SHOWN = 8_000  # characters of a command that are judged and logged, and
@@ -98,7 +98,9 @@ class Findings:
         if "/" in rest or (self.relinked and re.search(r"[^./]/+\.\.(/|$)", word)):
             raise Unclear(f"where `{shown(word + beneath + rest)}` leads")
         place = self.place._replace(cwd=cwd)
-        reach: acts.Beneath = "some" if beneath else "all" if deep else "none"
+        reach: acts.Beneath = "none"
+        if beneath or deep:
+            reach = "some" if beneath and BENEATH not in rest else "all"
         self.add(acts.of_file(action, word.translate(_MARKS), place, beneath=reach, incidental=incidental))
 
     def url(self, word: str, cwd: str, *, incidental: bool = False) -> None:
@@ -118,7 +120,7 @@ class Findings:
             self.url(word, cwd, incidental=True)
             return
         for path in dict.fromkeys((word, re.sub(r"^[^=@]*[=@]+|^-\w", "", word, count=1))):
-            there = not unknown(path) and os.path.lexists(os.path.join(cwd, path.removesuffix(BENEATH)))
+            there = not unknown(path) and os.path.lexists(os.path.join(cwd, path.rstrip(BENEATH)))
             if path and there:
                 self.file(READ, path, cwd, incidental=True)
 

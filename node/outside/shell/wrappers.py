@@ -7,7 +7,6 @@ import glob
 import os
 import re
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple
 
 from node.outside.acts import READ, WRITE, Unclear, normal
@@ -213,15 +212,15 @@ def _xargs(call: _Call) -> list[Inner]:
 def _find(call: _Call) -> list[Inner] | None:
     cwd, inner, rest = call.state.cwd, [], iter(call.words[1:])
     roots = outputs.find_roots(call.words[1:])
-    changes = "-delete" in call.words
+    changes, mark = "-delete" in call.words, outputs.find_mark(call.words)
     for word in rest:
         if word in ("-exec", "-ok"):
-            command = []
+            command: list[str] = []
             while (each := next(rest, ";")) != ";" and not (each == "+" and command[-1:] == ["{}"]):
                 command.append(each)
             for root in roots:
                 inner.append(
-                    Inner([each.replace("{}", f"{root}/{BENEATH}") for each in command], _child(call.state))
+                    Inner([each.replace("{}", f"{root}/{mark}") for each in command], _child(call.state))
                 )
         elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
             call.found.file(WRITE, next(rest, ANY), cwd)
@@ -230,13 +229,10 @@ def _find(call: _Call) -> list[Inner] | None:
     _known(call.words)
     if {"-L", "-follow"} & set(call.words) and (inner or changes):
         raise Unclear("where `find` would act when it follows links")
-    names = [name for option, name in pairwise(call.words) if option in ("-name", "-iname")]
     action = WRITE if changes else READ
     for root in roots:
-        call.found.file(
-            action, f"{root}/{BENEATH}" if changes and names else root, cwd, deep=changes and not names
-        )
-        for name in names if changes or inner else ():
+        call.found.file(action, f"{root}/{mark}" if changes else root, cwd)
+        for name in outputs.find_names(call.words):
             for path in glob.glob(name, root_dir=os.path.join(cwd, root), include_hidden=True):
                 call.found.file(action, os.path.join(root, path), cwd, incidental=True)
     return inner or None

@@ -3,7 +3,7 @@ from node.context import Context, Task
 from node.gate import Decision, Request
 from node.outside.judging import Judge, Verdict, not_understood
 from node.outside.reach import Reach, reach
-from node.services.gate.outside import CheckActs, FindReach
+from node.services.outside import CheckActs, FindReach
 from node.state.decisions import entry
 from node.state.private import private_paths
 
