@@ -16,7 +16,7 @@ from pathlib import Path
 from tests.node.commands import User
 
 ROUNDS = 15
-RULES = 100
+RULES = 1_000
 MOST_MS = 150
 AGENT = "agent:coder"
 
@@ -27,8 +27,8 @@ def main() -> int:
         (project / "src").mkdir(parents=True)
         owner = User(Path(name) / "home").init("Ann")
         commands = [f"--command={each}" for each in ("git", "grep", "head")]
-        commands += [f"--command=tool{number} run" for number in range(RULES - len(commands))]
-        owner.run("gate", "allow", AGENT, "--read", project, "--write", project, *commands)
+        others = [f"--command=tool{number} run" for number in range(RULES - 5)]
+        owner.run("gate", "allow", AGENT, "--read", project, "--write", project, *commands, *others)
         hook = [sys.executable, "-P", "-m", "node", "gate", "hook", "--home", str(owner.home), "--as", AGENT]
 
         def call(tool: str, **arguments: str) -> tuple[list[str], bytes]:

@@ -4,6 +4,7 @@ Both agents block a call when the hook exits with status 2 and gives a reason, a
 failure. So here every failure is status 2. A permit is silence, which leaves the agent's own prompts in force.
 """
 
+import gc
 import signal
 import sys
 from typing import TYPE_CHECKING, NoReturn
@@ -58,6 +59,7 @@ def hook(who: str | None, install: str | None, project: bool, skip_prompts: bool
         raise BadInput(
             "This is for an agent to run.", "Set it up with `--install claude` or `--install codex`."
         )
+    gc.disable()  # the process is too brief to need it
     signal.signal(signal.SIGALRM, lambda *_: _block("It took too long."))
     signal.alarm(PATIENCE)
     try:
@@ -66,6 +68,7 @@ def hook(who: str | None, install: str | None, project: bool, skip_prompts: bool
         _block(f"{error.message} {error.hint}")
     except Exception as error:
         _block(repr(error))
+    gc.freeze()  # or Python collects once more as it exits
     if verdict.decision != "permit":
         _answer("deny", f"{verdict} {verdict.hint}".strip())
     elif skip_prompts and verdict.layer != "default":
