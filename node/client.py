@@ -1,5 +1,6 @@
 """The Python client: a node's actions as typed coroutines."""
 
+import asyncio
 import contextlib
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
@@ -48,6 +49,8 @@ class Client:
         self._home = home
         self._node = node
         self._agent = agent
+        self._remote: Remote | None = None
+        self._reopening = asyncio.Lock()
         self._successors = contextlib.AsyncExitStack()
 
     @staticmethod
@@ -84,6 +87,7 @@ class Client:
         place.require()
         if remote := await Remote.connect(place):
             client = cls(functools.partial(remote.call, agent=agent), place, agent=agent)
+            client._remote = remote
             async with client._successors as closing:
                 closing.push_async_callback(remote.close)
                 yield client
@@ -105,14 +109,23 @@ class Client:
         opened = await self._successors.enter_async_context(
             self.open(self._home.folder, self._home.passphrase, agent=self._agent)
         )
-        self._call, self._node = opened._call, opened._node
+        self._call, self._node, self._remote = opened._call, opened._node, opened._remote
 
     async def call(self, action: Action[R]) -> R:
+        async with self._reopening:
+            if self._remote and self._remote.stopped:  # nothing has been sent, so nothing can happen twice
+                await self._reopen()
         try:
             result: R = await self._call(action)
         except UnicodeEncodeError:
             raise BadInput("Some of that text is not valid Unicode.", "Convert it to UTF-8.") from None
         return result
+
+    async def evaluate(self, text: str, /, **names: Any) -> Any:
+        """Evaluate s-expressions as `repl` does, but with no repair. `names` are bound to JSON values."""
+        from node import lisp
+
+        return await lisp.evaluate(text, self.call, names=names)
 
     @functools.cached_property
     def store(self) -> "Store":

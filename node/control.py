@@ -136,11 +136,15 @@ class Remote:
         except OSError:
             return None
 
+    @property
+    def stopped(self) -> bool:
+        return self._reading.done()
+
     async def call(self, action: Action[R], agent: str | None = None) -> R:
         request = _Request(1, next(self._ids), action.declared.name, _raw(action), agent)
         self._waiting[request.id] = answered = asyncio.get_running_loop().create_future()
         try:
-            if not self._reading.done():
+            if not self.stopped:
                 self._writer.write(_frame(request))
             await asyncio.wait([answered, self._reading], return_when="FIRST_COMPLETED")
         finally:
