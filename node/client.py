@@ -20,6 +20,7 @@ from node.services import contacts, home, messaging, post
 if TYPE_CHECKING:
     from node.gov import Gov
     from node.market.client import Market
+    from node.memex import Memex
     from node.runtime import Node
     from node.store.client import Store
 
@@ -112,14 +113,18 @@ class Client:
         self._call, self._node, self._remote = opened._call, opened._node, opened._remote
 
     async def call(self, action: Action[R]) -> R:
-        async with self._reopening:
-            if self._remote and self._remote.stopped:  # nothing has been sent, so nothing can happen twice
-                await self._reopen()
         try:
             result: R = await self._call(action)
         except UnicodeEncodeError:
             raise BadInput("Some of that text is not valid Unicode.", "Convert it to UTF-8.") from None
         return result
+
+    async def lasting_call(self, action: Action[R]) -> R:
+        """Like `call`; but if `serve` has stopped since the last one, go on through its successor, or without it."""
+        async with self._reopening:
+            if self._remote and self._remote.stopped:  # nothing has been sent, so nothing can happen twice
+                await self._reopen()
+        return await self.call(action)
 
     async def evaluate(self, text: str, /, **names: Any) -> Any:
         """Evaluate s-expressions as `repl` does, but with no repair. `names` are bound to JSON values."""
@@ -147,6 +152,13 @@ class Client:
         from node.market.client import Market
 
         return Market(self)
+
+    @functools.cached_property
+    def memex(self) -> "Memex":
+        """The owner's Org notes."""
+        from node.memex import Memex
+
+        return Memex(self)
 
     async def id(self) -> home.Identity:
         return await self.call(home.Identify())
