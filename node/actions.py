@@ -64,6 +64,9 @@ class Inbound(Action[None]):
     """What a peer's DIDComm message of type `TYPE` asks for. Its fields are the message's body."""
 
     TYPE: ClassVar[str]
+    BUNDLED: ClassVar[bool] = (
+        False  # it may share an envelope (`node.bundles`), so its handler must not hold that
+    )
 
     @classmethod
     def from_message(cls, message: "Message") -> "Inbound":
@@ -116,6 +119,7 @@ class Service:
         self.actions: list[Declaration] = []
         self.kept: list[Kept] = []
         self.watched: list[tuple[str, Action[Any]]] = []
+        self.attended: list[tuple[str, Action[Any]]] = []
 
     def keep(self, kind: str, keeper: str) -> None:
         """Declare a kind of item that must outlive a device. `keeper` is "module:Class", a `node.items.Kind`."""
@@ -124,6 +128,10 @@ class Service:
     def watch(self, kind: str, action: Action[Any]) -> None:
         """Have an action set as a timer whenever an item of some kind changes, whichever service keeps it."""
         self.watched.append((kind, action))
+
+    def attend(self, action: Action[Any], needed: str) -> None:
+        """Have an action running while the node is online, once the SQL query `needed` gives a row."""
+        self.attended.append((needed, action))
 
     def action(self, name: str, effect: Effect, handler: str) -> Callable[[type[A]], type[A]]:
         """Declare an action. `handler` is "module:function" inside this service's package.

@@ -41,46 +41,80 @@ async def online(node: Node) -> AsyncIterator[None]:
         await node.chores.stop()
 
 
+class _Item(NamedTuple):
+    name: Hashable  # so that it is not started twice
+    due: float
+    action: Action[Any]
+
+
+class _Agenda:
+    """What there is to do and when. A transaction that changes the home brings it up to date in passing."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._began = node.world.clock()
+        self._items: list[_Item] | None = None
+
+    async def read(self) -> list[_Item]:
+        items = self._items
+        return await self._node.transaction(self._look) if items is None else items
+
+    def doubt(self) -> None:
+        self._items = None
+
+    def observe(self, state: Transaction) -> None:
+        """In a burst, one look after it costs less than one in each transaction."""
+        self.doubt()
+        if self._node.under_way == 1:
+            self._look(state)
+
+    def _look(self, state: Transaction) -> list[_Item]:
+        device = state.me.device
+        items = [
+            _Item(_Mailbox(relay.url, relay.did, relay.device or device), 0, Listen(relay.url))
+            for relay in state.relays.emptied()
+        ]
+        if (due := state.timers.next_due()) is not None:
+            items.append(_Item("timers", due, RunTimers(hurry=False)))
+        for party, due in state.outbox.schedule().items():
+            start = self._began + HEAD_START if due < self._began else due
+            items.append(_Item(party, start, Flush(party, hurry=False)))
+        self._items = items
+        return items
+
+
 async def _keep_up(node: Node) -> None:
     running: dict[Hashable, asyncio.Task[None]] = {}
-    began = node.world.clock()
+    agenda = _Agenda(node)
+    node.observer = agenda.observe
     try:
         while True:
             changed = node.next_change()
             running = {name: task for name, task in running.items() if not task.done()}
             try:
-                agenda = await node.transaction(lambda state: _agenda(state, began))
+                items = await agenda.read()
             except NodeError as error:
                 log.warning("%s %s", error.message, error.hint)
                 await asyncio.sleep(AFTER_TROUBLE)
                 continue
-            for name in running.keys() - {name for name, *_ in agenda}:
+            for name in running.keys() - {item.name for item in items}:
                 if isinstance(name, _Mailbox):  # we have left it, or it is now another device's
                     running[name].cancel()
             now, sleep = node.world.clock(), LONGEST_SLEEP
-            for name, due, action in agenda:
+            for name, due, action in items:
                 if due > now:
                     sleep = min(sleep, due - now)
                 elif name not in running and len(running) < MAX_AT_ONCE:
                     running[name] = asyncio.create_task(_run(node, action))
-            await asyncio.wait([changed, *running.values()], timeout=sleep, return_when="FIRST_COMPLETED")
+                    agenda.doubt()  # it may change nothing, if another process has done it
+            events = [changed, *running.values()]
+            if not (await asyncio.wait(events, timeout=sleep, return_when="FIRST_COMPLETED"))[0]:
+                agenda.doubt()
     finally:
+        node.observer = None
         for task in running.values():
             task.cancel()
         await asyncio.gather(*running.values(), return_exceptions=True)
-
-
-def _agenda(state: Transaction, began: float) -> list[tuple[Hashable, float, Action[Any]]]:
-    """What there is to do and when, each under a name so that it is not started twice."""
-    agenda: list[tuple[Hashable, float, Action[Any]]] = []
-    device = state.me.device
-    for relay in state.relays.emptied():
-        agenda.append((_Mailbox(relay.url, relay.did, relay.device or device), 0, Listen(relay.url)))
-    if (due := state.timers.next_due()) is not None:
-        agenda.append(("timers", due, RunTimers(hurry=False)))
-    for party, due in state.outbox.schedule().items():
-        agenda.append((party, began + HEAD_START if due < began else due, Flush(party, hurry=False)))
-    return agenda
 
 
 async def _run(node: Node, action: Action[Any]) -> None:

@@ -20,6 +20,7 @@ class Registry:
         self.inbound: dict[str, type[Inbound]] = {}  # by message type
         self.kinds = {kept.kind: kept for service in self.services for kept in service.kept}
         self.watched = [each for service in self.services for each in service.watched]
+        self.attended = [each for service in self.services for each in service.attended]
         for declared in (declared for service in self.services for declared in service.actions):
             if self.actions.setdefault(declared.name, declared) is not declared:
                 raise NodeError(f"Two services declare {declared.name}.", "Uninstall one of them.")

@@ -46,6 +46,7 @@ COMMANDS = {
     },
     "Your data": {
         "store": ("store", "Keep records and files, and share them."),
+        "memex": ("memex", "Search your Org notes, and let agents read part of them."),
         "export": ("archive", "Write all that you have to one encrypted archive, or as plain files."),
         "import": ("archive", "Bring back what an archive holds."),
     },
@@ -65,7 +66,7 @@ COMMANDS = {
         "relays": ("relays", "List, add or remove the relays that hold your mail."),
         "config": ("config", "Read or change settings."),
         "gc": ("running", "Free the space of unfinished transfers and of what nothing uses."),
-        "gate": ("gate", "See what the gate decided, or adopt an edited policy."),
+        "gate": ("gate", "Set and prove rules, and guard a coding agent."),
     },
     "Networks": {
         "relay": ("relay", "Run a relay."),

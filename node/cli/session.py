@@ -28,9 +28,9 @@ MAX_SHEET = 256 << 10  # bytes
 BAR_AFTER = 0.3  # seconds
 
 
-def run(work: Callable[[Client], Awaitable[T]]) -> T:
+def run(work: Callable[[Client], Awaitable[T]], *, agent: str | None = None) -> T:
     async def opened() -> T:
-        async with Client.open(shell.chosen_home(), ask_passphrase) as client:
+        async with Client.open(shell.chosen_home(), ask_passphrase, agent=agent) as client:
             return await work(client)
 
     return run_alone(opened())

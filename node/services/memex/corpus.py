@@ -1,0 +1,83 @@
+"""The entries that one principal may see, as arrays, and BM25 over just those.
+
+FTS5's own `bm25` counts every row, so its scores would tell how often a word occurs in notes that are hidden.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from node.services.memex.indexing import ORDINAL_BITS
+from node.services.memex.looking import View
+
+K1 = 1.2  # how soon repeating a word stops counting
+B = 0.75  # how much length counts against an entry
+TITLE = 2.0  # what a word in the title is worth, against one in the body
+
+Ids = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float64]
+
+
+class Corpus:
+    """`ids` are in the order of the files' paths, and then of their lines. Every array here is aligned with them."""
+
+    def __init__(self, view: View) -> None:
+        rows = view.db.execute("SELECT id, lengths FROM files ORDER BY path").fetchall()
+        rows = [row for row in rows if row[0] not in view.hidden.files]
+        lengths = np.frombuffer(b"".join(blob for _, blob in rows), np.uint32)
+        sizes = np.array([len(blob) // lengths.itemsize for _, blob in rows], np.int64)
+        firsts = np.array([file << ORDINAL_BITS for file, _ in rows], np.int64)
+        ids = np.repeat(firsts - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(lengths))
+        shown = ~np.isin(ids, np.fromiter(view.hidden.entries, np.int64))
+        self.ids: Ids = ids[shown]
+        self._db = view.db
+        self._order = np.argsort(self.ids, kind="stable")
+        self._sorted = self.ids[self._order]
+        lengths = lengths[shown]
+        self._damping = K1 * (1 - B + B * lengths / max(lengths.mean() if len(lengths) else 0, 1))
+
+    @classmethod
+    def of(cls, view: View) -> Self:
+        corpus = view.remembered("corpus", lambda: cls(view))
+        corpus._db = view.db
+        return corpus
+
+    def bm25(self, words: Sequence[str]) -> Scores:
+        scores = np.zeros(len(self.ids))
+        for term in self.terms(words):
+            both = "SELECT doc * 2 + (col = 'title') AS id FROM occurrences WHERE term = ?"
+            found = self._selected(both, term)
+            places, shown = self._places(found >> 1)
+            counts = np.bincount(places, np.where(found[shown] & 1, TITLE, 1.0), len(self.ids))
+            holders = np.count_nonzero(counts)
+            rarity = math.log(1 + (len(self.ids) - holders + 0.5) / (holders + 0.5))
+            scores += rarity * counts * (K1 + 1) / (counts + self._damping)
+        return scores
+
+    def terms(self, words: Sequence[str]) -> list[str]:
+        """The words as the index holds them: folded and stemmed."""
+        self._db.execute("DELETE FROM asked")
+        self._db.execute("INSERT INTO asked VALUES (?)", (" ".join(words),))
+        return [term for (term,) in self._db.execute("SELECT DISTINCT term FROM asked_terms")]
+
+    def among(self, select: str, *parameters: Any) -> Mask:
+        """Which entries an SQL query gives, as its column `id`."""
+        mask = np.zeros(len(self.ids), np.bool_)
+        mask[self._places(self._selected(select, *parameters))[0]] = True
+        return mask
+
+    def _selected(self, select: str, *parameters: Any) -> Ids:
+        """As one text, which is several times as fast as a row each."""
+        (joined,) = self._db.execute(f"SELECT group_concat(id) FROM ({select})", parameters).fetchone()
+        return np.fromstring(joined or "", np.int64, sep=",")
+
+    def _places(self, ids: Ids) -> tuple[Ids, Mask]:
+        """Where those that may be seen are, and which those are."""
+        at = np.searchsorted(self._sorted, ids)
+        shown: Mask = at < len(self.ids)
+        shown[shown] = self._sorted[at[shown]] == ids[shown]
+        return self._order[at[shown]], shown

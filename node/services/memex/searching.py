@@ -1,0 +1,63 @@
+"""Search, and the context that a search gives a model."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from msgspec.structs import astuple
+
+from node.context import Task
+from node.errors import BadInput
+from node.services.memex import Excerpt, Hit, Retrieve, Search, excerpts
+from node.services.memex.corpus import Corpus
+from node.services.memex.looking import NOTE_COLUMNS, View, look, note_of
+from node.services.memex.query import parse
+from node.services.memex.words import words
+
+R = TypeVar("R")
+
+SMALLEST_NOTE = 8  # tokens
+MAX_NOTES = 2_000  # in one context
+
+
+class Found(NamedTuple):
+    scores: dict[int, float]  # by entry, best first
+    terms: list[str]
+
+
+async def search(task: Task, action: Search) -> list[Hit]:
+    def hits(view: View, found: Found) -> list[Hit]:
+        def hit(entry: int, score: float) -> Hit:
+            row = view.db.execute(f"SELECT {NOTE_COLUMNS}, body FROM seen WHERE id = ?", (entry,)).fetchone()
+            return Hit(*astuple(note_of(row[:-1])), score, excerpts.snippet(row[-1], found.terms))
+
+        return [hit(*each) for each in found.scores.items()]
+
+    return await _find(task, action.query, action.limit, hits)
+
+
+async def retrieve(task: Task, action: Retrieve) -> Excerpt:
+    def tree(view: View, found: Found) -> Excerpt:
+        share = action.tokens // min(
+            len(found.scores) or 1, 2
+        )  # so that one long note cannot crowd out the rest
+        return excerpts.sparse_tree(view, found.scores, found.terms, action.tokens, share)
+
+    return await _find(task, action.query, min(action.tokens // SMALLEST_NOTE + 1, MAX_NOTES), tree)
+
+
+async def _find(task: Task, query: str, limit: int, present: Callable[[View, Found], R]) -> R:
+    if not query.strip():
+        raise BadInput("The query is empty.", "Give some words, or a filter like todo:NEXT or tags:boat.")
+
+    def work(view: View) -> R:
+        corpus = Corpus.of(view)
+        parsed = parse(query, view, corpus)
+        wanted = words(parsed.text)
+        scores = corpus.bm25(wanted)
+        places = np.flatnonzero(parsed.allowed & (scores > 0 if wanted else parsed.is_filtered))
+        best = places[np.argsort(-scores[places], kind="stable")[:limit]]
+        ranked = dict(zip(corpus.ids[best].tolist(), scores[best].round(4).tolist(), strict=True))
+        return present(view, Found(ranked, corpus.terms(wanted)))
+
+    return await look(task, work, hurried=True)
