@@ -16,6 +16,7 @@ ALL = (
     "proving",
     "gate",
     "hook",
+    "org",
 )
 
 statuses = []

@@ -29,7 +29,6 @@ class Entry(Struct, eq=False):
 
     data: bytes
     index: int  # in `Document.entries`
-    parent: int | None
     line: int
     level: int
     todo: str | None
@@ -37,7 +36,7 @@ class Entry(Struct, eq=False):
     commented: bool
     title: str  # at level 0, the file's `#+TITLE`
     tags: tuple[str, ...]  # at level 0, its `#+FILETAGS`
-    all_tags: tuple[str, ...]  # with those of its ancestors and the file
+    above: "Entry | None"
     properties: dict[str, str]  # its own, with names in capitals
     start: int
     drawer_start: int
@@ -47,6 +46,20 @@ class Entry(Struct, eq=False):
 
     def __repr__(self) -> str:
         return f"<Entry on line {self.line}: {self.title!r}>"
+
+    @property
+    def parent(self) -> int | None:
+        """The index of the entry `above` it."""
+        return self.above.index if self.above else None
+
+    @property
+    def all_tags(self) -> tuple[str, ...]:
+        """Those of the file, then of its ancestors, then its own."""
+        entry, tags = self, self.tags
+        while entry.above:
+            entry = entry.above
+            tags = entry.tags + tags
+        return tuple(dict.fromkeys(tags))
 
     @property
     def id(self) -> str | None:
@@ -94,8 +107,8 @@ class Document(Struct, eq=False):
 
     def ancestors(self, entry: Entry) -> Iterator[Entry]:
         """From its parent up to `top`."""
-        while entry.parent is not None:
-            entry = self.entries[entry.parent]
+        while entry.above:
+            entry = entry.above
             yield entry
 
     def subtree(self, entry: Entry) -> list[Entry]:

@@ -13,11 +13,11 @@ _CONTROLS = re.compile("[\0-\b\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066
 _ANYWHERE = (
     r"local(?= variables:)|-(?=\*-)"  # file variables
     r"|%(?=%\()|<(?=\d{4}-\d\d-\d\d)|<(?=<)"  # the agenda's expressions and dates; targets
-    r"|\[(?=\[)|\b(?:id|file|elisp|shell)(?=:\S)"  # links
+    r"|\[(?=\[)|(?<![a-z0-9])(?:id|file(?:\+sys|\+emacs)?|elisp|shell)(?=:\S)"  # links
 )
 _IN_BODY = re.compile(_ANYWHERE, re.I)
 _IN_LINE = re.compile(
-    _ANYWHERE + r"|\{(?=\{\{)|\b(?:src|call)(?=_\S)|@(?=@)|\[(?=fn:|cite[:/])",
+    _ANYWHERE + r"|\{(?=\{\{)|(?<![a-z0-9])(?:src|call)(?=_\S)|@(?=@)|\A(?=:)|\[(?=fn:|cite[:/])",
     re.I,  # what an export would expand
 )
 _OPENS_HEADLINE = re.compile(
@@ -45,7 +45,7 @@ def quote_title(text: str) -> Markup:
         return text
     title = quote_line(text)
     before = ESCAPE if _OPENS_HEADLINE.match(title) else ""
-    after = ESCAPE if title.endswith(":") and title.rpartition(" ")[2].startswith(":") else ""
+    after = ESCAPE if title.endswith(":") and title.count(":") > 1 else ""  # Org 9.7 finds a tag in `10:30:`
     return Markup(before + title + after)
 
 

@@ -17,7 +17,8 @@ from node.org.elements import without_blocks
 
 MAX_WARNINGS = 100  # of each kind, in a file
 
-_DRAWER = rb"([ \t]*+:PROPERTIES:[ \t\r]*+\n((?:[ \t]*+:(?!END:[ \t\r]*$)\S+:(?:[ \t].*|\r)?\n)*+)[ \t]*+:END:[ \t\r]*+$\n?|)"
+_PROPERTY = rb"[ \t]*+:(?!END:[ \t\r]*$)\S+:(?:[ \t].*|\r)?\n"
+_DRAWER = rb"([ \t]*+:PROPERTIES:[ \t\r]*+\n((?:%b)*+)[ \t]*+:END:[ \t\r]*+$\n?|)" % _PROPERTY  # or nothing
 _HEADING = re.compile(rb"(\*+) (.*)\n?(?:[ \t]*+(?:CLOSED|DEADLINE|SCHEDULED):.*\n?)?" + _DRAWER, re.I | re.M)
 _TOP = re.compile(rb"(?:[ \t]*+#(?: .*|\r)?\n)*+" + _DRAWER, re.I | re.M)
 _NEXT_HEADING = re.compile(rb"\n\*++ ")
@@ -69,7 +70,6 @@ def _top(data: bytes, start: int, end: int, keywords: dict[str, list[str]]) -> E
     return Entry(
         data,
         index=0,
-        parent=None,
         line=1,
         level=0,
         todo=None,
@@ -77,7 +77,7 @@ def _top(data: bytes, start: int, end: int, keywords: dict[str, list[str]]) -> E
         commented=False,
         title=" ".join(keywords.get("TITLE", ())),
         tags=tags,
-        all_tags=tags,
+        above=None,
         properties=_properties(found[2]),
         start=start,
         drawer_start=found.start(1),
@@ -97,11 +97,10 @@ def _add_headings(document: Document, starts: list[int]) -> None:
         while path[-1].level >= level:
             path.pop().subtree_end = start
         parent, previous = path[-1], entries[-1]
-        todo, priority, commented, title, tags = headline(decode(found[2]), document.todo_keywords)
+        todo, priority, commented, title, tags = _headline(decode(found[2]), document.todo_keywords)
         entry = Entry(
             data,
             len(entries),
-            parent.index,
             previous.line + data.count(b"\n", previous.start, start),
             level,
             todo,
@@ -109,7 +108,7 @@ def _add_headings(document: Document, starts: list[int]) -> None:
             commented,
             title,
             tags,
-            tuple(dict.fromkeys(parent.all_tags + tags)) if tags else parent.all_tags,
+            parent,
             _properties(found[4]),
             start,
             found.start(3),
@@ -121,7 +120,9 @@ def _add_headings(document: Document, starts: list[int]) -> None:
         path.append(entry)
 
 
-def headline(text: str, states: dict[str, bool]) -> tuple[str | None, str | None, bool, str, tuple[str, ...]]:
+def _headline(
+    text: str, states: dict[str, bool]
+) -> tuple[str | None, str | None, bool, str, tuple[str, ...]]:
     """The keyword, priority, COMMENT mark, title and tags of what follows the stars."""
     text = text.strip(" \t\r")
     todo = priority = None

@@ -16,30 +16,32 @@ _DRAWER_END = re.compile(rb"^[ \t]*+:END:[ \t\r]*$", re.I | re.M)
 
 
 class Splice(NamedTuple):
+    """`rank` orders insertions at one place: properties, then text, then headings from the deepest out."""
+
     start: int
     end: int
     new: bytes
+    rank: float = 0
 
 
 def apply(source: bytes, splices: Iterable[Splice]) -> bytes:
-    """The file with the splices made. Those that insert at one place do so in the order given."""
+    """The file with the splices made. Those of one place and rank are made in the order given."""
     data, coding = normalize(source)
-    pieces: list[bytes] = []
-    done = 0
-    for start, end, new in sorted(splices, key=lambda splice: splice[:2]):
+    result, done = bytearray(), 0
+    for start, end, new, _ in sorted(splices, key=lambda splice: (splice.start, splice.end, splice.rank)):
         if not done <= start <= end <= len(data):
             raise ValueError("splices overlap, or were made for another document")
-        if not new.isascii() and first_stray_byte(data) is not None:
+        added = set(new.split(b"\n")) - set(data[start:end].split(b"\n"))
+        if not all(map(bytes.isascii, added)) and first_stray_byte(data) is not None:
             raise BadInput(
                 "The file is not in UTF-8, so this text cannot go in it.", "Save it as UTF-8 first."
             )
-        if start == len(data) and pieces and pieces[-1].endswith(b"\n") and start == done:
-            new = (
-                new if data.endswith(b"\n") else re.sub(rb"\A\r?\n", b"", new)
-            )  # an unended line is ended once
-        pieces += data[done:start], new
+        result += data[done:start]
+        if start == len(data) and result.endswith(b"\n") and not data.endswith(b"\n"):
+            new = new.removeprefix(b"\r").removeprefix(b"\n")  # an earlier splice has ended the last line
+        result += new
         done = end
-    return coding.restore(b"".join([*pieces, data[done:]]))
+    return coding.restore(bytes(result + data[done:]))
 
 
 def append_entry(
@@ -60,7 +62,7 @@ def append_entry(
     text = (
         " ".join(filter(None, words)) + "\n" + (_drawer(properties) if properties else "") + quote_body(body)
     )
-    return _lines(document, parent.subtree_end, parent.subtree_end, text)
+    return _lines(document, parent.subtree_end, parent.subtree_end, text, rank=1 / (parent.level + 1))
 
 
 def replace_title(document: Document, entry: Entry, title: str) -> Splice:
@@ -86,7 +88,7 @@ def set_properties(document: Document, entry: Entry, values: Mapping[str, str | 
     start = entry.drawer_start
     if entry.body_start <= start:
         present = {name: value for name, value in wanted.items() if value is not None}
-        return _lines(document, start, start, _drawer(present) if present else "")
+        return _lines(document, start, start, _drawer(present) if present else "", rank=-1)
     opening, *lines, _ = document.data[start : entry.body_start].removesuffix(b"\n").split(b"\n")
     margin, ending = opening[: opening.index(b":")], document.newline[:-1]
     unwritten = {
@@ -127,13 +129,13 @@ def add_row(document: Document, table: Table, cells: Sequence[str]) -> Splice:
     return _lines(document, table.end, table.end, f"| {' | '.join(map(quote_cell, cells))} |\n")
 
 
-def _lines(document: Document, start: int, end: int, text: str) -> Splice:
+def _lines(document: Document, start: int, end: int, text: str, rank: float = 0) -> Splice:
     """Whole lines in place of a span. The last line of the file may need ending first."""
     if text and not text.endswith("\n"):
         text += "\n"
     if text and start > document.top.start and not document.data.endswith(b"\n", 0, start):
         text = "\n" + text
-    return Splice(start, end, text.encode().replace(b"\n", document.newline))
+    return Splice(start, end, text.encode().replace(b"\n", document.newline), rank)
 
 
 def _title(document: Document, text: str) -> str:

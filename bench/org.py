@@ -1,0 +1,74 @@
+"""Scanning Org, against orgparse on the same text: `python -m bench.org [FILE...]`.
+
+CPU time, the best of several rounds taken in turns. Both sides give each heading's title, tags, properties and
+body. orgparse also reads dates and clocks, where we only check them; it gives no offsets.
+"""
+
+import random
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import orgparse
+
+from node import org
+
+ROUNDS = 5
+LEAST_RATIO = 2
+WORDS = "the hive was calm and heavy with clover honey so we added a second box før vinteren 蜂蜜".split()  # noqa: SIM905
+
+
+def note(rng: random.Random, headings: int) -> bytes:
+    """A file as org-roam's users write them."""
+
+    def words(count: int) -> str:
+        return " ".join(rng.choices(WORDS, k=count))
+
+    def drawer() -> str:
+        return f":PROPERTIES:\n:ID:       {rng.randbytes(16).hex()}\n:END:"
+
+    lines = [drawer(), f"#+title: {words(3)}", "#+filetags: :bees:", words(12)]
+    for _ in range(headings):
+        lines.append(
+            f"{'*' * rng.randint(1, 3)} {rng.choice(['', '', 'TODO '])}{words(4)}{rng.choice(['', ' :a:b:'])}"
+        )
+        lines += ["SCHEDULED: <2030-01-01 Tue>"] * (rng.random() < 0.2) + [drawer()] * (rng.random() < 0.5)
+        lines += [words(12) for _ in range(rng.randrange(8))]
+        lines += [f"See [[id:{rng.randbytes(16).hex()}][{words(2)}]]."] * (rng.random() < 0.3)
+    return "\n".join(lines).encode()
+
+
+def ours(data: bytes) -> int:
+    return len([(e.title, e.all_tags, e.properties, e.body) for e in org.scan(data).headings])
+
+
+def theirs(data: bytes) -> int:
+    return len([(n.heading, n.tags, n.properties, n.body) for n in orgparse.loads(data.decode())[1:]])
+
+
+def timed(read: Callable[[bytes], int], files: list[bytes]) -> tuple[float, int]:
+    began = time.process_time()
+    headings = sum(map(read, files))
+    return time.process_time() - began, headings
+
+
+def main() -> int:
+    rng = random.Random(0)
+    cases = {"1,000 small notes": [note(rng, 4) for _ in range(1_000)], "one large file": [note(rng, 5_000)]}
+    if sys.argv[1:]:
+        cases["the files named"] = [Path(name).read_bytes() for name in sys.argv[1:]]
+    ratios = []
+    for label, files in cases.items():
+        rounds = [(timed(ours, files), timed(theirs, files)) for _ in range(ROUNDS)]
+        (mine, found), (other, expected) = map(min, zip(*rounds, strict=True))
+        assert found == expected
+        size = sum(map(len, files)) / 1e6
+        ratios.append(other / mine)
+        print(f"{label:20}{size / mine:6.1f} MB/s   orgparse {size / other:5.1f} MB/s   {ratios[-1]:4.1f}×")
+    print(f"The target is {LEAST_RATIO}×.")
+    return int(min(ratios) < LEAST_RATIO)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
