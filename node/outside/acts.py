@@ -1,7 +1,9 @@
 """An act is one thing that a program would do outside the node: run a command, touch a file or reach a host."""
 
+import fnmatch
 import os
 import re
+from itertools import islice
 from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +14,7 @@ from node.gate.values import HOSTNAME, canonical
 RUN, READ, WRITE, FETCH, USE = "shell.run", "file.read", "file.write", "net.fetch", "tool.use"
 
 MAX_PATH = 4_096  # characters
+MAX_LISTED = 10_000  # entries of a folder that is searched, read or removed whole
 
 Beneath = Literal["none", "some", "all"]  # how much of what is in a folder an act reaches
 
@@ -98,6 +101,25 @@ def _host(name: str) -> str:
         return socket.inet_ntoa(socket.inet_aton(name))  # 0x7f.1 and 2130706433 are 127.0.0.1
     except OSError:
         raise ValueError(name) from None
+
+
+def files_named(folder: str, patterns: list[str]) -> list[str]:
+    """The folder's own plain files that a search's globs select."""
+    names = [each.rpartition("/")[2].lower() for pattern in patterns for each in _alternatives(pattern)]
+    try:
+        with os.scandir(folder) as entries:
+            plain = [entry for entry in islice(entries, MAX_LISTED) if entry.is_file(follow_symlinks=False)]
+    except (OSError, ValueError):
+        return []
+    return [entry.path for entry in plain if any(fnmatch.fnmatch(entry.name.lower(), name) for name in names)]
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """`*.{c,h}` is two globs. Any further braces are taken to match everything."""
+    if not (braces := re.search(r"\{([^{}]*)\}", pattern)):
+        return [pattern]
+    spelt = (pattern[: braces.start()] + choice + pattern[braces.end() :] for choice in braces[1].split(","))
+    return ["*" if "{" in each else each for each in spelt]
 
 
 def normal(path: str) -> str:

@@ -25,12 +25,11 @@ from node.gate.syntax import (
     Starts,
     Under,
 )
-from node.gate.values import HOSTNAME, PATH, segment_matches
-from node.outside.acts import READ, RUN, WRITE, Act, inside, printable
+from node.gate.values import HOSTNAME, PATH, UNKNOWN, segment_matches
+from node.outside.acts import MAX_LISTED, READ, RUN, WRITE, Act, inside, printable
 from node.outside.spellings import respelt
 
 MAX_LOGGED = 50  # permitted requests of one line
-MAX_LISTED = 10_000  # entries of a folder that is read or removed whole
 
 
 class Verdict(msgspec.Struct):
@@ -63,9 +62,8 @@ class Verdict(msgspec.Struct):
 def not_understood(principal: str, why: str) -> tuple[Request, Decision]:
     """No boundary could be checked, so neither the oracle nor an approval may let it through."""
     hint = "Write it out plainly, in separate commands if need be."
-    return Act(RUN, ()).request(principal), Decision(
-        False, "error", "", "", f"The gate cannot tell {why}.", hint
-    )
+    reason = f"The gate cannot tell {why.replace(UNKNOWN, '…')}."
+    return Act(RUN, ()).request(principal), Decision(False, "error", "", "", reason, hint)
 
 
 class Judge:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from node import outside
-from node.outside.acts import READ, USE, WRITE, Act, Beneath, Place, Unclear, of_file, of_url
+from node.outside.acts import READ, USE, WRITE, Act, Beneath, Place, Unclear, files_named, of_file, of_url
 
 MAX_SHOWN = 16_000  # bytes of a tool's arguments
 
@@ -81,7 +81,9 @@ class ToolCall(msgspec.Struct):
         """`Glob` gives only names, but its pattern can start anywhere."""
         root = os.path.expanduser(self._text("path", "."))
         if self.tool_name == "Grep":
-            return of_file(READ, root, place, beneath="some")
+            named = files_named(os.path.join(place.cwd, root), self._text("glob", "").split())
+            opened = [act for path in named for act in of_file(READ, path, place, incidental=True)]
+            return of_file(READ, root, place, beneath="some") + opened
         fixed, *wild = re.split(r"[^/]*[*?\[{]", os.path.expanduser(self._text("pattern")), maxsplit=1)
         if ".." in "".join(wild):
             raise Unclear("where that pattern leads")

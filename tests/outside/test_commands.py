@@ -46,7 +46,8 @@ def test_check_says_why_and_logs_it(owner, desk):
         return owner.json("gate", "check", *AS, "--cwd", desk.project, *asked, status=status)
 
     assert check("--shell", "cd src && git status > ../build/a", status=0)["decision"] == "permit"
-    assert check("--shell", "git $X", status=3)["layer"] == "error"
+    unclear = check("--shell", "git a$X", status=3)
+    assert (unclear["layer"], "the argument `a…` of `git`" in unclear["reason"]) == ("error", True)
     assert check("--url", "https://docs.example", status=3)["pending"]
     assert check("--form", '(file.read :file "README.md"', status=0)["decision"] == "permit"
     assert check("--form", '(shell.run :command "make"', status=3)["pending"]

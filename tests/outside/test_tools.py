@@ -24,6 +24,8 @@ PATCH = "*** Begin Patch\n*** Update File: src/app.py\n{}@@\n-made up\n+*** Add 
         ("NotebookEdit", {"notebook_path": "../a.ipynb"}, "default"),
         ("Grep", {"pattern": "TODO"}, None),
         ("Grep", {"pattern": "KEY", "path": "~"}, "boundary"),
+        ("Grep", {"pattern": "TODO", "glob": "*.{py,md}"}, None),
+        ("Grep", {"pattern": "KEY", "glob": "*.py **/.env"}, "constraint"),
         ("Glob", {"pattern": "**/*.py"}, None),
         ("Glob", {"pattern": "../.ssh/*"}, "boundary"),
         ("WebFetch", {"url": "https://docs.example/a"}, None),

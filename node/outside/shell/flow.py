@@ -90,13 +90,12 @@ class _Flow:
         outcome = self._compound(statement.get("Cmd", {"Type": "CallExpr"}), state, fed)
         if statement.get("Background"):
             return Outcome([before], [before])
-        if any(
-            redirect["Op"] not in ("<<", "<<-") for redirect in redirects
-        ):  # one that fails skips the command
-            printed = outcome.printed if all(map(_silences_errors, redirects)) else ANY
-            outcome = Outcome(
-                outcome.ok, outcome.failed if printed != ANY else [*outcome.failed, before], printed
-            )
+        if any(map(_may_fail, redirects)):  # which skips the command
+            outcome = Outcome(outcome.ok, [*outcome.failed, before])
+        elif not all(
+            redirect["Op"] in ("<<", "<<-") or _spelt(redirect) == "2>/dev/null" for redirect in redirects
+        ):
+            outcome = outcome._replace(printed=ANY)
         return Outcome(outcome.failed, outcome.ok) if statement.get("Negated") else outcome
 
     def _redirect(self, redirect: Tree, state: State, fed: str) -> str:
@@ -303,6 +302,13 @@ def _whichever(states: list[State]) -> Outcome:
     return Outcome(states, states)
 
 
-def _silences_errors(redirect: Tree) -> bool:
-    target = [part.get("Value") for part in redirect["Word"]["Parts"]]
-    return (redirect.get("N", {}).get("Value"), redirect["Op"], target) == ("2", ">", ["/dev/null"])
+def _spelt(redirect: Tree) -> str:
+    """As in `2>/dev/null`, if its target is a plain word."""
+    target = "".join(part.get("Value", ANY) for part in redirect["Word"]["Parts"])
+    return f"{redirect.get('N', {}).get('Value', '')}{redirect['Op']}{target}"
+
+
+def _may_fail(redirect: Tree) -> bool:
+    return redirect["Op"] not in ("<<", "<<-") and not re.fullmatch(
+        r"[12&]?>/dev/null|2>&1", _spelt(redirect)
+    )

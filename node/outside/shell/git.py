@@ -61,10 +61,20 @@ def judge(words: list[str], cwd: str, found: Findings) -> None:
             found.file(WRITE, word, cwd, incidental=True)
         else:
             found.mention(word, cwd)
-    if verb in ("clone", "init", "worktree") and len(given.operands) > (verb != "init"):
-        for word in given.operands[verb != "init" :]:
-            if not re.search(r"://|@", word):
-                found.file(WRITE, word, cwd, incidental=verb == "worktree")
+            found.mention(word.partition(":")[2], cwd)  # HEAD:FILE
+    for folder in _made(verb, words[2:]):
+        found.file(WRITE, folder, cwd)
     for _, value in given.options:
         if "/" in value and not re.search(r"\s", value):
             found.mention(value, cwd)
+
+
+def _made(verb: str, arguments: list[str]) -> list[str]:
+    """The folders that it would fill, move or remove."""
+    if verb == "worktree":
+        operands = options.read(arguments, "-b -B --reason --expire").operands
+        return operands[1:2] if operands[:1] == ["add"] else operands[1:]
+    if verb not in ("clone", "init"):
+        return []
+    operands = options.read(arguments).operands
+    return [word for word in operands[verb == "clone" :] if not re.search(r"://|@", word)]

@@ -10,13 +10,21 @@ from node.outside.shell.state import shown
 class Arguments(NamedTuple):
     options: list[tuple[str, str]]  # each with its value, or with ""
     operands: list[str]
+    whole: list[
+        str
+    ]  # options that are known by these names, so `--exclude` is not short for `--exclude-from`
 
     def has(self, names: str) -> bool:
         return bool(self.values(names))
 
     def values(self, names: str) -> list[str]:
         """Of the options named, with spaces between. A long one may have been abbreviated."""
-        return [value for option, value in self.options if _among(option, names.split())]
+        wanted = names.split()
+        return [
+            value
+            for option, value in self.options
+            if (option in wanted if option in self.whole else _among(option, wanted))
+        ]
 
 
 def read(words: Sequence[str], valued: str = "", *, flags: str | None = None) -> Arguments:
@@ -25,7 +33,8 @@ def read(words: Sequence[str], valued: str = "", *, flags: str | None = None) ->
     With `flags`, these are a wrapper's arguments: the options end at the first operand, and each must be known, or we
     could mistake its value for the command.
     """
-    found, rest, takes = Arguments([], []), iter(words), valued.split()
+    rest, takes = iter(words), valued.split()
+    found = Arguments([], [], takes)
     for word in rest:
         if word == "--":
             found.operands.extend(rest)

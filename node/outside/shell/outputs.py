@@ -11,7 +11,8 @@ _TOKEN = re.compile(
     r"|git rev-parse( --short)? HEAD[~^\d]*|git merge-base( \w[\w/.~^-]*){2}"
 )
 _HERE = re.compile(
-    r"git ls-files( -[zmoc]| --exclude-standard| [\w*][\w*./-]*)*|git diff( --cached)? --name-only"
+    r"git ls-files( -[zmoc]| --exclude-standard| [\w*][\w*./-]*)*"
+    r"|git diff( --cached| --staged| \w[\w/~^-]*)* --name-only( --cached| --staged| \w[\w/~^-]*)*"
 )
 _FILTER = re.compile(r"(sort|uniq|head|tail)( -[unrz]| -?\d+)*|grep( -[viEF]+)? [^- ][^ ]*")
 

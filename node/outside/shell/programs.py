@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from node.outside.acts import READ, WRITE, Unclear
-from node.outside.shell import builtins, git, network, options
+from node.gate.values import SYSTEM_FOLDERS
+from node.outside.acts import READ, WRITE, Unclear, files_named
+from node.outside.shell import builtins, git, network, options, scripts
 from node.outside.shell.state import ANY, BENEATH, MANY, Findings, State, shown, unknown
 
-_SYSTEM = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"}
 _INTERPRETER = re.compile(r"python[\d.]*|node|perl|ruby|php|lua")
 
 # These only look at their arguments, which may therefore be anything.
@@ -76,7 +77,7 @@ _FILES = {
         ("chmod", "chown", "chgrp"), _Files(WRITE, deep="-R --recursive", script="--reference -w -x -r")
     ),
     "rg": _GREP._replace(
-        valued="-e --regexp -A -B -C -m -g --glob -t --type -T -r --replace -j -M --max-depth",
+        valued="-e --regexp -A -B -C -m -g --glob --iglob -t --type -T -r --replace -j -M --max-depth",
         deep="*",
         script=_GREP.script + " --files",
         opaque="--pre --hostname-bin",
@@ -98,7 +99,7 @@ _FILES = {
 def name(program: str) -> str:
     """`/usr/bin/git` is `git`. But `./git` could be anything, and a permit for `git` must not cover it."""
     folder, base = os.path.split(program)
-    return base if folder in _SYSTEM else program
+    return base if folder in SYSTEM_FOLDERS else program
 
 
 def judge(words: list[str], state: State, fed: str, found: Findings) -> list[str]:
@@ -172,15 +173,18 @@ def _files(program: str, arguments: list[str], cwd: str, found: Findings) -> Non
     given = options.read(arguments, f"{how.valued} {how.reads} {how.writes}")
     if given.has(how.opaque):
         raise Unclear(f"what `{program}` would run or read with that option")
-    files, scripts = given.operands, given.values("-e --expression")
+    files, texts = given.operands, given.values("-e --expression")
     if how.script and not given.has(how.script):
-        files, scripts = files[1:], files[:1]
-    if (escapes := _ESCAPES.get(program)) and any(map(escapes, scripts)):
+        files, texts = files[1:], files[:1]
+    if (escapes := scripts.ESCAPES.get(program)) and any(map(escapes, texts)):
         raise Unclear(f"what that `{program}` program would run, or which files it would open")
     deep = how.deep == "*" or given.has(how.deep)
     sifts = deep and (
         not given.has("-u -. --hidden") if program == "rg" else given.has("--include --exclude")
     )
+    for folder in (files or ["."]) if sifts else ():
+        for path in _sifted(os.path.join(cwd, folder), given, "*" if program != "rg" else ""):
+            found.file(READ, path, cwd, incidental=True)
     if not files and (deep or program in ("ls", "du", "tree")):
         found.file(READ, f"./{BENEATH}" if sifts else ".", cwd, deep=deep, incidental=True)
     for action, paths in ((READ, given.values(how.reads)), (WRITE, given.values(how.writes))):
@@ -194,22 +198,13 @@ def _files(program: str, arguments: list[str], cwd: str, found: Findings) -> Non
             found.file(WRITE if written else how.operands, path, cwd, deep=deep)
 
 
-def _sed_escapes(script: str) -> bool:
-    """Whether it has more than addresses, substitutions and the commands that only edit text."""
-    address = r"(?:\d+|\$|/(?:\\.|[^/\\\n])*+/I?|[,~+! ])*+"
-    substitute = r"[sy]([^\\\n])(?:(?:\\.|(?!\1)[^\\\n])*+\1){2}[gpiImM\d]*"
-    return not re.fullmatch(
-        rf"(?:{address}(?:{substitute}|[aic][\\ ].*|[pdqnNDPhHgGx=l{{}}]|$)[;\s]*+)*+", script
-    )
-
-
-def _awk_escapes(script: str) -> bool:
-    return bool(
-        re.search(r"system|getline|ARGV|@|(?<!\|)\|(?!\|)\s*[\"&\w(]*\s*[\"&]|printf?\b[^}]*[>|]", script)
-    )
-
-
-_ESCAPES = {"sed": _sed_escapes, **dict.fromkeys(("awk", "gawk", "mawk"), _awk_escapes)}
+def _sifted(folder: str, given: options.Arguments, otherwise: str) -> list[str]:
+    """The folder's own files that a search would open, going by its options."""
+    if unknown(folder) or BENEATH in folder:
+        return []
+    wanted = files_named(folder, given.values("--include -g --glob --iglob") or [otherwise])
+    unwanted = given.values("--exclude") if not given.has("--include") else []
+    return [path for path in wanted if not any(fnmatchcase(os.path.basename(path), no) for no in unwanted)]
 
 
 def _copy(words: list[str], cwd: str, found: Findings) -> None:

@@ -58,7 +58,10 @@ _PREFIXES = {
     "unbuffer": _Prefix(),
     "xvfb-run": _Prefix("", "-a"),
 }
-_RUNNERS = {"uv run", "poetry run", "pipenv run", "pdm run", "bundle exec", "npm exec", "pnpm exec", "npx"}
+_RUNNERS = {
+    *("uv run", "uv tool run", "uvx", "pipx run", "poetry run", "pipenv run", "pdm run", "bundle exec"),
+    *("npm exec", "npx", "pnpm exec", "pnpm dlx", "yarn dlx", "bunx"),
+}
 _OPAQUE = {
     *("alias", "enable", "hash", "shopt", "bind", "fc", "complete", "compgen", "jobs"),
     *("export", "declare", "typeset", "local", "readonly", "let"),  # here only if quoted or wrapped
@@ -75,8 +78,9 @@ def peel(words: list[str], state: State, fed: str, found: Findings) -> list[Inne
         return []
     if name in _OPAQUE:
         raise Unclear(f"what `{name}` would run, or change")
-    if name in _RUNNERS or " ".join([name, *words[1:2]]) in _RUNNERS:
-        return _runner(call, 1 if name in _RUNNERS else 2)
+    for start in (1, 2, 3):
+        if " ".join([name, *words[1:start]]) in _RUNNERS:
+            return _runner(call, start)
     unwrap = _prefixed if name in _PREFIXES else _SPECIAL.get(name)
     if not unwrap or (inner := unwrap(call)) is None:
         return None
@@ -116,7 +120,7 @@ def _prefixed(call: _Call) -> list[Inner]:
 
 def _runner(call: _Call, start: int) -> list[Inner]:
     """`uv run pytest` needs a permit as it stands. That covers `pytest`, unless a rule is against it."""
-    valued = "--with --python --extra --group --package -p"
+    valued = "--with --python --extra --group --package -p --from --spec"
     flags = "-y --yes -q --quiet --frozen --locked --no-sync --all-extras --no-install"
     command = options.read(call.words[start:], valued, flags=flags).operands
     _before(command, call)
