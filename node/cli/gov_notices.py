@@ -93,7 +93,7 @@ def _offers(found: list[Offer]) -> Iterator[str]:
 @click.argument("proposal", metavar="ID")
 def adopt(proposal: str) -> None:
     """Add the rule to your policy."""
-    said = "The rule is in force. To take it out, edit policy.org in your home and run `passepartout gate apply`."
+    said = "The rule is in force. `passepartout gate rule remove NAME` takes it out."
     shell.emit(gov_session.call(DecideOffer(proposal, adopt=True)), lambda _: said)
 
 

@@ -11,6 +11,7 @@ from node.errors import BadInput, Unreachable
 from node.services import voting
 from node.services.voting import duties, notices, terms
 from node.services.voting.replica import Replica
+from tests.node.test_proved_rules import FALSE
 from tests.voting.coop import DAY, Coop, members, result, show, told, vote
 
 pytestmark = pytest.mark.long
@@ -89,6 +90,27 @@ async def test_odd_changes_that_pass_stop_nobody(town, relay):
     assert all(offer.fault for offer in await ann.call(voting.ListOffers()))
     assert len(await members(ann)) == 6
     await coop.enact(ann, settings={"turnout": "10%"})
+
+
+async def test_an_unproved_boundary_is_neither_proposed_nor_adopted(town, relay):
+    coop = await Coop.of(town, relay, "ann ben")
+    ann, ben = coop.people
+    with pytest.raises(BadInput, match=r"`small` is not proved.* size is 100"):
+        await coop.propose(ben, gate_rule=FALSE)
+
+    def move(ctx):  # as a program with no such scruple would
+        at = int(ctx.now)
+        motion = Motion("Small", "", (), None, "yes-no", (), at, at + DAY, Change(gate_rule=FALSE))
+        return str(duties.say(Replica.require(ctx, "coop"), motion).cid)
+
+    proposal, before = await ben.inside(move), ann.node.home.policy.read_bytes()
+    await coop.settle()
+    await vote(ben, proposal, "yes")
+    await coop.wait(DAY + 2)
+    with pytest.raises(BadInput, match="`small` is not proved"):
+        await ann.call(voting.DecideOffer(proposal, adopt=True))
+    assert [offer.state for offer in await ann.call(voting.ListOffers())] == ["pending"]
+    assert (ann.node.home.policy.read_bytes(), await ann.sql("SELECT * FROM policies")) == (before, [])
 
 
 async def test_a_witness_who_leaves_is_warned(town, relay):

@@ -9,7 +9,7 @@ from dag.cid import CID
 from dag.errors import Invalid
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.gate import PolicyError, default_policy_text, editing
+from node.gate import Policy, PolicyError, default_policy_text, editing
 from node.gate.reader import Word, read
 from node.services.gate import ApplyPolicy
 from node.services.voting import OFFER, DecideOffer, ListOffers, Offer
@@ -46,12 +46,16 @@ def _with(policy: bytes, rule: str, proposal: str) -> bytes:
 
 
 def checked(typed: str) -> str:
-    """A rule that the shipped policy could take."""
+    """A rule that the shipped policy could take, so that nobody votes on a boundary that has no proof."""
+    from node.gate.proving import prove
+
     rule = typed.removeprefix("\ufeff").replace("\r\n", "\n").strip()
     try:
         if len(rule) > MAX_RULE:
             raise Invalid(f"it has more than {MAX_RULE:,} characters")
-        _with(default_policy_text().encode(), rule, "new")
+        for verdict in prove(Policy.parse(_with(default_policy_text().encode(), rule, "new"))):
+            if verdict.status != "proved":
+                raise Invalid(f"`{verdict.rule}` is not proved. {verdict.reason.removesuffix('.')}")
     except Invalid as error:
         raise BadInput(
             f"That gate rule cannot be used: {error}.", "docs/rules.md describes rules.", code="bad_policy"
@@ -102,7 +106,7 @@ def decide(ctx: Context, action: DecideOffer) -> Offer:
     if offer.state == "adopted":
         if action.adopt:
             return offer
-        hint = f"Delete the heading that names {matter.short} from policy.org, and run `passepartout gate apply`."
+        hint = "Take it out with `passepartout gate rule remove NAME`."
         raise BadInput("That rule is part of your policy now.", hint)
     if action.adopt:
         if offer.fault:
@@ -124,6 +128,6 @@ def _adopt(ctx: Context, rule: str, proposal: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         if path.read_bytes() != before:
             hint = "Run `passepartout gate apply`, or undo them, and adopt the rule then."
-            raise BadInput("policy.org has edits that are not in force.", hint, code="bad_policy")
+            raise BadInput(f"{path.name} has edits that are not in force.", hint, code="bad_policy")
     ctx.dispatch(ApplyPolicy(text := _with(before, rule, proposal)))
-    files.replace(path, text)
+    files.replace(path.resolve(), text)
