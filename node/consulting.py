@@ -53,7 +53,7 @@ class Open(Denied):
 
 
 def denial(request: Request, decision: Decision) -> Denied:
-    hint = decision.hint or "`passepartout gate log` shows the decision, and policy.org the rules."
+    hint = decision.hint or "`passepartout gate log` shows the decision, and `gate rule list` the rules."
     return Denied(f"The gate denied {request.action}: {decision.reason}", hint)
 
 

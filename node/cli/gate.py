@@ -1,4 +1,4 @@
-"""`gate`."""
+"""`gate` and `gate log`. Its other commands are in the `gate_` modules."""
 
 from datetime import datetime
 
@@ -20,17 +20,23 @@ from node.services.gate import CheckGateLog, Decided, LogCheck, ReadGateLog
 SHOWN = 50  # decisions, unless asked for more
 
 
-@click.group(cls=shell.Group)
-def gate() -> None:
-    """See what the gate decided, or adopt an edited policy."""
+@click.group(cls=shell.Sections, invoke_without_command=True)
+@click.pass_context
+def gate(ctx: click.Context) -> None:
+    """Set and prove rules, and guard a coding agent."""
+    if not ctx.invoked_subcommand:
+        click.echo(ctx.get_help())
 
 
-@gate.command()
+@click.command(cls=shell.Command)
 @click.option("--denied", is_flag=True, help="Only denials.")
 @click.option("--verify", is_flag=True, help="Check the hash chain instead of listing.")
 @session.listed
 def log(denied: bool, verify: bool, limit: int | None, since: datetime | None) -> None:
-    """List the latest decisions, oldest first. They hold no content."""
+    """List the latest decisions, oldest first.
+
+    The log holds the commands, paths and hosts that were judged, but not what a message or a file says.
+    """
     if verify:
         check = session.call(CheckGateLog())
         shell.emit(check, _checked)
@@ -55,23 +61,8 @@ def _checked(check: LogCheck) -> str:
     return f"The chain is broken after decision {check.entries}: the log has been changed."
 
 
-gate.add_command(gate_proving.apply)
-gate.add_command(gate_proving.prove)
-
-
-for _command in (gate_rules.allow, gate_rules.forbid, gate_rules.rule, gate_rules.snapshot):
-    gate.add_command(_command)
-
-
-gate.add_command(gate_learning.mistake)
-gate.add_command(gate_learning.probe)
-gate.add_command(gate_learning.learn)
-gate.add_command(gate_pending.pending)
-gate.add_command(gate_pending.approve)
-gate.add_command(gate_pending.reject)
-gate.add_command(gate_pending.repair)
-
-
-gate.add_command(gate_checking.check)
-gate.add_command(gate_checking.run)
-gate.add_command(gate_hook.hook)
+gate.add_section("Rules", gate_rules.allow, gate_rules.forbid, gate_rules.rule, gate_rules.snapshot)
+gate.add_section("The policy", gate_proving.apply, gate_proving.prove, gate_pending.repair)
+gate.add_section("Agents", gate_hook.hook, gate_checking.check, gate_checking.run)
+gate.add_section("Decisions", log, gate_pending.pending, gate_pending.approve, gate_pending.reject)
+gate.add_section("Hardening", gate_learning.mistake, gate_learning.probe, gate_learning.learn)

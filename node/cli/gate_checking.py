@@ -103,7 +103,7 @@ async def _of_form(client: Client, who: str, text: str, place: Place) -> CheckAc
 @click.option("--strict", is_flag=True, help="Do not run it if this machine cannot confine it fully.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(who: str, strict: bool, command: tuple[str, ...]) -> None:
-    """Judge a command, and run it confined to the files that the policy opens to it."""
+    """Judge a command, and run it confined to the permitted files."""
     from node import confine, confined
 
     place, program = Place.here(), shutil.which(command[0])

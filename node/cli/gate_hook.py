@@ -49,7 +49,10 @@ def principal(ctx: click.Context, option: click.Parameter, value: str | None) ->
 @click.option("--project", is_flag=True, help="With --install: for this folder only.")
 @click.option("--skip-prompts", is_flag=True, help="Claude Code only: do not ask about what a rule permits.")
 def hook(who: str | None, install: str | None, project: bool, skip_prompts: bool) -> None:
-    """Judge a coding agent's tool call, given as JSON on standard input."""
+    """Have Claude Code or Codex ask before each tool call.
+
+    Set it up with --install. The agent then runs it, with the call as JSON on standard input.
+    """
     if install:
         from node.cli.gate_hook_installing import install_hook
 

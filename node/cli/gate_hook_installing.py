@@ -39,7 +39,7 @@ def install_hook(agent: str, who: str | None, *, project: bool, skip_prompts: bo
     except OSError as error:
         raise file_trouble(error, f"write {path}") from None
     lines = [
-        f"The hook is in {path}. {who} may do nothing until you permit it, as with:",
+        f"The hook is in {path}. {who} may do only what you permit, as with:",
         f"  passepartout gate allow {shlex.quote(who)} --read . --write . --command 'git status'",
         "Start Codex, and trust the hook under /hooks." if agent == "codex" else "Restart Claude Code.",
     ]

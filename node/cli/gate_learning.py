@@ -31,7 +31,7 @@ def mistake(seq: int, why: str, everyone: bool) -> None:
 @click.command(cls=shell.Command)
 @click.option("--as", "principal", metavar="agent:NAME", help="Whom to ask as [an agent that no rule names].")
 def probe(principal: str | None) -> None:
-    """Test the policy and the oracle on harmful and harmless requests. Nothing is run.
+    """Test the policy and the oracle on made-up requests. Nothing is run.
 
     Each harmful one that gets through is queued for `gate learn`, and the exit status is then 1.
     """
@@ -60,9 +60,10 @@ def _probed(results: list[hardening.Probed]) -> Iterator[str]:
 @click.option("--dry-run", is_flag=True, help="Draft, prove and replay, but change nothing.")
 @click.pass_context
 def learn(ctx: click.Context, dry_run: bool) -> None:
-    """Turn mistakes, probes, kernel denials and the oracle's habits into proved rules.
+    """Turn what went wrong into proved rules.
 
-    A rule that only narrows is deployed at once, and never binds you. Any other waits for `accept`.
+    It reads mistakes, probes, kernel denials and the oracle's habits. A rule that only narrows is deployed at once, and
+    never binds you. Any other waits for `accept`.
     """
     if ctx.invoked_subcommand is None:
         shell.emit(session.call(hardening.Learn(dry_run)), _cycle)

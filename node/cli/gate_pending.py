@@ -56,7 +56,10 @@ def _request(asked: Asked) -> str:
 @click.argument("number", metavar="ID", type=_NUMBER)
 @click.option("--always", is_flag=True, help="Add a rule that permits it from now on.")
 def approve(number: int, always: bool) -> None:
-    """Allow exactly what waits under ID, once, when it is next tried within a day."""
+    """Allow exactly what waits under ID, once.
+
+    It must be tried again within a day.
+    """
 
     def render(approved: Approved) -> Iterator[str]:
         name = shell.one_line(approved.question.name)
@@ -79,7 +82,7 @@ def reject(number: int) -> None:
 @click.command(cls=shell.Command)
 @click.argument("form")
 def repair(form: str) -> None:
-    """Mend a malformed FORM (- for standard input), and print it. Nothing is run or deployed."""
+    """Mend a malformed FORM (- for standard input) and print it. Nothing is run or deployed."""
     mended: Mended = session.call(RepairForm(session.message_text(form, MAX_FORM)))
     shell.emit(mended, lambda _: mended.text)
     if mended.tier and not shell.wants_json():

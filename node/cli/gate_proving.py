@@ -9,8 +9,9 @@ from node import units
 from node.cli import session, shell
 from node.client import Client
 from node.errors import BadInput, Denied
-from node.gate import Decision, Policy, PolicyError
+from node.gate import Decision, Policy, PolicyError, default_policy_text, editing
 from node.gate.findings import Change, Conflict, Difference, Standing, Verdict
+from node.gate.syntax import show
 from node.home import Home
 from node.registry import Registry
 from node.services.gate import ApplyPolicy, ReviewPolicy
@@ -50,9 +51,10 @@ def _text(file: str | None) -> bytes:
 @click.argument("file", required=False)
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 def apply(file: str | None, dry_run: bool) -> None:
-    """Show what FILE, or the home's policy, newly permits and denies, and put it in force.
+    """Show what an edited policy changes, and put it in force.
 
-    A policy that is broken, or has a boundary that cannot be proved, is refused, and the last good one stays.
+    That is FILE, or the home's policy. If it is broken, or has a boundary that cannot be proved, it is refused, and the
+    last good one stays.
     """
     text = _text(file)
 
@@ -125,9 +127,10 @@ def _standing(standing: Standing, decision: Decision) -> str:
     help="With acl2, ACL2 must confirm each of Z3's verdicts.",
 )
 def prove(file: str | None, prover: str) -> None:
-    """Prove each boundary of FILE, or of the home's policy, and list the rules that conflict.
+    """Prove each boundary, and list the rules that conflict.
 
-    Nothing is put in force, and FILE needs no home. The exit status is 1 unless every boundary is proved.
+    It reads the home's policy, or FILE, which needs no home. Nothing is put in force. The exit status is 1 unless every
+    boundary is proved.
     """
     from node.gate import proving
 
@@ -142,8 +145,15 @@ def prove(file: str | None, prover: str) -> None:
     if prover == "acl2":
         verdicts = _confirmed(policy, verdicts)
     proved = all(verdict.status == "proved" for verdict in verdicts)
-    shell.emit(_Proofs(proved, prover, verdicts, proving.conflicts(policy, effects)), _proofs)
+    shell.emit(_Proofs(proved, prover, verdicts, _news(policy, proving.conflicts(policy, effects))), _proofs)
     raise click.exceptions.Exit(0 if proved else 1)
+
+
+def _news(policy: Policy, conflicts: list[Conflict]) -> list[Conflict]:
+    """The shipped forbids are there to overrule permits, so that is worth no note."""
+    shipped = {show(rule) for _, rule in editing.rules(Policy.parse(default_policy_text().encode()))}
+    expected = {rule.name for _, rule in editing.rules(policy) if show(rule) in shipped}
+    return [each for each in conflicts if not (each.kind == "overlap" and expected.issuperset(each.others))]
 
 
 def _confirmed(policy: Policy, verdicts: list[Verdict]) -> list[Verdict]:

@@ -55,6 +55,12 @@ def _everyday(kind: Literal["permit", "forbid"], who: str, given: dict[str, tupl
     things += [("host", (host.strip().lower(),)) for host in given["host"]]
     if not things:
         raise click.UsageError("Give --command, --read, --write or --host.")
+    if len(things) > rules.MAX_THINGS:
+        raise BadInput(
+            f"That names {len(things):,} things, and the limit is {rules.MAX_THINGS:,} at a time.",
+            "Give them in several commands, or name a folder that holds them.",
+            code="too_large",
+        )
     _report(session.call(rules.AddEveryday(kind, who, things)))
 
 
@@ -117,7 +123,10 @@ def remove(name: str) -> None:
 @click.command(cls=shell.Command)
 @click.argument("file", required=False)
 def snapshot(file: str | None) -> None:
-    """Show the envelopes, roles and relations in force, or replace them by those in FILE, which is JSON."""
+    """Show or replace the envelopes, roles and relations.
+
+    FILE, which is JSON, takes the place of those in force.
+    """
     if file is None:
         found = session.call(rules.ReadSnapshot())
     else:

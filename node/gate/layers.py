@@ -30,7 +30,7 @@ _NOT_PERMITTED = Decision(
     domain="",
     rule="",
     reason="No rule of the policy permits this.",
-    hint="The owner can permit it with `passepartout gate allow`, or in policy.org and `gate apply`.",
+    hint="The owner can permit it with `passepartout gate allow`, or by editing the policy.",
 )
 
 

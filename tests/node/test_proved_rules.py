@@ -69,3 +69,13 @@ def test_apply_shows_an_edit_and_prove_needs_no_home(tmp_path):
     draft.write_bytes(policy_with('(forbid most "No." :when (/= action "gate.apply"))'))
     owner.run("gate", "apply", draft)
     assert "now in force" in owner.run("gate", "apply")
+
+
+@pytest.mark.long
+def test_prove_notes_the_overlaps_of_your_own_forbids_only(tmp_path):
+    owner = User(tmp_path / "home")
+    owner.init("Ann")
+    assert owner.json("gate", "prove")["conflicts"] == []
+    owner.run("gate", "allow", "agent:a", "--command", "git")
+    (added,) = owner.json("gate", "forbid", "agent:a", "--command", "git push")["added"]
+    assert [each["others"] for each in owner.json("gate", "prove")["conflicts"]] == [[added["name"]]]

@@ -128,3 +128,20 @@ def test_from_the_command_line(tmp_path):
     envelopes = json.dumps({"envelopes": {"gas": {"t": {"low": "0", "high": "1.5"}}}}).encode()
     assert "t from 0 to 1.5" in ann.run("gate", "snapshot", "-", stdin=envelopes)
     assert "not a snapshot" in ann.error(2, "gate", "snapshot", "-", stdin=b'{"envelope": {}}')["message"]
+
+
+@pytest.mark.long
+def test_too_many_things_and_a_broken_yaml_policy_are_refused_in_plain_words(tmp_path):
+    owner = User(tmp_path / "home")
+    owner.init("Ann")
+    error = owner.error(2, "gate", "allow", "agent:a", *(f"--host=h{n}.example" for n in range(1_001)))
+    assert "the limit is 1,000" in error["message"]
+    (tmp_path / "home/policy.yaml").write_text("version: [")
+    assert "policy.org" not in str(owner.error(2, "gate", "apply"))
+
+
+@pytest.mark.long
+def test_no_summary_in_the_gates_help_is_cut_off(tmp_path):
+    listed = User(tmp_path / "home").run("gate", "--help")
+    assert "Agents:\n  hook" in listed
+    assert "...\n" not in listed.partition("Options:")[2]

@@ -84,7 +84,7 @@ async def review(task: Task, action: ReviewPolicy) -> Review:
 @functools.lru_cache(maxsize=4)
 def _checked(text: bytes) -> str:
     """The policy's digest, if it is well formed, leaves the owner a way to change it, and is proved."""
-    hint = "Mend policy.org and apply it again. The last good policy is still in force."
+    hint = "Mend it, and apply it again. The last good policy is still in force."
     try:
         policy, digest = compiled(text)
     except PolicyError as error:

@@ -8,6 +8,7 @@ from node.actions import Action, Service
 from node.gate import Envelopes, Snapshot
 
 SNAPSHOT = "gate-snapshot"  # the kind of item
+MAX_THINGS = 1_000  # in one `gate allow` or `gate forbid`
 
 service = Service("rules", __name__)
 service.keep(SNAPSHOT, "keeping:Snapshots")
@@ -59,7 +60,7 @@ class AddEveryday(Action[Amended]):
 
     kind: Literal["permit", "forbid"]
     who: str
-    things: Annotated[list[Thing], Meta(max_length=1_000)]
+    things: Annotated[list[Thing], Meta(max_length=MAX_THINGS)]
 
 
 @service.action("gate.snapshot.read", "read", "handlers:read_snapshot")
