@@ -50,6 +50,10 @@ COMMANDS = {
         "export": ("archive", "Write all that you have to one encrypted archive, or as plain files."),
         "import": ("archive", "Bring back what an archive holds."),
     },
+    "Agents": {
+        "repl": ("repl", "Evaluate s-expressions in which every action is a function."),
+        "mcp": ("repl", "Serve the actions to another agent, behind the gate."),
+    },
     "Your identity": {
         "device": ("devices", "List, add or revoke your devices."),
         "recover": ("recover", "Bring your identity back on a new machine, from the recovery sheet."),

@@ -3,8 +3,8 @@
     (map :text (filter (fn (m) (contains (:text m) "lunch")) (message.inbox :all true)))
 
 Values are JSON data (`node.catalogue`), so one action's result is the next one's argument. The language has no way to
-a file, the network or Python: all that it can touch is the `call` that it is given, behind which stands the gate. Steps,
-calls, depth and sizes are bounded. docs/repl.md is the manual.
+a file, the network or Python: all that it can touch is the `call` that it is given, behind which stands the gate.
+Steps, calls, depth and sizes are bounded. docs/repl.md is the manual.
 """
 
 from node.lisp.evaluator import Call, Environment, Limits, evaluate

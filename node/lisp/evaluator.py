@@ -22,9 +22,10 @@ from node.lisp.notation import Form, Keyword, Name, read
 Call = Callable[[Action[Any]], Awaitable[Any]]
 Scope = ChainMap[str, Any]
 
-MAX_DEPTH = 100  # of evaluations within evaluations, and of a value
+MAX_DEPTH = 64  # of evaluations within evaluations, and of a value
 MAX_NAMES = 1_000  # that an environment keeps
-CHARACTERS_A_STEP = 64
+CHARACTERS_A_STEP = 16
+_WORDING = 1_000  # steps that a page of help costs, or an error that is caught
 _BREATH = 10_000  # steps between chances for other tasks to run, and to cancel this one
 
 
@@ -57,8 +58,10 @@ class Environment:
 
     async def evaluate(self, text: str, call: Call | None = None) -> Any:
         """The value of the last form, as JSON data. All are read before any runs; a failure raises `NodeError`."""
-        evaluation = _Evaluation(self, call or self.call)
-        return evaluation.data(await evaluation.do(read(text), ChainMap(self.defined)))
+        forms, evaluation = read(text), _Evaluation(self, call or self.call)
+        if forms[1:] and isinstance(forms[0], Name):
+            raise BadInput("A call goes in parentheses.", f"Write ({forms[0].text[:80]} ...).")
+        return evaluation.data(await evaluation.do(forms, ChainMap(self.defined)))
 
 
 async def evaluate(
@@ -97,6 +100,9 @@ class _Evaluation:
             return form
         if self._depth >= MAX_DEPTH:
             raise _Exceeded(f"Calls are nested more than {MAX_DEPTH} deep.", "Use `map` or `reduce` to loop.")
+        if self._steps > self._breathed + _BREATH:
+            self._breathed = self._steps
+            await asyncio.sleep(0)
         self._depth += 1
         try:
             return await self._compound(form, scope)
@@ -145,9 +151,6 @@ class _Evaluation:
 
     async def _apply(self, function: Any, *arguments: Any) -> Any:
         self._spend(1)
-        if self._steps > self._breathed + _BREATH:
-            self._breathed = self._steps
-            await asyncio.sleep(0)
         match function:
             case Entry():
                 return await self._act(function, arguments, {})
@@ -217,7 +220,7 @@ class _Evaluation:
                 return await self._try(form, otherwise, scope)
             case "help", [] | [Name(_)] | [str()]:
                 topic = "".join(each.text if isinstance(each, Name) else str(each) for each in rest)
-                self._spend(_BREATH)
+                self._spend(_WORDING)
                 return manual(self._environment.catalogue, topic)
         raise BadInput(f"That `{head}` is malformed.", SPECIAL_FORMS[head])
 
@@ -227,7 +230,7 @@ class _Evaluation:
         except NodeError as error:
             if error.code in (_Exceeded.code, "needs_approval"):
                 raise
-            self._spend(_BREATH // 10)  # an error can be slow to word
+            self._spend(_WORDING)
             failure = {"code": error.code, "message": error.message}
         return await self.do(otherwise, self._extended(scope, "error", failure))
 

@@ -9,7 +9,8 @@ import math
 import operator
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -23,7 +24,8 @@ Apply = Callable[..., Awaitable[Any]]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Builtin(NamedTuple):
+@dataclass(frozen=True)
+class Builtin:
     name: str
     help: str
     work: Callable[..., Any]

@@ -22,21 +22,21 @@ SPECIAL_FORMS = {
     "try": "(try X [ELSE]) X; or if it fails ELSE, where `error` has a code and a message.",
     "help": '(help [NAME]) Explain one name; or list the actions that match, as in (help "memex").',
 }
+HELPS = SPECIAL_FORMS | {name: builtin.help for name, builtin in LIBRARY.items()}
 
 
 def manual(catalogue: Catalogue, topic: str = "") -> str:
-    helps = SPECIAL_FORMS | {name: builtin.help for name, builtin in LIBRARY.items()}
     if not topic:
         return _overview(catalogue)
     if topic in catalogue:
         return _page(catalogue[topic])
-    if topic in helps:
-        return helps[topic]
+    if topic in HELPS:
+        return HELPS[topic]
     found = [entry for entry in catalogue.values() if entry.name.startswith(f"{topic}.")] or [
         entry for entry in catalogue.values() if topic.lower() in f"{entry.name} {entry.help}".lower()
     ]
     if not found:
-        raise NotFound(f"Nothing matches `{topic[:80]}`.", f"{guess(topic, [*catalogue, *helps])}Try (help).")
+        raise NotFound(f"Nothing matches `{topic[:80]}`.", f"{guess(topic, [*catalogue, *HELPS])}Try (help).")
     return "\n".join(f"{entry.usage}\n    {entry.summary}" for entry in found)
 
 
@@ -66,6 +66,8 @@ def _type(schema: Schema) -> str:
     match schema:
         case {"anyOf": part}:
             return " or ".join(dict.fromkeys(_type(each) for each in part if each != {"type": "null"}))
+        case {"required": ["base64"]}:
+            return "bytes"
         case {"enum": part}:
             return " or ".join(map(show, part))
         case {"format": "date-time"}:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from node.actions import Action
 from node.catalogue import plain
 from node.errors import Denied, NodeError
+from node.gate.reader import tokens
 from node.gate.repair import repair
 from node.lisp.evaluator import Environment
 from node.lisp.notation import Malformed, read, show
@@ -38,6 +39,8 @@ async def run(
         mended = await _mend(environment, text, fault)
     else:
         return Outcome(await environment.evaluate(text))
+    if any(token[0] == "def" for token in tokens(mended.text)):
+        mended.diagnostics.append("what a repaired form defines is not kept")
     announce(mended)
 
     async def warily(action: Action[Any]) -> Any:

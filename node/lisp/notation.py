@@ -6,7 +6,7 @@ The tokens are the gate's, so its repair works here too. Strings and numbers are
 import json
 import math
 import re
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -55,14 +55,22 @@ def read(text: str) -> list[Form]:
     return stack[0]
 
 
-def unfinished(text: str) -> bool:
-    """Whether a string or a form is still open at the end."""
-    depth = 0
-    for token in tokens(text):
-        if token[0] == '"':
-            return True
-        depth = max(0, depth + (token[0] == "(") - (token[0] == ")"))
-    return depth > 0
+class Opened(NamedTuple):
+    """What the text so far has left open, which tells a reader of lines when to wait for more."""
+
+    forms: int = 0
+    string: bool = False
+
+    def after(self, lines: str) -> "Opened":
+        forms = self.forms
+        for token in tokens('"' * self.string + lines):
+            if token[0] == '"':
+                return Opened(forms, string=True)
+            forms = max(0, forms + (token[0] == "(") - (token[0] == ")"))
+        return Opened(forms)
+
+    def __bool__(self) -> bool:
+        return self.string or self.forms > 0
 
 
 def _take(token: str, stack: list[list[Form]]) -> None:
