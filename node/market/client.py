@@ -31,6 +31,7 @@ DIRECT = 1 << 20  # bytes that go in the action itself, with no upload
 PAGE_BYTES = 32 << 20  # of inputs in one action
 LOOK_UP = 5.0  # seconds between two reports, when no job ends
 OUT = "out"  # in a batch's note: the folder for its outputs
+AGAIN = "again"  # and the key of one that repeats what has been done
 
 
 class Ran(NamedTuple):
@@ -77,10 +78,8 @@ class Market:
     ) -> Ran:
         """Run one job to its end. One that fails or stops raises nothing: see its `status` and `obstacle`."""
         batch = await self.submit(job, {"input": stdin}, **terms)
-        async for _ in self.follow(batch.id, timeout):
-            pass
-        (report,) = await self.jobs(batch.id)
-        return await self.result(report)
+        ended = [each async for progress in self.follow(batch.id, timeout) for each in progress.ended]
+        return await self.result(ended[-1])
 
     async def sweep(self, job: Path | Program, inputs: Path, out: Path, **terms: Any) -> Started:
         """Start a job on each file in a folder, or take that up again. `follow` writes the outputs."""
@@ -97,6 +96,9 @@ class Market:
             raise BadInput("There is no input.", "Give at least one, which may be empty.")
         program = await load(job)
         terms = {"label": _label(job), "key": await asyncio.to_thread(_key, program, inputs, terms)} | terms
+        if terms.get("again"):
+            terms["key"] = await self._repeat_of(terms["key"])
+            terms["note"] = terms.get("note", {}) | {AGAIN: terms["key"]}
         async for page in self._pages(inputs):
             batch = await self._call(
                 market.Submit(await self._hand(program.module), page, program.script, **terms)
@@ -116,7 +118,8 @@ class Market:
                     if (now := await self.batch(batch)).ended < now.total:
                         await stack.enter_async_context(self._client._online())
                     while True:
-                        ended = (await self._call(market.ListJobs(now.id, after=turn))).items
+                        listing = market.ListJobs(now.id, after=turn)
+                        ended = (await self._call(listing)).items if now.ended else []
                         await self._write(now, ended)
                         turn = max((job.turn for job in ended), default=turn)
                         yield Progress(now, ended)
@@ -159,6 +162,13 @@ class Market:
     async def prove(self, job: str, *, fraud: bool = False) -> bytes:
         """A job's receipt, or the proof of a wrong result, which `node.market.evidence.check` checks."""
         return await self._call(market.Prove(job, fraud))
+
+    async def _repeat_of(self, key: str) -> str:
+        """The key of a new repeat, unless one was cut short: to ask again is then to resume that."""
+        unfinished = (each.note.get(AGAIN, "") for each in await self.batches() if each.done < each.total)
+        return next(
+            (each for each in unfinished if each.startswith(f"{key}/")), f"{key}/{os.urandom(16).hex()}"
+        )
 
     async def _pages(self, inputs: Mapping[str, bytes | Path]) -> AsyncIterator[list[market.Input]]:
         page: list[market.Input] = []
@@ -215,11 +225,10 @@ def _key(program: Program, inputs: Mapping[str, bytes | Path], terms: Mapping[st
 
     Every input is read for it, so one that cannot be is found before any other is paid for.
     """
-    if terms.get("again"):
-        return os.urandom(32).hex()
     providers = sorted(terms.get("providers", ())) if len(inputs) == 1 else []
     asked = [terms.get("note") or None, terms.get("replicas"), bool(terms.get("local")), providers]
-    digest = hashlib.sha256(msgspec.msgpack.encode([program, asked]))
+    code = program.module if program.script is None else program.script  # an interpreter may be built anew
+    digest = hashlib.sha256(msgspec.msgpack.encode([code, asked]))
     for name, source in sorted(inputs.items()):
         digest.update(msgspec.msgpack.encode([name, _content(source)]))
     return digest.hexdigest()

@@ -1,7 +1,8 @@
 """What a job needs next, given its open orders and this device's own run.
 
 1. Nobody is asked to reveal while an open order has yet to commit.
-2. A provider who is late is dropped once the others have done their part. If all are late, the job waits.
+2. A provider who is late is dropped once the others have done their part. If all are late, the job waits,
+   unless it would have to be run here even if they came back.
 3. Answers that differ, or too few of them, are put to a rerun here, and a conclusive rerun is the truth.
 4. Only the truth is paid for, and only once its output is at hand. A run that is not conclusive is no fraud.
 """
@@ -50,7 +51,8 @@ def next_step(
 ) -> Step | None:
     """None is to wait. `needed` is how many runs must agree, and `here` whether one must be this device's."""
     late, active = [each for each in orders if each.late], [each for each in orders if not each.late]
-    if any(each.is_awaited for each in active) or (late and not active):
+    worth_waiting = late and not active and not here and len(late) >= needed
+    if worth_waiting or any(each.is_awaited for each in active):
         return None
     if late:
         return Drop(late)

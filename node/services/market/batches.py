@@ -1,13 +1,10 @@
 """Submitting and cancelling. An input names a job, and a job that will do for it is never made twice."""
 
-import msgspec
-
 from dag import codec
 from dag.blob import Blob
 from dag.cid import CID, RAW
 from dag.errors import Invalid
 from node.compute import PROFILE, Limits
-from node.compute.job import PAGE
 from node.context import Context
 from node.errors import BadInput, NotFound
 from node.market.formats import Answer, Job
@@ -20,6 +17,7 @@ from node.units import counted
 MAX_ENTRIES = 100_000  # inputs of one batch
 
 _SUBMITTING = b"submitting"  # the user of what has yet to be given to a job
+_TO_DO = {"done": 0, "running": 0, "waiting": 1, "stopped": 2}
 
 
 def submit(ctx: Context, action: Submit) -> Batch:
@@ -68,7 +66,12 @@ def _id(seed: bytes) -> str:
 
 
 def _work(ctx: Context, job: Job) -> bytes:
-    return ctx.sealer.name(msgspec.structs.replace(job, fuel=1, memory=PAGE, output=0).encode())
+    """What a job is known by. To change this is to have every sweep that is resumed paid for again.
+
+    It leaves out what can change while the user asks for the same: the limits, the engine's release, and a
+    script's interpreter, of which no two builds are alike.
+    """
+    return ctx.sealer.name(codec.encode([1, job.script or job.module, job.input, job.model, job.parameters]))
 
 
 def _keep(ctx: Context, data: bytes | Uploaded) -> Blob:
@@ -125,10 +128,11 @@ def _enter(ctx: Context, terms: Terms, name: str, job: Job, work: bytes, *, agai
     key = ctx.sealer.name(name.encode())
     query = "SELECT job FROM market_entries WHERE batch = ? AND key = ?"
     (before,) = ctx.db.execute(query, (terms.id, key)).fetchone() or (None,)
-    alike = [] if again else rows.select(ctx, Errand, "market_jobs WHERE work = ? ORDER BY rowid DESC", work)
+    source = "market_jobs WHERE work = ? AND batch = coalesce(?, batch) ORDER BY rowid DESC"
+    alike = rows.select(ctx, Errand, source, work, terms.id if again else None)
     usable = [each for each in alike if _will_do(ctx, each, job, terms.staffing, its_own=each.id == before)]
-    errand = min(usable, key=lambda each: (each.stage == "stopped", each.id != before), default=None)
-    if not errand or errand.stage == "stopped" or (errand.stage == "waiting" and errand.batch == terms.id):
+    errand = min(usable, key=lambda each: (_TO_DO[each.stage], each.id != before), default=None)
+    if not errand or _TO_DO[errand.stage]:  # it goes on under these terms, and this batch pays
         number, earlier = (errand.id, len(errand.orders(ctx))) if errand else (_id(ctx.random(32)), 0)
         errand = Errand(number, work, terms.id, job, terms.staffing, ctx.now, earlier=earlier)
         errand.save(ctx)
@@ -147,8 +151,7 @@ def _will_do(ctx: Context, errand: Errand, job: Job, wanted: Staffing, *, its_ow
     """A sweep keeps its own answers even if it goes on with other providers."""
     run = errand.run
     if not run:
-        is_same = errand.job.limits == job.limits and errand.staffing == wanted
-        return its_own or is_same or errand.stage == "stopped"
+        return its_own or errand.stage == "stopped" or _is_as_strict(errand.staffing, wanted)
     if not _stands(run.answer, errand.job, job):
         return False
     if its_own:
@@ -161,6 +164,12 @@ def _will_do(ctx: Context, errand: Errand, job: Job, wanted: Staffing, *, its_ow
         and len(right) >= bool(wanted.replicas)
         and len(right) + here >= max(wanted.needed, wanted.replicas)
     )
+
+
+def _is_as_strict(has: Staffing, wanted: Staffing) -> bool:
+    """Whether they check an answer alike, and the same people may run it, or fewer."""
+    is_within = not wanted.providers or (bool(has.providers) and {*has.providers} <= {*wanted.providers})
+    return is_within and (has.replicas, has.needed, has.here) == (wanted.replicas, wanted.needed, wanted.here)
 
 
 def _stands(answer: Answer, ran: Job, wanted: Job) -> bool:

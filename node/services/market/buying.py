@@ -17,6 +17,7 @@ from node.services.market.jobs import Errand, Run, Terms
 from node.services.market.reports import Obstacle
 
 TRIES = 3  # orders to one provider for one job, if it declines them for a passing reason
+ALONE = 4  # jobs under way here while a batch's providers are absent; the rest are theirs if they come back
 
 _PASSING = ("price", "credit", "busy")
 _DECLINED: dict[str, Obstacle] = {"denied": "denied", "credit": "no_credit"}
@@ -40,12 +41,14 @@ def _start(ctx: Context, errand: Errand) -> bool:
     """Whether it has stopped waiting."""
     terms = errand.terms(ctx)
     if not errand.staffing.replicas:
-        errand.stage = "running"
-        advance(ctx, errand)
-        return True
+        return _start_here(ctx, errand)
     least = min(terms.fuel, max(FUEL_UNIT, terms.appetite)) if terms.flexible else terms.fuel
     orders = errand.orders(ctx)[errand.earlier :]
     candidates = _candidates(ctx, errand, terms, orders)
+    runs_here = errand.staffing.here or len(candidates) < errand.staffing.needed
+    if runs_here and candidates and all(each.absent for each in candidates):
+        query = "SELECT count(*) FROM market_jobs WHERE stage = 'running' AND batch = ?"
+        return ctx.db.execute(query, (terms.id,)).fetchone()[0] < ALONE and _start_here(ctx, errand)
     hiring = choosing.hire(candidates, errand.staffing.replicas, terms.fuel, least, terms.budget(ctx))
     if isinstance(hiring, str):
         if hiring == "no_provider" and orders:
@@ -60,6 +63,12 @@ def _start(ctx: Context, errand: Errand) -> bool:
         for seller in hiring.sellers:
             purchases.place(ctx, errand, terms, seller)
     return hiring is not None
+
+
+def _start_here(ctx: Context, errand: Errand) -> bool:
+    errand.stage, errand.earlier = "running", len(errand.orders(ctx))
+    advance(ctx, errand)
+    return True
 
 
 def _candidates(ctx: Context, errand: Errand, terms: Terms, orders: list[Purchase]) -> list[choosing.Seller]:
