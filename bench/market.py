@@ -16,6 +16,7 @@ from pathlib import Path
 
 from node.client import Client
 from node.compute import Program
+from node.context import SPREAD_AT_LEISURE
 from tests.compute.jobs import ECHO, job
 from tests.node.commands import User
 from tests.relay.running import RelayProcess
@@ -25,6 +26,7 @@ BURN = """(local.set $n (i32.const 200_000_000))
   (loop (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))"""
 MOST_MS, LEAST_BUSY = 100, 0.8
 SAMPLE = 0.01  # seconds
+QUIET = SPREAD_AT_LEISURE + 1  # seconds in which the last settlements arrive, and are mirrored
 
 
 def _stat(pid: int) -> list[str]:
@@ -59,10 +61,10 @@ async def _cost(pids: dict[str, int], work: Callable[[range], Awaitable[object]]
         return {name: _cpu(pid) for name, pid in pids.items()} | {"client": time.process_time()}
 
     await work(range(-3, 0))
-    await asyncio.sleep(2)
+    await asyncio.sleep(QUIET)
     before = spent()
     await work(range(ROUNDS))
-    await asyncio.sleep(2)  # for the last settlements, and the mirrors
+    await asyncio.sleep(QUIET)
     return {name: (now - before[name]) / ROUNDS * 1e3 for name, now in spent().items()}
 
 

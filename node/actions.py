@@ -64,9 +64,7 @@ class Inbound(Action[None]):
     """What a peer's DIDComm message of type `TYPE` asks for. Its fields are the message's body."""
 
     TYPE: ClassVar[str]
-    BUNDLED: ClassVar[bool] = (
-        False  # it may share an envelope (`node.bundles`), so its handler must not hold that
-    )
+    BUNDLED: ClassVar[bool] = False  # it may share an envelope (`node.bundles`), and so is never held
 
     @classmethod
     def from_message(cls, message: "Message") -> "Inbound":

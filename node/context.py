@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-SPREAD_AFTER = 1.0  # seconds
+SPREAD_AFTER, SPREAD_AT_LEISURE = 1.0, 5.0  # seconds
 
 
 class Letter(NamedTuple):
@@ -101,15 +101,15 @@ class Transaction:
         self.outbox = Outbox(db, now, self.settings, self.sealer)
         self.timers = Timers(db, now)
 
-    def _changed(self, kind: str) -> None:
-        self.spread()
+    def _changed(self, kind: str, urgent: bool) -> None:
+        self.spread(SPREAD_AFTER if urgent else SPREAD_AT_LEISURE)
         for watched, action in self.node.registry.watched:
             if watched == kind:
                 self.timers.set(action)
 
-    def spread(self) -> None:
+    def spread(self, after: float = SPREAD_AFTER) -> None:
         """Have other devices and the mirror brought up to date; under `serve`, once a burst of changes is over."""
-        self.timers.set(Spread(), after=SPREAD_AFTER if self.node.is_online else 0)
+        self.timers.set(Spread(), after=after if self.node.is_online else 0)
 
     @property
     def pending(self) -> Pending:

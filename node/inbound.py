@@ -7,16 +7,20 @@ the role `device`.
 """
 
 import asyncio
+import contextlib
 import functools
 import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from dag.bases import from_base64
 from dag.errors import Invalid
 from identity.card import Card
 from identity.did import Unresolved, short_form
-from identity.didcomm import Opened, Packer, protocols
+from identity.didcomm import NotOurs, Opened, protocols
+from node import bundles
 from node.actions import Inbound
 from node.consulting import Open
 from node.context import SYSTEM, Letter, Principal, Task, Transaction
@@ -46,15 +50,14 @@ class Rejected(NamedTuple):
 
 async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
     """Act on envelopes in order, and say what came of each. When this returns, it is all on disk."""
-    packer = await task.transact(lambda ctx: ctx.me.packer())
     forget_stale(task)
-    unpacked = await asyncio.gather(*(_unpack(task, packer, arrival) for arrival in arrivals))
+    unpacked = await asyncio.gather(*(_unpack(task, arrival) for arrival in arrivals))
 
     async def deliver(opened: Opened | Rejected, arrival: Arrival) -> Rejected | None:
         if isinstance(opened, Rejected):
             return opened
         try:
-            return await task.node.consulting(lambda within: _deliver(within, opened, arrival))
+            return await task.node.consulting(lambda within: _deliver_all(within, opened, arrival))
         except HomeTrouble:
             raise
         except Exception as error:
@@ -64,11 +67,14 @@ async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | No
     return await asyncio.gather(*map(deliver, unpacked, arrivals))
 
 
-async def _unpack(task: Task, packer: Packer, arrival: Arrival) -> Opened | Rejected:
+async def _unpack(task: Task, arrival: Arrival) -> Opened | Rejected:
     """A sender's DID is looked up for someone whom we know, and once for a stranger who may ask."""
-    unpack, known = functools.partial(packer.unpack, *arrival), False
+    unpack, known = functools.partial(task.node.keys.packer(()).unpack, *arrival), False
     try:
         try:
+            with contextlib.suppress(NotOurs):
+                return unpack()
+            await task.transact(lambda ctx: ctx.me.packer())  # which teaches it our latest addresses
             return unpack()
         except Unresolved as missing:
             known, welcome = await task.transact(functools.partial(_standing, missing.did))
@@ -85,6 +91,22 @@ async def _unpack(task: Task, packer: Packer, arrival: Arrival) -> Opened | Reje
 def _standing(did: str, state: Transaction) -> tuple[bool, bool]:
     party = state.directory.get(did)
     return bool(party and party.state == "contact"), state.settings.is_on("requests")
+
+
+def _deliver_all(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected | None:
+    """Of a bundle's letters, the first that is rejected speaks for it; the others count all the same."""
+    if opened.message.type != bundles.TYPE:
+        return _deliver(within, opened, arrival)
+    principal = Principal("stranger")
+    try:
+        principal = _identify(within, opened, arrival)
+        if not principal.roles:
+            raise Invalid("a stranger's messages must come one at a time")
+        messages = bundles.unwrap(within.node.registry, opened.message)
+    except Invalid as error:
+        return _turn_away(within, principal, error)
+    outcomes = [_deliver(within, replace(opened, message=each), arrival) for each in messages]
+    return next(filter(None, outcomes), None)
 
 
 def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected | None:

@@ -74,6 +74,9 @@ class _Agenda:
             _Item(_Mailbox(relay.url, relay.did, relay.device or device), 0, Listen(relay.url))
             for relay in state.relays.emptied()
         ]
+        for needed, action in self._node.registry.attended:
+            if state.db.execute(needed).fetchone():
+                items.append(_Item(action.declared.name, 0, action))
         if (due := state.timers.next_due()) is not None:
             items.append(_Item("timers", due, RunTimers(hurry=False)))
         for party, due in state.outbox.schedule().items():

@@ -53,6 +53,8 @@ class Node:
         self.chunk_files = ChunkFiles(home, keys.sealer)
         self.is_online = False  # mail is taken and timers run without anyone asking
         self.chores = Chores()
+        self.observer: Callable[[Transaction], None] | None = None  # runs last in each that changes something
+        self.under_way = 0  # transactions
         self._resources: dict[type[Any], Any] = {}
         self._database = database
         self._change: asyncio.Future[None] | None = None
@@ -132,10 +134,13 @@ class Node:
                     raise
                 outcome = error
             changed = db.total_changes != before  # a decision alone is nothing to wake anyone for
+            if changed and (observer := self.observer):
+                observer(transaction)
             if transaction.decided:
                 transaction.decisions.append(transaction.decided)
             return outcome, changed
 
+        self.under_way += 1
         try:
             outcome, changed = await self._database.run(job)
             if changed and self._change:
@@ -150,6 +155,8 @@ class Node:
             raise  # our mistake, not the home's
         except sqlite3.Error as error:
             raise self.home.trouble(error) from error
+        finally:
+            self.under_way -= 1
         return outcome
 
     def next_change(self) -> asyncio.Future[None]:

@@ -17,18 +17,19 @@ class Change(NamedTuple):
 
 
 class Changes:
-    def __init__(self, db: sqlite3.Connection, noted: Callable[[str], None]) -> None:
+    def __init__(self, db: sqlite3.Connection, noted: Callable[[str, bool], None]) -> None:
         self._db = db
         self._noted = noted
 
-    def note(self, kind: str, key: bytes, *, ours: bool = False) -> None:
+    def note(self, kind: str, key: bytes, *, ours: bool = False, urgent: bool = True) -> None:
         """Call it whenever an item is made or really changes, in a merge too.
 
         `ours` is for a kind that a merge may alter even when it is new, so that it must go back to its carrier.
+        One that is not `urgent`, as someone else holds it too, may wait a little longer for company.
         """
         row = (kind, key, b"" if ours else None)
         self._db.execute("INSERT INTO changes (kind, key, origin) VALUES (?, ?, ?)", row)
-        self._noted(kind)
+        self._noted(kind, urgent)
 
     def latest(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(number), 0) FROM changes").fetchone()[0])

@@ -123,7 +123,7 @@ class Submit(Action[Batch]):
     output: Positive | None = None  # bytes
     max_cost: Credits | None = None  # of the whole batch, with what it has already spent
     patience: Seconds = 30  # of a provider's silence, before the job goes on without them
-    again: bool = False  # even if it has been done
+    again: bool = False  # even if another batch has done it
     model: Id | None = None
     parameters: Annotated[dict[Id, float], Meta(max_length=64)] = field(default_factory=dict)
 
@@ -262,6 +262,7 @@ class TakeOrder(Inbound):
     """Take an order, or decline it."""
 
     TYPE = f"{_MARKET}/order"
+    BUNDLED = True
 
     order: bytes
     job: bytes
@@ -293,6 +294,7 @@ class Decline(Inbound):
     """Learn that a provider will not run an order."""
 
     TYPE = f"{_MARKET}/decline"
+    BUNDLED = True
 
     order: Id
     code: Id  # closed, denied, price, credit or busy
@@ -304,6 +306,7 @@ class Working(Inbound):
     """Learn that a provider is still there."""
 
     TYPE = f"{_MARKET}/working"
+    BUNDLED = True
 
     def absorb(self, earlier: "Working") -> bool:
         return True
@@ -314,6 +317,7 @@ class Commit(Inbound):
     """Take a provider's commitment to its answer."""
 
     TYPE = f"{_MARKET}/commit"
+    BUNDLED = True
 
     order: Id
     commitment: Annotated[bytes, Meta(max_length=32)]
@@ -324,6 +328,7 @@ class Reveal(Inbound):
     """Give a requester the answer to which we committed."""
 
     TYPE = f"{_MARKET}/reveal"
+    BUNDLED = True
 
     order: Id
 
@@ -333,6 +338,7 @@ class TakeResult(Inbound):
     """Take a provider's signed answer."""
 
     TYPE = f"{_MARKET}/result"
+    BUNDLED = True
 
     order: Id
     result: bytes
@@ -346,6 +352,7 @@ class Settle(Inbound):
     """Close an order: paid, if the settlement names our result."""
 
     TYPE = f"{_MARKET}/settle"
+    BUNDLED = True
 
     settlement: bytes
     result: bytes | None = None

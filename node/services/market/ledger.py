@@ -25,7 +25,7 @@ def enter(ctx: Context, settlement: bytes, result: Signed[Result]) -> None:
                SET amount = excluded.amount, state = excluded.state WHERE abs(excluded.amount) > abs(amount)"""
     entry = Entry(settlement, result.block)
     if amount and ctx.db.execute(query, (key, did, amount, rows.seal(ctx, entry))).rowcount:
-        ctx.changes.note(SETTLEMENT, key)
+        ctx.changes.note(SETTLEMENT, key, urgent=False)
 
 
 def take(ctx: Context, settlement: Signed[Settlement], result: Signed[Result]) -> None:

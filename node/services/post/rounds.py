@@ -76,4 +76,7 @@ async def run_timers(task: Task, action: RunTimers) -> None:
         for timer in timers:
             if timer.action in slow:
                 chores.start((timer.action, timer.arguments), partial(attend, timer))
-        await asyncio.gather(*(fire(timer) for timer in timers if timer.action not in slow))
+        quick = [timer for timer in timers if timer.action not in slow]
+        if not quick and len(timers) < TIMERS_AT_ONCE:  # so nothing has run that could have set another
+            break
+        await asyncio.gather(*map(fire, quick))

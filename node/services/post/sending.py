@@ -2,7 +2,8 @@
 
 Each party's mail goes in order, from one process at a time, and different parties' side by side. A letter
 goes as anoncrypt(sign(plaintext)) inside a forward, on a connection of its own, so a relay learns nothing of
-its sender. If one of an address's relays will not take it, the next is tried.
+its sender. If one of an address's relays will not take it, the next is tried. Small letters that are due together may
+share an envelope.
 """
 
 import asyncio
@@ -12,9 +13,12 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
+
 from dag.bases import to_base64url
 from dag.errors import Invalid
 from identity.didcomm import Message, Packer, Route
+from node import bundles
 from node.context import Context, Task
 from node.errors import Denied, Unreachable
 from node.lookup import routes_to
@@ -25,13 +29,15 @@ from relay import client
 
 PARTIES_AT_ONCE = 16
 SMALL = 64 << 10  # bytes; a larger envelope may need longer than anyone's patience
-BATCH = 64  # deliveries read, and recorded, in one transaction
+BATCH = bundles.MAX_LETTERS  # deliveries read, and recorded, in one transaction
 BATCH_ATTACHED = 8 << 20  # or fewer, once their attachments pass this many bytes
 
 
 class _Parcel(NamedTuple):
-    delivery: Delivery
-    message: Message
+    """What goes in one envelope."""
+
+    deliveries: list[Delivery]
+    messages: list[Message]
     address: str
 
 
@@ -39,6 +45,9 @@ class _Failure(NamedTuple):
     reason: str
     permanent: bool = False
     wait: float = 0
+
+
+_Outcome = tuple[Delivery, _Failure | None]
 
 
 def connect(ctx: Context, action: Connect) -> None:
@@ -58,10 +67,8 @@ async def flush(task: Task, action: Flush) -> int:
         async with room, _turn(task, party, action.patience) as ours:
             return await _Courier(task, party, action.patience).run() if ours else 0
 
-    if (
-        action.party is not None and not action.hurry and action.patience is None
-    ):  # as `serve` asks, having looked
-        return await drain(action.party)
+    if action.party is not None and not action.hurry and action.patience is None:
+        return await drain(action.party)  # as `serve` asks, having looked
     return sum(await asyncio.gather(*map(drain, await task.transact(parties_due))))
 
 
@@ -92,32 +99,50 @@ class _Courier:
     async def run(self) -> int:
         sent, (packer, parcels) = 0, await self._task.transact(self._load)
         while parcels:
-            outcomes = [(parcel.delivery, await self._send(packer, parcel)) for parcel in parcels]
+            outcomes = [each for parcel in parcels for each in await self._deliver(packer, parcel)]
             sent += sum(failure is None for _, failure in outcomes)
-            if not await self._task.transact(partial(self._record, outcomes)):
-                break
-            packer, parcels = await self._task.transact(self._load)
+            packer, parcels = await self._task.transact(partial(self._record_and_load, outcomes))
         return sent
 
     def _load(self, ctx: Context) -> tuple[Packer, list[_Parcel]]:
-        party, parcels, size = ctx.directory[self._party], [], 0
+        party, size, room = ctx.directory[self._party], 0, 0
+        parcels: list[_Parcel] = []
         self._failing = ctx.outbox.failing()
         for delivery in ctx.outbox.due(party.id, BATCH):
             message = ctx.outbox.message(delivery.letter)
-            parcels.append(_Parcel(delivery, message, _address(ctx, message, party, delivery.device)))
+            address = _address(ctx, message, party, delivery.device)
+            # A resend goes alone, in case it was its company that kept it out.
+            shares = party.card and not delivery.relayed and bundles.may_hold(ctx.node.registry, message)
+            need = len(msgspec.json.encode(message.body)) if shares else bundles.MAX_SIZE + 1
+            if need > room or address != parcels[-1].address:
+                parcels.append(_Parcel([], [], address))
+                room = bundles.MAX_SIZE
+            parcels[-1].deliveries.append(delivery)
+            parcels[-1].messages.append(message)
+            room -= need
             size += sum(len(attachment.data.base64 or "") for attachment in message.attachments)
             if size > BATCH_ATTACHED:
                 break
         return ctx.me.packer(), parcels
 
+    async def _deliver(self, packer: Packer, parcel: _Parcel) -> list[_Outcome]:
+        failure = await self._send(packer, parcel)
+        if not failure or not failure.permanent or len(parcel.deliveries) == 1:
+            return [(delivery, failure) for delivery in parcel.deliveries]
+        return [  # a relay that will not take them together may take each
+            (delivery, await self._send(packer, _Parcel([delivery], [message], parcel.address)))
+            for delivery, message in zip(parcel.deliveries, parcel.messages, strict=True)
+        ]
+
     async def _send(self, packer: Packer, parcel: _Parcel) -> _Failure | None:
-        if failure := self._stalled.get(parcel.delivery.device):
+        first = parcel.deliveries[0]
+        if failure := self._stalled.get(first.device):
             return failure
         try:
             ways = await routes_to(self._task, parcel.address)
-            envelope = packer.anoncrypt(packer.sign(parcel.message), parcel.address)
+            envelope = packer.anoncrypt(packer.sign(bundles.wrap(parcel.messages)), parcel.address)
             failure = _Failure("They have no relay at which to take mail.")
-            for n, route in enumerate(self._in_order(ways, parcel.delivery)):
+            for n, route in enumerate(self._in_order(ways, first)):
                 this = await self._post(route, packer.forward(envelope, parcel.address, route))
                 if not this:
                     return None
@@ -126,7 +151,7 @@ class _Courier:
         except (Invalid, Denied, Unreachable) as error:
             failure = _Failure(f"Their address cannot be used: {error}")
         if not failure.permanent:
-            self._stalled[parcel.delivery.device] = failure
+            self._stalled[first.device] = failure
         return failure
 
     def _in_order(self, ways: list[Route], delivery: Delivery) -> list[Route]:
@@ -154,8 +179,7 @@ class _Courier:
         self._tried[route.url] = True
         return None
 
-    def _record(self, outcomes: list[tuple[Delivery, _Failure | None]], ctx: Context) -> bool:
-        """Says whether more is due."""
+    def _record_and_load(self, outcomes: list[_Outcome], ctx: Context) -> tuple[Packer, list[_Parcel]]:
         for url, worked in self._tried.items():
             ctx.outbox.tried(url, worked=worked)
         self._tried.clear()
@@ -166,7 +190,7 @@ class _Courier:
                 ctx.outbox.refuse(delivery.letter, delivery.party, delivery.device, failure.reason)
         for device, failure in self._stalled.items():
             ctx.outbox.postpone(self._party, device, failure.reason, failure.wait)
-        return bool(ctx.outbox.due(self._party, 1))
+        return self._load(ctx)
 
 
 def _address(ctx: Context, message: Message, party: Party, device: bytes) -> str:
