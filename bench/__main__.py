@@ -16,7 +16,9 @@ ALL = (
     "proving",
     "gate",
     "hook",
+    "recall",
     "org",
+    "memex",
 )
 
 statuses = []

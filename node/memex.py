@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from node.errors import BadInput
 from node.services import memex
+from node.services.memex import meaning
 
 if TYPE_CHECKING:
     from node.client import Client
@@ -33,6 +34,10 @@ class Memex:
     async def index(self, *, rebuild: bool = False) -> memex.Indexed:
         """Every query catches up by itself. This also reports the files that gave trouble."""
         return await self._call(memex.Reindex(rebuild))
+
+    async def embed(self, model: str | None = None, *, limit: int | None = None) -> meaning.Embedded:
+        """Choose a model for search by meaning (minilm, a folder's whole path, server:NAME or off), or catch up."""
+        return await self._call(meaning.Embed(model, limit))
 
     async def search(self, query: str, *, limit: int = 10) -> list[memex.Hit]:
         return await self._call(memex.Search(query, limit))

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 import click
 
-from node.cli import session, shell
+from node.cli import memex_org, session, shell
+from node.cli.memex_meaning import embed, then_embedding
 from node.client import Client
 from node.services.memex import Added, Excerpt, Hit, Indexed, Note, Root, Trouble
 
@@ -36,6 +36,9 @@ def memex(ctx: click.Context) -> None:
         click.echo(ctx.get_help())
 
 
+memex.add_command(embed)
+
+
 @memex.command()
 @click.argument("folder", metavar="DIR")
 @click.option(
@@ -49,7 +52,11 @@ def add(folder: str, exclude: Sequence[str], exclude_tag: Sequence[str]) -> None
         yield from _root(added.root)
         yield from _report(added.indexed)
 
-    added = session.run(lambda client: client.memex.add(folder, exclude=exclude, exclude_tags=exclude_tag))
+    added = session.run(
+        lambda client: then_embedding(
+            client, client.memex.add(folder, exclude=exclude, exclude_tags=exclude_tag)
+        )
+    )
     shell.emit(added, lines)
     for glob in added.unused:
         shell.note(f"Nothing matches --exclude {glob!r} at present. Check its spelling.")
@@ -74,7 +81,9 @@ def folders() -> None:
 @click.option("--rebuild", is_flag=True, help="Throw the index away first.")
 def index(rebuild: bool) -> None:
     """Bring the index up to date, and list the files that gave trouble."""
-    shell.emit(session.run(lambda client: client.memex.index(rebuild=rebuild)), _report)
+    shell.emit(
+        session.run(lambda client: then_embedding(client, client.memex.index(rebuild=rebuild))), _report
+    )
 
 
 @memex.command(context_settings=PASSING)
@@ -112,9 +121,7 @@ def context(query: Sequence[str], tokens: int, agent: str | None) -> None:
 @as_agent
 def read(note: str, tokens: int, agent: str | None) -> None:
     """Print a note and all beneath it. NOTE is its ID, a FILE or FILE:LINE."""
-    if ".org" in note.lower() and (path := Path(note.rpartition(":")[0] or note)).is_file():
-        note = f"{path.parent.resolve() / Path(note).name}"
-    _print(_ask(agent, lambda client: client.memex.read(note, tokens=tokens)))
+    _print(_ask(agent, lambda client: client.memex.read(memex_org.note_name(note), tokens=tokens)))
 
 
 @memex.command()
@@ -126,6 +133,9 @@ def backlinks(note: str, limit: int, agent: str | None) -> None:
     notes = _ask(agent, lambda client: client.memex.backlinks(note, limit=limit))
     shell.emit(notes, lambda notes: map(_line, notes) if notes else _nothing("Nothing links to that ID."))
 
+
+for command in memex_org.COMMANDS:
+    memex.add_command(command)
 
 _NO_FOLDERS = "The memex has no folders. Add one with `passepartout memex add DIR`."
 
@@ -147,8 +157,10 @@ def _nothing(said: str) -> str:
 
 def _print(excerpt: Excerpt) -> None:
     shell.emit(excerpt, lambda excerpt: [excerpt.text.removesuffix("\n")] if excerpt.text else [])
-    if not excerpt.notes and not shell.wants_json():
-        shell.note(_nothing("Nothing matches, or nothing fits in so few tokens."))
+    if excerpt.cut:
+        shell.note("There is more than fits. Raise --tokens to see it.")
+    elif not excerpt.notes and not shell.wants_json():
+        shell.note(_nothing("Nothing matches."))
 
 
 def _line(note: Note) -> str:
@@ -165,8 +177,8 @@ def _root(root: Root) -> Iterator[str]:
 
 def _report(indexed: Indexed) -> Iterator[str]:
     yield (
-        f"Files: {indexed.files:,} ({indexed.changed:,} read, {indexed.removed:,} gone, "
-        f"{indexed.excluded:,} files or folders excluded). Headings: {indexed.headings:,}."
+        f"Files: {indexed.files:,} ({indexed.changed:,} read now, {indexed.removed:,} gone). "
+        f"Headings: {indexed.headings:,}. Files and folders excluded: {indexed.excluded:,}."
     )
     yield from _troubles("skipped", indexed.skipped)
     yield from _troubles("warning", indexed.warnings)

@@ -55,6 +55,17 @@ def _oracle(text: str) -> str:
     return text
 
 
+def _embeddings(text: str) -> str:
+    if text in ("off", "minilm") or (
+        text.isprintable() and text.startswith(("/", "server:")) and text != "server:"
+    ):
+        return text
+    raise BadInput(
+        f"{text[:100]!r} is not a model for embeddings.",
+        "Use minilm, a folder's whole path, server:NAME or off.",
+    )
+
+
 def base_url(url: str) -> str:
     """Where a model server's API starts, whether it was given as that, as its host or as its chat endpoint."""
     url = url.rstrip("/").removesuffix("/chat/completions")
@@ -74,6 +85,7 @@ SETTINGS = {
     "group.audit": Setting(
         "1h", _duration, "How long after news in a group to compare it with other members."
     ),
+    "memex.embeddings": Setting("off", _embeddings, "The model for search by meaning: see `memex embed`."),
     "mirror": Setting("true", _switch, "Keep an encrypted copy of all that you have at your relays."),
     "notarize": Setting("false", _switch, "Have every message that you send timed by your relay."),
     "outbox.expiry": Setting("30d", _duration, "How long to keep trying to deliver a message."),

@@ -13,9 +13,15 @@ from numpy.typing import NDArray
 from node.services.memex.indexing import ORDINAL_BITS
 from node.services.memex.looking import View
 
-K1 = 1.2  # how soon repeating a word stops counting
-B = 0.75  # how much length counts against an entry
+K1 = 0.9  # how soon repeating a word stops counting
+B = 0.4  # how much length counts against an entry
 TITLE = 2.0  # what a word in the title is worth, against one in the body
+LENT = {
+    1: 0.4,
+    2: 0.25,
+    -1: 0.3,
+    -2: 0.15,
+}  # what a word is worth to the entry so many further on in its file
 
 Ids = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -38,7 +44,7 @@ class Corpus:
         self._order = np.argsort(self.ids, kind="stable")
         self._sorted = self.ids[self._order]
         lengths = lengths[shown]
-        self._damping = K1 * (1 - B + B * lengths / max(lengths.mean() if len(lengths) else 0, 1))
+        self._dilution = 1 - B + B * lengths / max(lengths.mean() if len(lengths) else 0, 1)
 
     @classmethod
     def of(cls, view: View) -> Self:
@@ -47,16 +53,29 @@ class Corpus:
         return corpus
 
     def bm25(self, words: Sequence[str]) -> Scores:
-        scores = np.zeros(len(self.ids))
+        """An entry's neighbours lend it their words, which raises its score only if it has one of its own."""
+        scores, matched = np.zeros(len(self.ids)), np.zeros(len(self.ids), np.bool_)
         for term in self.terms(words):
             both = "SELECT doc * 2 + (col = 'title') AS id FROM occurrences WHERE term = ?"
             found = self._selected(both, term)
-            places, shown = self._places(found >> 1)
+            places, shown = self.places(found >> 1)
             counts = np.bincount(places, np.where(found[shown] & 1, TITLE, 1.0), len(self.ids))
-            holders = np.count_nonzero(counts)
-            rarity = math.log(1 + (len(self.ids) - holders + 0.5) / (holders + 0.5))
-            scores += rarity * counts * (K1 + 1) / (counts + self._damping)
-        return scores
+            holders = np.flatnonzero(counts > 0)
+            matched[holders] = True
+            rarity = math.log(1 + (len(self.ids) - len(holders) + 0.5) / (len(holders) + 0.5))
+            weights = self._lent(holders, counts[holders] / self._dilution[holders])
+            scores += rarity * (K1 + 1) * weights / (weights + K1)
+        return scores * matched
+
+    def _lent(self, holders: Ids, weights: Scores) -> Scores:
+        """What is hidden neither lends, nor stands between two others."""
+        total, files = np.zeros(len(self.ids)), self.ids[holders] >> ORDINAL_BITS
+        total[holders] = weights
+        for step, share in LENT.items():
+            to = holders + step
+            near = (to >= 0) & (to < len(total)) & (self.ids.take(to, mode="clip") >> ORDINAL_BITS == files)
+            total[to[near]] += share * weights[near]
+        return total
 
     def terms(self, words: Sequence[str]) -> list[str]:
         """The words as the index holds them: folded and stemmed."""
@@ -67,7 +86,7 @@ class Corpus:
     def among(self, select: str, *parameters: Any) -> Mask:
         """Which entries an SQL query gives, as its column `id`."""
         mask = np.zeros(len(self.ids), np.bool_)
-        mask[self._places(self._selected(select, *parameters))[0]] = True
+        mask[self.places(self._selected(select, *parameters))[0]] = True
         return mask
 
     def _selected(self, select: str, *parameters: Any) -> Ids:
@@ -75,7 +94,7 @@ class Corpus:
         (joined,) = self._db.execute(f"SELECT group_concat(id) FROM ({select})", parameters).fetchone()
         return np.fromstring(joined or "", np.int64, sep=",")
 
-    def _places(self, ids: Ids) -> tuple[Ids, Mask]:
+    def places(self, ids: Ids) -> tuple[Ids, Mask]:
         """Where those that may be seen are, and which those are."""
         at = np.searchsorted(self._sorted, ids)
         shown: Mask = at < len(self.ids)

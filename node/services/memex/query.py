@@ -58,6 +58,12 @@ def parse(query: str, view: View, corpus: Corpus) -> Parsed:
     )
 
 
+def unfiltered(query: str) -> str:
+    """A query without what looks like a filter: the part that has a meaning for a model."""
+    parts = (part for part in _PART.finditer(query) if not (part["negated"] or part["value"]))
+    return " ".join(part["phrase"] or part[0] for part in parts if part[0] != "todo:")
+
+
 def _filter(view: View, corpus: Corpus, name: str, sign: str, value: str) -> Mask | None:
     """None if it is no filter after all, like `E=mc2` where no note has the property `E`."""
 

@@ -24,6 +24,7 @@ from node.services.memex import (
 )
 from node.services.memex.index import Index
 from node.services.memex.looking import catch_up
+from node.services.memex.meaning import VECTORS
 from node.services.memex.sight import Sight, roots_of, sight
 
 MAX_ROOTS = 100
@@ -106,7 +107,12 @@ async def _index(task: Task, *, afresh: bool) -> tuple[Indexed, set[str]]:
         warnings = [Trouble(*row) for row in db.execute(_WARNINGS, (MAX_TROUBLES,))]
         return Indexed(files, int(headings), *changes, len(walk.excluded), skipped, warnings), walk.used
 
-    return await kept.use(job, afresh=afresh)
+    done = await kept.use(job, afresh=afresh)
+    if (kept.home / VECTORS).exists():
+        from node.services.memex.meaning.embedding import sweep
+
+        await sweep(task)
+    return done
 
 
 _WARNINGS = """
