@@ -7,7 +7,8 @@ knows nothing of the home or the gate.
 
 from node.org.document import Document, Entry, Flaw
 from node.org.elements import Cell, Link, Table
-from node.org.files import read, rewrite
+from node.org.extracting import extract
+from node.org.files import MAX_SIZE, read, rewrite
 from node.org.quoting import Markup, link_to, quote_body, quote_line, quote_title, unquote
 from node.org.scanning import scan
 from node.org.splices import (
@@ -23,6 +24,7 @@ from node.org.splices import (
 )
 
 __all__ = [
+    "MAX_SIZE",
     "Cell",
     "Document",
     "Entry",
@@ -35,6 +37,7 @@ __all__ = [
     "add_to_drawer",
     "append_entry",
     "apply",
+    "extract",
     "link_to",
     "quote_body",
     "quote_line",

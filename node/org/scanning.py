@@ -15,6 +15,7 @@ from node.org.coding import decode, first_stray_byte, normalize
 from node.org.document import Document, Entry, Flaw
 from node.org.elements import without_blocks
 
+TODO_SETTINGS = ("TODO", "SEQ_TODO", "TYP_TODO")
 MAX_WARNINGS = 100  # of each kind, in a file
 
 _PROPERTY = rb"[ \t]*+:(?!END:[ \t\r]*$)\S+:(?:[ \t].*|\r)?\n"
@@ -54,7 +55,7 @@ def _keywords(text: bytes) -> dict[str, list[str]]:
 
 
 def _todo_keywords(keywords: dict[str, list[str]]) -> dict[str, bool]:
-    sequences = [line for name in ("TODO", "SEQ_TODO", "TYP_TODO") for line in keywords.get(name, ())]
+    sequences = [line for name in TODO_SETTINGS for line in keywords.get(name, ())]
     states = {} if sequences else dict(_DEFAULT_TODO)
     for sequence in sequences:
         words = [word.partition("(")[0] for word in sequence.split()]

@@ -12,8 +12,7 @@ from node.services.memex.looking import NOTE_COLUMNS, View, look, note_of
 
 async def read(task: Task, action: ReadNote) -> Excerpt:
     def work(view: View) -> Excerpt:
-        if (entry := _named(view, action.note)) is None:
-            raise NotFound(f"There is no note {action.note!r}.", "Give an ID, or a FILE:LINE from a search.")
+        entry = _named(view, action.note)
         subtree = {entry: None}
         later = "SELECT id, parent FROM seen WHERE id > ? AND id <= ? ORDER BY id"
         for child, parent in view.db.execute(later, (entry, span(entry >> ORDINAL_BITS)[1])):
@@ -24,7 +23,14 @@ async def read(task: Task, action: ReadNote) -> Excerpt:
     return await look(task, work)
 
 
-def _named(view: View, name: str) -> int | None:
+def located(view: View, name: str) -> Note:
+    """The note that an ID, a FILE or FILE:LINE names."""
+    note = view.note(_named(view, name))
+    assert note
+    return note
+
+
+def _named(view: View, name: str) -> int:
     by_id = "SELECT id FROM seen WHERE org_id = ? ORDER BY path, line"
     by_place = "SELECT id FROM seen WHERE path = ? AND line <= ? ORDER BY line DESC, level DESC"
     place = re.fullmatch(r"(.+):(\d{1,9})", name)
@@ -33,7 +39,9 @@ def _named(view: View, name: str) -> int | None:
         or view.db.execute("SELECT id FROM seen WHERE path = ? AND level = 0", (name,)).fetchone()
         or (place and view.db.execute(by_place, (place[1], int(place[2]))).fetchone())
     )
-    return int(row[0]) if row else None
+    if not row:
+        raise NotFound(f"There is no note {name!r}.", "Give an ID, or a FILE:LINE from a search.")
+    return int(row[0])
 
 
 async def backlinks(task: Task, action: Backlinks) -> list[Note]:
