@@ -10,7 +10,7 @@ from node.cli import session, shell
 from node.client import Client
 from node.errors import NodeError
 from node.services.home import GetSetting
-from node.services.memex.meaning import SETTING, Embedded
+from node.services.memex import meaning
 
 T = TypeVar("T")
 
@@ -34,24 +34,24 @@ async def then_embedding(client: Client, indexing: Awaitable[T]) -> T:
     """The index is good whether or not the model is."""
     indexed = await indexing
     try:
-        if (await client.call(GetSetting(SETTING))).value != "off":
+        if (await client.call(GetSetting(meaning.SETTING))).value != "off":
             await _embedding(client)
     except NodeError as error:
         shell.note(f"Some notes are found by words alone. {error.message} {error.hint}")
     return indexed
 
 
-async def _embedding(client: Client, model: str | None = None) -> Embedded:
+async def _embedding(client: Client, model: str | None = None) -> meaning.Embedded:
     done = await client.memex.embed(model, limit=0)
     added = 0
     with session.progress("Embedding", done.waiting) as advance:
         while done.waiting:
             done = await client.memex.embed(limit=STEP)
             advance(added := added + done.added)
-    return Embedded(done.model, added, done.passages, done.waiting)
+    return meaning.Embedded(done.model, added, done.passages, done.waiting)
 
 
-def _summary(done: Embedded) -> str:
+def _summary(done: meaning.Embedded) -> str:
     if done.model == "off":
         return "Search goes by words alone. `passepartout memex embed minilm` adds meaning."
     return f"Passages embedded by {done.model}: {done.passages:,} ({done.added:,} new)."
