@@ -74,6 +74,7 @@ class Excerpt(Struct):
     text: str  # in Org
     tokens: int
     notes: list[Note]  # the hits that it holds, best first
+    cut: bool = False  # the budget left something out
 
 
 @service.action("memex.add", "admin", "roots:add")

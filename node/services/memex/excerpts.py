@@ -62,15 +62,16 @@ def sparse_tree(view: View, hits: Iterable[int], terms: Sequence[str], budget: i
     """The hits, taken in order while they fit, each under its ancestors. No body takes over `share` tokens."""
     files: dict[str, dict[int, str]] = {}  # the text of each entry; under -1, the file's name
     notes: list[Note] = []
-    left, misses = budget, 0
+    left, misses, cut = budget, 0, False
     for hit in hits:
         path, lineage, body = _lineage(view, hit)
         shown = files.get(path, {})
         added = {entry: text for entry, text in lineage.items() if entry not in shown}
         room = left - sum(map(tokens_in, added.values()))
-        drawer = _drawer(view, hit)
-        drawer = drawer if tokens_in(drawer) <= min(room, share) // 2 else ""
+        properties = _drawer(view, hit)
+        drawer = properties if tokens_in(properties) <= min(room, share) // 2 else ""
         text = _shortened(body, terms, max(min(room, share) - tokens_in(drawer), 0))
+        cut = cut or room < 0 or text != body or drawer != properties
         if room < 0 or (notes and text != body and room < LEAST):
             if (misses := misses + 1) >= MAX_MISSES:
                 break
@@ -80,7 +81,7 @@ def sparse_tree(view: View, hits: Iterable[int], terms: Sequence[str], budget: i
         shown[hit] += drawer + text
         notes += filter(None, [view.note(hit)])
     whole = "".join(shown[entry] for shown in files.values() for entry in sorted(shown))
-    return Excerpt(whole, budget - left, notes)
+    return Excerpt(whole, budget - left, notes, cut)
 
 
 def _lineage(view: View, hit: int) -> tuple[str, dict[int, str], str]:
@@ -94,7 +95,7 @@ def _lineage(view: View, hit: int) -> tuple[str, dict[int, str], str]:
     for entry, (_, parent, level, todo, title, tags, _) in rows.items():
         inherited = tags_of(rows[parent][5]) if parent in rows else []
         own = [tag for tag in tags_of(tags) if tag not in inherited]
-        words = ["*" * level or "#+title:", todo, title, own and f":{':'.join(own)}:"]
+        words = ["*" * level or "#+title:", todo, title, f":{':'.join(own)}:" if own else ""]
         lines[entry] = " ".join(filter(None, words)) + "\n"
     return path, lines, body and f"{body}\n"
 
