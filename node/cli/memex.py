@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import click
 
-from node.cli import memex_org, session, shell
+from node.cli import memex_facts, memex_org, session, shell
 from node.cli.memex_meaning import embed, then_embedding
+from node.cli.memex_provenance import provenance
 from node.client import Client
 from node.services.memex import Added, Excerpt, Hit, Indexed, Note, Root, Trouble
 
@@ -134,7 +135,7 @@ def backlinks(note: str, limit: int, agent: str | None) -> None:
     shell.emit(notes, lambda notes: map(_line, notes) if notes else _nothing("Nothing links to that ID."))
 
 
-for command in memex_org.COMMANDS:
+for command in (*memex_org.COMMANDS, *memex_facts.COMMANDS, provenance):
     memex.add_command(command)
 
 _NO_FOLDERS = "The memex has no folders. Add one with `passepartout memex add DIR`."

@@ -59,7 +59,7 @@ def recalibrate(model: Model, rows: Measurements) -> Fit:
         noise = max(float(np.linalg.norm(errors(best))) / freedom**0.5, resolution(model, rows))
         spreads = noise * _sensitivities(errors, best, free)
         gained = max(0.0, float(np.sum(errors(start) ** 2) - np.sum(errors(best) ** 2)))
-        best = np.array([float(f"{value:.10g}") for value in best])  # judge what will be written
+        best = _rounded(best, noise / _slopes(errors, best)[1])  # judge what will be written
     before, after = rms(errors(start, testing)), rms(errors(best, testing))
     objection = None
     # Some axis holds at least its share of the gain, so this is a cautious form of the F-test.
@@ -111,6 +111,12 @@ def _sensitivities(errors: _Errors, point: Column, names: list[str]) -> Column:
         raise Invalid(f"the measurements cannot settle {loose}; fit fewer parameters, or vary more inputs")
     found: Column = np.linalg.norm(axes / singular[:, None], axis=0) / scale
     return found
+
+
+def _rounded(point: Column, felt: Column) -> Column:
+    """Without the digits that no prediction feels, given the change of each parameter that equals the noise."""
+    places = 2 - np.floor(np.log10(felt))
+    return np.array([round(float(value), int(n)) for value, n in zip(point, places, strict=True)])
 
 
 def _held_out(rows: Measurements) -> Rows:

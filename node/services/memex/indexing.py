@@ -23,7 +23,7 @@ from node.services.memex.walking import File, Walk, folded
 from node.services.memex.words import TOKENIZER, spaced
 
 VERSION = 1  # of what is put in the tables; a change to it, or to any schema, rebuilds the index
-DERIVERS: tuple[str, ...] = ()  # modules of this package, each a `Deriver`
+DERIVERS: tuple[str, ...] = ("facts.tables",)  # modules of this package, each a `Deriver`
 
 ORDINAL_BITS = 20
 TICK, COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds within which two writes may get the same time
@@ -184,7 +184,7 @@ def _take(
     properties = [(number, *pair) for number, entry in entries.items() for pair in entry.properties.items()]
     db.executemany("INSERT INTO properties VALUES (?, ?, ?)", properties)
     links = [
-        (number, link.kind, _target(link, found.path))
+        (number, link.kind, target_of(link, found.path))
         for number, entry in entries.items()
         for link in entry.links
     ]
@@ -227,7 +227,7 @@ def _row(file: int, ids: Mapping[int, int], entry: org.Entry, path: str) -> _Row
     return _Row(*place, entry.todo, title, tags, entry.id, entry.start, entry.end, names, body.strip("\n"))
 
 
-def _target(link: org.Link, path: str) -> str:
+def target_of(link: org.Link, path: str) -> str:
     """A link to a file is kept as its whole path."""
     if link.kind != "file":
         return link.target
