@@ -64,7 +64,8 @@ def without_blocks(text: bytes) -> bytes:
         found = bisect_left(closers[kind], place)
         return closers[kind][found] if found < len(closers[kind]) else len(fences)
 
-    pieces, done = [], 0
+    pieces: list[bytes] = []
+    done = 0
     for place, fence in enumerate(fences):
         if not fence[1] or fence.start() < done:
             continue

@@ -87,7 +87,11 @@ async def test_records_are_filed_under_a_heading_as_far_as_they_are_text(alice, 
 
 async def test_an_agent_files_only_what_it_may_read_where_it_may_write(alice, notes):
     await alice.store.put("/a", b"text")
-    steps = ['(= action "memex.file")', '(in action "store.stat" "store.read")', '(= action "file.write")']
+    steps = [
+        '(= action "memex.file")',
+        '(one-of action "store.stat" "store.read")',
+        '(= action "file.write")',
+    ]
     for count in (1, 2):
         await permit(alice, *steps[:count])
         with pytest.raises(Denied):
@@ -107,7 +111,8 @@ async def test_a_contact_reads_a_subtree_without_what_is_private(alice, bob, not
     await bob.sync()
     assert (shared.headings, shared.left_out) == (3, 4)
     assert await answered(at_alices(bob).get(shared.path), alice) == (
-        b"#+TODO: NEXT | DONE\n* Boat\n:PROPERTIES:\n:ID: boat\n:END:\nPaint the hull.\n** NEXT Oars\n** Debts :money:\n"
+        b"#+TODO: NEXT | DONE\n* Boat\n:PROPERTIES:\n:ID: boat\n:END:\n"
+        b"Paint the hull.\n** NEXT Oars\n** Debts :money:\n"
     )
     (notes / "boat.org").write_text(BOAT.replace("hull", "keel"))
     again = await alice.call(Share("boat", "bob"))
@@ -115,16 +120,18 @@ async def test_a_contact_reads_a_subtree_without_what_is_private(alice, bob, not
     assert b"keel" in await alice.store.get(shared.path)
 
 
-async def test_what_is_hidden_cannot_be_shared(alice, notes):
+async def test_what_is_hidden_cannot_be_shared(alice, bob, notes):
     with pytest.raises(NotFound):
         await alice.call(Share("doubts"))
     with pytest.raises(BadInput, match="in an excluded note"):
         await alice.call(Share(f"{notes}/boat.org:12"))
-    with pytest.raises(NotFound):
-        await alice.call(Share("boat", "nobody"))
-    assert (await alice.store.page("/")).entries == []
+    await alice.store.put("/health/scan", b"mine")
+    for folder in "/", "/health":
+        with pytest.raises(BadInput):
+            await alice.call(Share("boat", "bob", folder))
+    assert await Sharing(alice).grants() == []
 
-    await permit(alice, '(in action "memex.share" "store.put")')
+    await permit(alice, '(one-of action "memex.share" "store.put")')
     shared = await alice.node.dispatch(AGENT, Share(f"{notes}/boat.org"))
     titles = [entry.title for entry in org.scan(await alice.store.get(shared.path)).headings]
     assert (titles, shared.left_out) == (["Plans", "Boat", "Oars", "Garden"], None)

@@ -1,5 +1,6 @@
 """For anyone but the owner, adding to an Org file is `file.write` of it, besides the action that they are doing."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -14,7 +15,8 @@ async def require_write(task: Task, eyes: Sight, path: Path) -> None:
     if eyes.is_owners:
         return
     judge = Judge(eyes.policy, eyes.principal.name, str(Path.home()), [str(task.node.home.folder)])
-    acts = [Act(WRITE, (("file", name),)) for name in dict.fromkeys((str(path), os.path.realpath(path)))]
+    names = str(path), await asyncio.to_thread(os.path.realpath, path)
+    acts = [Act(WRITE, (("file", name),)) for name in dict.fromkeys(names)]
     ruling = await consult(task, [request for request, _ in judge.settling(acts)], str(path))
     if not ruling.decision.permit:
         raise denial(ruling.request, ruling.decision)

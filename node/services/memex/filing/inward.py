@@ -17,7 +17,6 @@ from node.services.memex.filing import FileAway, Filed
 from node.services.memex.looking import look
 from node.services.memex.reading import located
 from node.services.memex.sight import Sight, sight
-from node.services.memex.walking import inside
 from node.services.memex.writing import require_write
 
 INBOX = "inbox.org"
@@ -89,7 +88,7 @@ def _within(eyes: Sight, name: str) -> Path | None:
     """The owner may file into what is excluded. Nobody may reach out of the folders, as by `..`."""
     path = Path(os.path.normpath(Path(eyes.roots[0].folder, name)))
     path = Path(os.path.realpath(path.parent), path.name)
-    among_notes = any(inside(str(path), root.folder) for root in eyes.roots)
+    among_notes = any(path.is_relative_to(root.folder) for root in eyes.roots)
     return path if among_notes and (eyes.is_owners or eyes.allows(path)) else None
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import re
+from datetime import datetime
 from pathlib import Path
 
 from node import org, units
@@ -16,6 +17,7 @@ from node.services.memex.reading import located
 from node.services.memex.sight import Sight, sight
 from node.services.store import sharing
 from node.services.transfer import PIECE
+from node.store import paths
 
 PRIVATE_TAGS = {"noexport", "crypt"}  # Org's own ways to say so, with COMMENT
 
@@ -28,8 +30,10 @@ async def share(task: Task, action: Share) -> Shared:
         _check_line(document, kept[0], action.note.removeprefix(f"{note.file}:"), note)
     if len(data := org.extract(document, kept).encode()) > PIECE:
         raise BadInput(f"That subtree is larger than {units.show_size(PIECE)}.", "Share a part of it.")
-    path = action.path or _path(note)
-    grant = await _grant(task, action, path) if action.who else None  # first, as a name is easily mistyped
+    path = paths.path(action.path or _path(note))
+    grant = (
+        await _grant(task, action.who, path, action.expires) if action.who else None
+    )  # first: a name may be wrong
     written = await task.dispatch(store.Put(path, data))
     return Shared(
         written.path,
@@ -74,11 +78,15 @@ def _path(note: Note) -> str:
     return f"/notes/{slug}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}.org"
 
 
-async def _grant(task: Task, action: Share, path: str) -> sharing.GrantInfo:
+async def _grant(task: Task, who: str, path: str, expires: datetime | None) -> sharing.GrantInfo:
     """Sharing again brings the copy up to date, under the grant that there is."""
-    who = action.who or ""
+    there = await task.dispatch(store.ListPaths(path, limit=2))
+    if any(entry.path != path for entry in there.entries):
+        raise BadInput(
+            f"A grant on {path} would also give what is under it.", "Choose another path with --at."
+        )
     for grant in (await task.dispatch(sharing.ListGiven())).items:
         theirs = who.casefold() in (grant.to.casefold(), grant.to_name.casefold())
-        if theirs and (grant.prefix, grant.can, grant.via) == (path, ["read"], []) and not action.expires:
+        if theirs and (grant.prefix, grant.can, grant.via) == (path, ["read"], []) and not expires:
             return grant
-    return await task.dispatch(sharing.Give(who, path, ["read"], action.expires))
+    return await task.dispatch(sharing.Give(who, path, ["read"], expires))
