@@ -51,6 +51,7 @@ COMMANDS = {
         "import": ("archive", "Bring back what an archive holds."),
     },
     "Agents": {
+        "ask": ("ask", "Have your agent answer from your notes, or act."),
         "repl": ("repl", "Evaluate s-expressions in which every action is a function."),
         "mcp": ("repl", "Serve the actions to another agent, behind the gate."),
     },

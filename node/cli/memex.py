@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import click
 
-from node.cli import memex_facts, memex_org, session, shell
+from node.cli import memex_facts, memex_memory, memex_org, session, shell
 from node.cli.memex_meaning import embed, then_embedding
 from node.cli.memex_provenance import provenance
 from node.client import Client
@@ -38,6 +38,8 @@ def memex(ctx: click.Context) -> None:
 
 
 memex.add_command(embed)
+memex.add_command(memex_memory.remember)
+memex.add_command(memex_memory.memory)
 
 
 @memex.command()

@@ -1,4 +1,4 @@
-"""A procedure is a named template, `(fn (PARAMETER...) FORM...)`. Its arguments are bound as values, never pasted in."""
+"""A procedure is a named template, `(fn (PARAMETER...) FORM...)`. Arguments are bound as values, never pasted in."""
 
 import re
 
