@@ -11,6 +11,7 @@ from node.services.memex.corpus import Scores
 
 MEANING = 0.5  # what the closest meaning is worth, against the best match of words
 NEAR = 0.25  # the cosine from which an entry is a hit with none of the words
+LEAST = 0.001  # the score of a hit that is no nearer than most
 
 _STOP_WORDS = frozenset(
     """
@@ -39,10 +40,9 @@ def fused(by_words: Scores, cosines: Scores) -> Scores:
     known = ~np.isnan(cosines)
     if not known.any():
         return by_words
-    usual = cosines[known].mean() if known.sum() > 1 else 0.0
-    closer = np.fmax(cosines - usual, 0)
+    closer = np.fmax(cosines - cosines[known].mean(), 0)
     total = _scaled(by_words) + MEANING * _scaled(closer)
-    return np.where((by_words > 0) | (cosines >= NEAR), total, 0.0)
+    return np.where((by_words > 0) | (cosines >= NEAR), np.maximum(total, LEAST), 0.0)
 
 
 def _scaled(values: Scores) -> Scores:

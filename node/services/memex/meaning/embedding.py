@@ -94,7 +94,7 @@ class Question(NamedTuple):
         """For each entry that may be seen, that of its closest passage; NaN if it has no vector."""
         shelf, cosines = self.library.shelf, np.full(len(corpus.ids), np.nan)
         shelf.load(self.model)
-        if shelf.matrix.shape[1] == len(self.vector):
+        if shelf.rows:
             entries, _, rows = self.library.table(view)
             places, shown = view.remembered("passages' places", lambda: corpus.places(entries))
             closeness = np.append(np.einsum("ij,j->i", shelf.matrix, self.vector), np.nan)  # for row -1
@@ -105,14 +105,13 @@ class Question(NamedTuple):
 async def question(task: Task, setting: str, text: str) -> Question | None:
     """None if the model fails. With no watcher at work, what has lately been written is embedded first."""
     try:
-        embedder = await chosen(task, setting)
+        embedder = await chosen(task, setting, text)
         if not task.node.is_online and (await _round(task, embedder, ROUND)).waiting:
             log.warning("Some notes are found by words alone until you run `passepartout memex embed`.")
-        [vector] = await embedder.embed([text])
     except NodeError as error:
         log.warning("Searching by words alone. %s %s", error.message, error.hint)
         return None
-    return Question(task.node.resource(Library), embedder.name, vector)
+    return Question(task.node.resource(Library), embedder.name, embedder.first)
 
 
 async def embed(task: Task, action: Embed) -> Embedded:
@@ -120,8 +119,6 @@ async def embed(task: Task, action: Embed) -> Embedded:
     setting = SETTINGS[SETTING].check(action.model) if action.model else before
     embedder = None if setting == "off" else await chosen(task, setting, download=True)
     if setting != before:
-        if embedder:
-            await embedder.embed(["a trial"])
         await task.dispatch(SetSetting(SETTING, setting))
     if not embedder:
         shelf = task.node.resource(Library).shelf

@@ -49,10 +49,7 @@ class Shelf:
 
     def add(self, model: str, digests: Sequence[bytes], vectors: Vectors) -> None:
         def insert(db: sqlite3.Connection) -> None:
-            stored = [vector.tobytes() for vector in vectors.astype(_STORED)]
-            if db.execute("SELECT length(vector) FROM vectors").fetchone() not in (None, (len(stored[0]),)):
-                _begin(db, model)  # a server has put another model under the same name
-            rows = zip(digests, stored, strict=True)
+            rows = zip(digests, map(bytes, vectors.astype(_STORED)), strict=True)
             db.executemany("INSERT OR IGNORE INTO vectors (digest, vector) VALUES (?, ?)", rows)
 
         self._use(model, insert)
