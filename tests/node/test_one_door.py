@@ -12,8 +12,9 @@ import pytest
 
 from dag.bases import to_base64url
 from identity.didcomm import Message
-from node import BadInput, Denied, control, dispatch
+from node import BadInput, Client, Denied, control, dispatch, lisp
 from node.actions import Action, Declaration, Inbound, Service
+from node.catalogue import Catalogue, plain
 from node.context import OWNER, SYSTEM, Context, Principal, Task
 from node.gate import default_policy_text
 from node.online import online
@@ -43,6 +44,11 @@ def sample_of(kind):
     if (origin := typing.get_origin(kind)) is typing.Literal:
         return typing.get_args(kind)[0]
     return SAMPLES.get(kind, SAMPLES.get(origin))
+
+
+def as_form(name):
+    arguments = plain(sample(ACTIONS[name])).items()
+    return f"({name} {' '.join(f':{key} {lisp.show(value)}' for key, value in arguments)})"
 
 
 def policy_with(rule):
@@ -90,6 +96,29 @@ async def test_every_action_is_stopped_on_every_surface(shut, bob, loaded):
     async with online(node):
         while await shut.sql("SELECT count(*) - 2 FROM decisions") < logged:  # listening, and the timer
             pass
+    assert (loaded, await contents(shut)) == ([], before)
+
+
+async def test_every_action_is_stopped_in_the_repl(shut, loaded):
+    before, catalogue = await contents(shut), Catalogue.of()
+    for name in catalogue:
+        with pytest.raises(Denied, match=re.escape(name)):
+            await lisp.evaluate(as_form(name), shut.call, catalogue)
+    assert (loaded, await contents(shut)) == ([], before)
+
+
+async def test_every_tool_is_stopped_over_mcp(shut, loaded):
+    mcp = pytest.importorskip("mcp", reason="needs the mcp extra")
+    from node import mcp_server
+
+    before, catalogue = await contents(shut), mcp_server.offered(Catalogue.of())
+    async with mcp.Client(mcp_server.server(Client._of(shut.node, "guest").call, catalogue)) as client:
+        for name in catalogue:
+            for call in (
+                (name.replace(".", "_"), plain(sample(ACTIONS[name]))),
+                ("eval", {"form": as_form(name)}),
+            ):
+                assert (await client.call_tool(*call)).structured_content["error"]["code"] == "denied", name
     assert (loaded, await contents(shut)) == ([], before)
 
 
