@@ -70,6 +70,7 @@ async def test_a_peers_message_makes_one_plain_entry_once(alice, bob, notes):
     )
 
 
+@pytest.mark.long
 async def test_records_are_filed_under_a_heading_as_far_as_they_are_text(alice, notes):
     contents = {"/a": b'{"k": "* v"}', "/b": b"\xff\xd8", "/c": b"x" + "é".encode() * MAX_TEXT}
     for path, content in contents.items():
@@ -106,6 +107,7 @@ async def test_an_agent_files_only_what_it_may_read_where_it_may_write(alice, no
             await alice.node.dispatch(AGENT, FileAway("/a", to=to, under="doubts"))
 
 
+@pytest.mark.long
 async def test_a_contact_reads_a_subtree_without_what_is_private(alice, bob, notes):
     shared = await alice.call(Share("boat", "bob"))
     await bob.sync()
@@ -120,6 +122,7 @@ async def test_a_contact_reads_a_subtree_without_what_is_private(alice, bob, not
     assert b"keel" in await alice.store.get(shared.path)
 
 
+@pytest.mark.long
 async def test_what_is_hidden_cannot_be_shared(alice, bob, notes):
     with pytest.raises(NotFound):
         await alice.call(Share("doubts"))
