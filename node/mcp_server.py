@@ -74,8 +74,8 @@ def server(call: lisp.Call, catalogue: Catalogue) -> Server[Any]:
 async def serve(call: lisp.Call, catalogue: Catalogue) -> None:
     """On standard input and output, until the client hangs up."""
     made = server(call, catalogue)
-    async with stdio_server() as streams:
-        await made.run(*streams, made.create_initialization_options())
+    async with stdio_server() as (reading, writing):
+        await made.run(reading, writing, made.create_initialization_options())
 
 
 class _Tools:

@@ -151,8 +151,9 @@ def mcp(agent: str, read_only: bool, only: Sequence[str]) -> None:
     The agent can do nothing until you permit it, for example:
 
     \b
-    passepartout gate rule add '(permit mcp-reads "It may read."
-      :when (and (= principal "agent:mcp") (= effect "read")))'
+    passepartout gate rule add '(permit mcp-reads-notes "It may read my notes."
+      :when (and (= principal "agent:mcp") (= effect "read")
+                 (matches action "memex.*")))'
     """
     if not importlib.util.find_spec("mcp"):
         raise BadInput(

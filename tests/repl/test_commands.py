@@ -21,7 +21,7 @@ def test_a_script_as_windows_saves_it(user):
 
 def test_a_script_stops_at_its_first_error_unless_told(user):
     script = b'(store.stat "/none")\n(+ 1 2)\n'
-    assert user.error(1, "repl", stdin=script)["code"] == "not_found"
+    assert user.error(1, "repl", stdin=script)["code"] == "unknown_path"
     assert user.run("repl", "--keep-going", stdin=script, status=1).startswith("3\n")
     assert user.error(2, "repl", stdin=b"\xff")["message"] == "The input is not UTF-8 text."
 
