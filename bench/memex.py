@@ -81,7 +81,21 @@ async def indexing(folder: Path, notes: int) -> bool:
     return first < INDEX_SECONDS * notes / 3_000 and again <= first * RESCAN_SHARE
 
 
-async def searching(user: User, folder: Path) -> bool:
+def cpu_of(pid: int) -> float:
+    """Seconds that a process's threads have run, on Linux."""
+    return (
+        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )
+
+
+async def timed(client: Client, query: str, pid: int) -> tuple[float, float]:
+    used, began = cpu_of(pid), time.perf_counter()
+    await client.memex.search(query)
+    elapsed = time.perf_counter() - began
+    return cpu_of(pid) - used or elapsed, elapsed
+
+
+async def searching(user: User, folder: Path, pid: int) -> bool:
     kinds = {
         "three words": lambda: prose(3),
         "the commonest three": lambda: " ".join(VOCABULARY[:3]),
@@ -89,19 +103,17 @@ async def searching(user: User, folder: Path) -> bool:
     }
     medians = []
     async with Client.open(user.home) as owner, Client.open(user.home, agent="reader") as agent:
-        print(f"Searching {(await owner.memex.add(folder)).indexed.headings:,} headings under `serve`:")
+        print(
+            f"Searching {(await owner.memex.add(folder)).indexed.headings:,} headings under `serve`, in ms:"
+        )
+        print(f"{'':35} median CPU  worst CPU  median elapsed")
         await owner.call(AddRule(RULES))
         for who, client in (("the owner", owner), ("an agent", agent)):
             for kind, query in kinds.items():
-                times = []
-                for _ in range(21):
-                    began = time.perf_counter()
-                    await client.memex.search(query())
-                    times.append(time.perf_counter() - began)
-                medians.append(statistics.median(times))
-                print(
-                    f"  {who:9}  {kind:22}  median {medians[-1] * 1000:3.0f} ms, worst {max(times) * 1000:.0f} ms"
-                )
+                used, elapsed = zip(*[await timed(client, query(), pid) for _ in range(41)], strict=True)
+                medians.append(statistics.median(used))
+                figures = (medians[-1], max(used), statistics.median(elapsed))
+                print(f"  {who:9}  {kind:22}", *(f"{each * 1000:10.0f}" for each in figures))
     return max(medians) < SEARCH_SECONDS
 
 
@@ -115,8 +127,8 @@ def main() -> int:
         met = asyncio.run(indexing(folder, options.notes))
         write(folder / "large", options.headings // PER_FILE, PER_FILE, 25)
         user = User(folder / "searcher").init("searcher")
-        with user.serving():
-            met &= asyncio.run(searching(user, folder / "large"))
+        with user.serving() as server:
+            met &= asyncio.run(searching(user, folder / "large", server.pid))
     print("The targets are met." if met else "A target is missed.")
     return 0 if met else 1
 

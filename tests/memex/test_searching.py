@@ -86,6 +86,14 @@ async def test_a_hit_gives_its_headings_line(book):
     assert (hit.file, hit.line, hit.snippet) == (str(book.folder / "boat.org"), 17, "Two impellers.")
 
 
+async def test_a_common_word_scores_the_same_when_it_is_remembered(book):
+    book.write({"many.org": "".join(f"* Tide {'tide ' * (n % 7)}{n}\n" for n in range(1_100))})
+    first = await book.memex.search("tide", limit=500)
+    assert await book.memex.search("tide", limit=20) == first[:20]
+    book.write({"many.org": "* Tide"})
+    assert await book.titles("tide") == ["Tide"]
+
+
 async def test_no_query_is_malformed(book):
     odd = [
         '"',

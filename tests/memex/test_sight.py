@@ -107,6 +107,14 @@ async def test_neither_a_link_nor_another_root_brings_back_what_is_excluded(book
     assert await book.titles("word") == ["Open word"]
 
 
+async def test_a_glob_holds_whichever_name_of_a_folder_it_uses(book):
+    book.write({"../far/a.org": "* Hidden word", "../far/b.org": "* Open word"})
+    for name in ("aliases", "diary"):
+        (book.folder / name).symlink_to("../far")
+    await book.add({}, exclude=["diary/a.org"])
+    assert await book.titles("word") == ["Open word"]
+
+
 async def test_a_rule_on_a_folder_holds_through_links(book):
     book.write({"../far/a.org": "* Hidden word", "c.org": "* Open word"})
     for name in ("aliases", "journal"):

@@ -5,7 +5,7 @@ FTS5's own `bm25` counts every row, so its scores would tell how often a word oc
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +22,18 @@ LENT = {
     -1: 0.3,
     -2: 0.15,
 }  # what a word is worth to the entry so many further on in its file
+COMMON = 1_000  # entries that have a term
+MAX_KEPT = 2_000_000  # scores of common terms, at up to 24 bytes each
 
 Ids = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float64]
+
+
+class _Term(NamedTuple):
+    holders: Ids  # the places of the entries that have it
+    reached: Ids  # and of those that it is lent to as well
+    scores: Scores  # of each that it reaches
 
 
 class Corpus:
@@ -41,6 +49,7 @@ class Corpus:
         shown = ~np.isin(ids, np.fromiter(view.hidden.entries, np.int64))
         self.ids: Ids = ids[shown]
         self._db = view.db
+        self._common: dict[str, _Term] = {}
         self._order = np.argsort(self.ids, kind="stable")
         self._sorted = self.ids[self._order]
         lengths = lengths[shown]
@@ -55,17 +64,29 @@ class Corpus:
     def bm25(self, words: Sequence[str]) -> Scores:
         """An entry's neighbours lend it their words, which raises its score only if it has one of its own."""
         scores, matched = np.zeros(len(self.ids)), np.zeros(len(self.ids), np.bool_)
-        for term in self.terms(words):
-            both = "SELECT doc * 2 + (col = 'title') AS id FROM occurrences WHERE term = ?"
-            found = self._selected(both, term)
-            places, shown = self.places(found >> 1)
-            counts = np.bincount(places, np.where(found[shown] & 1, TITLE, 1.0), len(self.ids))
-            holders = np.flatnonzero(counts > 0)
-            matched[holders] = True
-            rarity = math.log(1 + (len(self.ids) - len(holders) + 0.5) / (len(holders) + 0.5))
-            weights = self._lent(holders, counts[holders] / self._dilution[holders])
-            scores += rarity * (K1 + 1) * weights / (weights + K1)
+        for term in map(self._weighed, self.terms(words)):
+            matched[term.holders] = True
+            scores[term.reached] += term.scores
         return scores * matched
+
+    def _weighed(self, term: str) -> _Term:
+        """Common terms are both the slowest and the most asked for, so the latest are kept."""
+        weighed = self._common.pop(term, None) or self._weigh(term)
+        if len(weighed.holders) >= COMMON:
+            self._common[term] = weighed
+            while sum(len(each.reached) for each in self._common.values()) > MAX_KEPT:
+                del self._common[next(iter(self._common))]
+        return weighed
+
+    def _weigh(self, term: str) -> _Term:
+        found = self._selected("SELECT doc * 2 + (col = 'title') AS id FROM occurrences WHERE term = ?", term)
+        places, shown = self.places(found >> 1)
+        counts = np.bincount(places, np.where(found[shown] & 1, TITLE, 1.0), len(self.ids))
+        holders = np.flatnonzero(counts > 0)
+        rarity = math.log(1 + (len(self.ids) - len(holders) + 0.5) / (len(holders) + 0.5))
+        weights = self._lent(holders, counts[holders] / self._dilution[holders])
+        reached = np.flatnonzero(weights > 0)
+        return _Term(holders, reached, rarity * (K1 + 1) * weights[reached] / (weights[reached] + K1))
 
     def _lent(self, holders: Ids, weights: Scores) -> Scores:
         """What is hidden neither lends, nor stands between two others."""

@@ -113,7 +113,7 @@ def _derivers() -> list[Deriver]:
 
 def _stamp(file: File, walk: Walk) -> str:
     """All that decides what is kept of a file. Its ctime shows even an edit whose mtime was put back."""
-    stat, tags = file.stat, sorted(walk.exclusions.tags(file.path, file.real))
+    stat, tags = file.stat, walk.exclusions.tags(file.path, file.real)
     link = file.real if file.real != file.path else ""
     return f"{stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_size} {stat.st_ino} {tags} {link}"
 
@@ -158,7 +158,7 @@ def _take(
     """Add a file's rows, and give those that are to go in `terms`."""
     stamp = stamp if _settle(found) else UNSETTLED
     document, fault = _read(found)
-    excluded = walk.exclusions.tags(found.path, found.real)
+    excluded = set(walk.exclusions.tags(found.path, found.real))
     (file,) = db.execute("SELECT coalesce(max(id), 0) + 1 FROM files").fetchone()
     kept = [] if fault else document.entries
     if excluded:

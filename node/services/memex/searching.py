@@ -43,9 +43,7 @@ async def search(task: Task, action: Search) -> list[Hit]:
 
 async def retrieve(task: Task, action: Retrieve) -> Excerpt:
     def tree(view: View, found: Found) -> Excerpt:
-        share = action.tokens // min(
-            len(found.scores) or 1, 2
-        )  # so that one long note cannot crowd out the rest
+        share = action.tokens // (2 if len(found.scores) > 1 else 1)  # so that none crowds out the rest
         return excerpts.sparse_tree(view, found.scores, found.terms, action.tokens, share)
 
     return await _find(task, action.query, min(action.tokens // SMALLEST_NOTE + 1, MAX_NOTES), tree)
@@ -64,6 +62,8 @@ async def _find(task: Task, query: str, limit: int, present: Callable[[View, Fou
         if question:
             scores = ranking.fused(scores, question.cosines(view, corpus))
         places = np.flatnonzero(parsed.allowed & (scores > 0 if wanted else parsed.is_filtered))
+        if len(places) > limit:
+            places = places[scores[places] >= np.partition(scores[places], -limit)[-limit]]
         best = places[np.argsort(-scores[places], kind="stable")[:limit]]
         ranked = dict(zip(corpus.ids[best].tolist(), scores[best].round(4).tolist(), strict=True))
         return present(view, Found(ranked, corpus.terms(wanted)))

@@ -46,7 +46,7 @@ class Sight:
         names, tags = (os.path.abspath(path), os.path.realpath(path)), list(tags)  # noqa: PTH100
         if any(map(self._exclusions.matching, names)):
             return False
-        if not self._exclusions.tags(*names).isdisjoint(map(folded, tags)):
+        if not set(self._exclusions.tags(*names)).isdisjoint(map(folded, tags)):
             return False
         return self.is_owners or (self.permits_file(*names) and self.permits_note(tags, *names))
 

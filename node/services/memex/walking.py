@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import translate
+from operator import attrgetter
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -11,6 +12,7 @@ from node.outside.acts import inside, printable
 from node.services.memex import Root, Trouble
 
 MAX_DEPTH = 64  # folders
+MAX_NAMES = 16  # by which one folder is reached
 
 # Locks, auto-saves, hidden folders such as .git, and the copies that sync tools leave.
 _LITTER = re.compile(r"^[.#]|^__MACOSX$|\.sync-conflict-\d|conflicted copy")
@@ -27,7 +29,7 @@ class Exclusions:
 
     def __init__(self, roots: Sequence[Root]) -> None:
         self._globs = [(r.folder, glob, _compiled(r.folder, glob)) for r in roots for glob in r.exclude]
-        self._tags = [(root.folder, set(map(folded, root.exclude_tags))) for root in roots]
+        self._tags = sorted((folded(tag), root.folder) for root in roots for tag in root.exclude_tags)
 
     def matching(self, path: str) -> list[str]:
         """The globs that match a path, or a folder above it."""
@@ -37,9 +39,9 @@ class Exclusions:
             if inside(path, folder) and pattern.match(folded(path[len(folder.rstrip("/")) :]) + "/")
         ]
 
-    def tags(self, *paths: str) -> set[str]:
+    def tags(self, path: str, real: str) -> list[str]:
         """The tags that exclude a subtree in a file with these names, folded."""
-        return {tag for folder, tags in self._tags if any(inside(p, folder) for p in paths) for tag in tags}
+        return [tag for tag, folder in self._tags if inside(path, folder) or inside(real, folder)]
 
 
 def _compiled(folder: str, glob: str) -> re.Pattern[str]:
@@ -61,68 +63,63 @@ class Walk:
 
     def __init__(self, roots: Sequence[Root], home: str) -> None:
         self.exclusions = Exclusions(roots)
+        self.files: dict[str, File] = {}
         self.troubles: list[Trouble] = []
         self.excluded: set[str] = set()  # real paths
         self.used: set[str] = set()  # globs
         self._home = home
-        self._entered: set[str] = set()
+        self._entered: dict[str, list[str]] = {}
         self._links = False
-        found = [
-            file for root in roots for file in self._enter(root.folder, os.path.realpath(root.folder), 0)
-        ]
-        self.files = {file.path: file for file in (self._distinct(found) if self._links else found)}
+        for root in roots:
+            self._enter(root.folder, os.path.realpath(root.folder), 0)
+        if self._links:
+            self.files = {file.path: file for file in self._distinct()}
 
-    def _distinct(self, found: list[File]) -> Iterable[File]:
+    def _distinct(self) -> Iterable[File]:
         by_real: dict[str, File] = {}
-        for file in sorted(found, key=lambda file: (file.path != file.real, file.path)):
-            if not any(inside(file.real, excluded) for excluded in self.excluded):
+        excluded = tuple(f"{real}/" for real in self.excluded)
+        for file in sorted(self.files.values(), key=lambda file: (file.path != file.real, file.path)):
+            if not f"{file.real}/".startswith(excluded):
                 by_real.setdefault(file.real, file)
         return by_real.values()
 
-    def _enter(self, folder: str, real: str, depth: int) -> Iterator[File]:
-        if real in self._entered or real == self._home:
+    def _enter(self, folder: str, real: str, depth: int) -> None:
+        names = self._entered.setdefault(real, [])  # each is walked, as a glob may match under only one
+        if real == self._home or any(inside(folder, name) for name in names):
             return
-        self._entered.add(real)
+        if len(names) >= MAX_NAMES and folder != real:
+            self._skip(folder, f"over {MAX_NAMES} links lead to it")
+            return
+        names.append(folder)
         try:
             with os.scandir(folder) as listing:
                 entries = [entry for entry in listing if not _LITTER.search(entry.name)]
         except OSError as error:
             self._skip(folder, error.strerror or str(error))
             return
-        for entry in sorted(entries, key=lambda entry: (entry.is_symlink(), entry.name)):
+        for entry in sorted(entries, key=attrgetter("name")):
             try:
-                is_folder = entry.is_dir()
-                if not (is_folder or entry.name.lower().endswith(".org")):
-                    continue
-                target = self._resolved(entry, real)
-                if self._excludes(entry.path, target):
-                    continue
-                if (
-                    not (entry.path + target).isascii()
-                    and printable(entry.path + target) != entry.path + target
-                ):
-                    self._skip(entry.path, "its name is not UTF-8")
-                elif not is_folder:
-                    yield File(entry.path, target, entry.stat())
-                elif depth >= MAX_DEPTH:
-                    self._skip(entry.path, f"it lies over {MAX_DEPTH} folders deep")
-                elif not entry.path.endswith(_BACKUPS):
-                    yield from self._enter(entry.path, target, depth + 1)
+                self._visit(entry, real, depth)
             except OSError as error:
                 self._skip(entry.path, error.strerror or str(error))
 
-    def _resolved(self, entry: os.DirEntry[str], folder: str) -> str:
-        if not entry.is_symlink():
-            return f"{folder.rstrip('/')}/{entry.name}"
-        self._links = True
-        return os.path.realpath(entry.path)
-
-    def _excludes(self, path: str, real: str) -> bool:
-        globs = self.exclusions.matching(path) or (real != path and self.exclusions.matching(real))
-        if globs:
+    def _visit(self, entry: os.DirEntry[str], folder: str, depth: int) -> None:
+        path, is_folder = entry.path, entry.is_dir()
+        if path.endswith(_BACKUPS) or not (is_folder or path.lower().endswith(".org")):
+            return
+        real = os.path.realpath(path) if entry.is_symlink() else f"{folder.rstrip('/')}/{entry.name}"
+        self._links |= real != path
+        if globs := self.exclusions.matching(path) or (real != path and self.exclusions.matching(real)):
             self.used.update(globs)
             self.excluded.add(real)
-        return bool(globs)
+        elif printable(path + real) != path + real:
+            self._skip(path, "its name is not UTF-8")
+        elif not is_folder:
+            self.files[path] = File(path, real, entry.stat())
+        elif depth < MAX_DEPTH:
+            self._enter(path, real, depth + 1)
+        else:
+            self._skip(path, f"it lies over {MAX_DEPTH} folders deep")
 
     def _skip(self, path: str, reason: str) -> None:
         self.troubles.append(Trouble(printable(path), None, reason))
