@@ -76,9 +76,9 @@ async def test_lost_vectors_are_made_again_with_the_same_answers(book, server, h
 @pytest.mark.long
 async def test_what_an_agent_is_told_does_not_depend_on_hidden_notes(book, server):
     await book.rule(READER, BY_TAG)
-    await book.add(notes(None))
+    await book.add(notes(None) | {"open.org": NOTES["a.org"]})
     await book.owner.call(AddEveryday("forbid", "agent:reader", [("read", (f"{book.folder}/journal",))]))
-    assert await book.agents.search("automobile valve -valve")
+    assert [hit.title for hit in await book.agents.search("car")] == ["Garage"]
     without = await all_it_is_told(book)
     book.write(notes("saffron"))
     await book.memex.embed()

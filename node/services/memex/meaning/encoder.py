@@ -31,7 +31,7 @@ class Encoder:
     """`name` changes whenever the vectors could. Any number of threads may share one."""
 
     def __init__(self, weights: Path, tokenizer: Path) -> None:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()

@@ -32,6 +32,11 @@ _SCHEMA = """
 class Shelf:
     """`rows` gives each digest's row of `matrix`. Within an epoch the file only grows, so only its end is read."""
 
+    rows: dict[bytes, int]
+    _room: Vectors  # the matrix, with space to grow
+    _epoch: bytes
+    _last: int  # the id last read
+
     def __init__(self, home: Path) -> None:
         self._path = home / VECTORS
         self._empty(b"")
@@ -109,10 +114,10 @@ class Shelf:
         self._last = new[-1][0]
 
     def _empty(self, epoch: bytes) -> None:
-        self.rows: dict[bytes, int] = {}
-        self._room: Vectors = np.empty((0, 0), np.float32)
+        self.rows = {}
+        self._room = np.empty((0, 0), np.float32)
         self._epoch = epoch
-        self._last: int = 0
+        self._last = 0
 
 
 def _begin(db: sqlite3.Connection, model: str) -> None:
