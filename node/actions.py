@@ -54,6 +54,7 @@ class Action(msgspec.Struct, Generic[R]):
 
     declared: ClassVar["Declaration"]
     CHORE: ClassVar[bool] = False  # as a timer it may run for long: see `node.chores`
+    PLUMBING: ClassVar[bool] = False  # a step in a client's longer work, so not worth a tool of its own
 
     def facts(self, ctx: "Context") -> Facts:
         """What the gate judges, besides the name, the effect and the principal. It is logged: no content."""

@@ -29,6 +29,7 @@ class Entry:
     def __init__(self, declared: Declaration) -> None:
         self.name = declared.name
         self.effect = declared.effect
+        self.plumbing = declared.arguments.PLUMBING
         self.help = inspect.cleandoc(declared.arguments.__doc__ or "")
         self.summary = " ".join(self.help.partition("\n\n")[0].split())
         self._declared = declared

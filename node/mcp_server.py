@@ -83,10 +83,12 @@ class _Tools:
         self._call = call
         self._catalogue = catalogue
         # The models' own interfaces allow no dot in a tool's name.
-        self._entries = {name.replace(".", "_"): entry for name, entry in catalogue.items()}
+        self._entries = {
+            name.replace(".", "_"): entry for name, entry in catalogue.items() if not entry.plumbing
+        }
 
     async def list(self, _: object, __: object) -> types.ListToolsResult:
-        reads = all(entry.effect == "read" for entry in self._entries.values())
+        reads = all(entry.effect == "read" for entry in self._catalogue.values())
         hints = types.ToolAnnotations(read_only_hint=reads)
         evaluator = types.Tool(name="eval", description=_EVAL, input_schema=_FORM, annotations=hints)
         return types.ListToolsResult(tools=[*(_tool(*each) for each in self._entries.items()), evaluator])

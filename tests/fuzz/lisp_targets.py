@@ -17,7 +17,7 @@ async def refuse(action):
 
 @target(
     '(-> (list 1 2.5) (map (fn (n) (record :n (* n 2)))) (sort-by :n) json) ; "',
-    '(let ((a "\\u00e9")) (try (message.send a :files (list (record :name a :data a))) error',
+    '(let ((a "\\u00e9")) (try (provenance.review a :message (str (help home.id))) error',
 )
 def fuzz_lisp(data):
     environment = lisp.Environment(refuse, CATALOGUE, lisp.Limits(steps=5_000))

@@ -35,14 +35,17 @@ def sample(declared):
     """An action with any arguments of the right types."""
     if declared.arguments is Connect:
         return Connect("http://127.0.0.1:9", "127.0.0.1")
-    hints = typing.get_type_hints(declared.arguments, localns={"Declaration": Declaration})
-    fields = [field.name for field in msgspec.structs.fields(declared.arguments) if field.required]
-    return declared.arguments(*(sample_of(hints[field]) for field in fields))
+    return sample_of(declared.arguments)
 
 
 def sample_of(kind):
     if (origin := typing.get_origin(kind)) is typing.Literal:
         return typing.get_args(kind)[0]
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        hints = typing.get_type_hints(kind, localns={"Declaration": Declaration})
+        return kind(
+            *(sample_of(hints[field.name]) for field in msgspec.structs.fields(kind) if field.required)
+        )
     return SAMPLES.get(kind, SAMPLES.get(origin))
 
 
@@ -113,11 +116,12 @@ async def test_every_tool_is_stopped_over_mcp(shut, loaded):
 
     before, catalogue = await contents(shut), mcp_server.offered(Catalogue.of())
     async with mcp.Client(mcp_server.server(Client._of(shut.node, "guest").call, catalogue)) as client:
-        for name in catalogue:
-            for call in (
-                (name.replace(".", "_"), plain(sample(ACTIONS[name]))),
+        for name, entry in catalogue.items():
+            calls = [
                 ("eval", {"form": as_form(name)}),
-            ):
+                (name.replace(".", "_"), plain(sample(ACTIONS[name]))),
+            ]
+            for call in calls[: 1 if entry.plumbing else 2]:
                 assert (await client.call_tool(*call)).structured_content["error"]["code"] == "denied", name
     assert (loaded, await contents(shut)) == ([], before)
 

@@ -36,7 +36,7 @@ async def refusal(client, tool, **arguments):
 async def test_the_tools_are_those_that_a_model_can_be_given():
     async with connect(None) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert len(tools) == len(mcp_server.offered(CATALOGUE)) + 1 <= 128
+    assert len(tools) == 1 + sum(not entry.plumbing for entry in mcp_server.offered(CATALOGUE).values())
     for name, tool in tools.items():
         assert re.fullmatch(r"[A-Za-z0-9_-]{1,44}", name)  # a client puts the server's name before it
         assert tool.description
@@ -46,7 +46,7 @@ async def test_the_tools_are_those_that_a_model_can_be_given():
         True,
         False,
     )
-    assert not {"gate_approve", "config_set", "net_connect", "post_flush"} & tools.keys()
+    assert not {"gate_approve", "config_set", "net_connect", "post_flush", "transfer_upload"} & tools.keys()
 
 
 def test_a_choice_of_tools():

@@ -103,7 +103,11 @@ class OfferBlocks(Action[int]):
 class CountUnfinished(Action[int]):
     """Count the messages and files whose content is not all here."""
 
+    PLUMBING = True
+
 
 @service.action("archive.correspondents", "read", "handlers:correspondents")
 class ListCorrespondents(Action[list[Correspondent]]):
     """List all with whom there may be a conversation: contacts, groups, and those who once were."""
+
+    PLUMBING = True

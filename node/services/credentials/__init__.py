@@ -40,4 +40,6 @@ class Issue(Action[Issued]):
 class ReadKeyLog(Action[list[bytes]]):
     """Give the entries of someone's key log, as far as this node knows it; none for a stranger."""
 
+    PLUMBING = True
+
     did: str

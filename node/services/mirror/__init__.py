@@ -132,3 +132,5 @@ class GetMirrorStatus(Action[Mirrors]):
 @service.action("mirror.progress", "read", "status:progress")
 class GetProgress(Action[Progress]):
     """Say how much of the mirrors this device has read."""
+
+    PLUMBING = True

@@ -33,6 +33,8 @@ class Collected(Struct):
 class Upload(Action[None]):
     """Hand over one piece of a file. Pieces start at multiples of 1 MiB, and may come in any order."""
 
+    PLUMBING = True
+
     upload: UploadName
     offset: Annotated[int, Meta(ge=0, lt=2**53, multiple_of=1 << 20)]
     data: Annotated[bytes, Meta(max_length=4 * PIECE)]
@@ -44,6 +46,8 @@ class Upload(Action[None]):
 @service.action("transfer.abandon", "write", "handlers:abandon")
 class Abandon(Action[None]):
     """Give up an upload, and free its space."""
+
+    PLUMBING = True
 
     upload: UploadName
 

@@ -237,6 +237,8 @@ class AskToWrite(Action[Reply]):
 class CountSent(Action[int]):
     """Say about how many bytes a peer has pulled of the write that we last asked for at a path."""
 
+    PLUMBING = True
+
     who: str
     path: str
 
@@ -245,12 +247,16 @@ class CountSent(Action[int]):
 class KeepAnswers(Action[None]):
     """Make answers that were used by an unfinished command serve its rerun."""
 
+    PLUMBING = True
+
     requests: list[str]
 
 
 @service.action("sharing.fetch", "read", "fetching:fetch")
 class Fetch(Action[int | None]):
     """Pull a peer's file. Once more than `have` bytes are here, say how many; or None, when all of it is."""
+
+    PLUMBING = True
 
     who: str
     path: str
@@ -265,6 +271,8 @@ class Fetch(Action[int | None]):
 class ReadFetched(Action[bytes]):
     """Read one piece of a file that has been pulled."""
 
+    PLUMBING = True
+
     who: str
     path: str
     cid: str
@@ -276,6 +284,8 @@ class ReadFetched(Action[bytes]):
 @service.action("sharing.release", "read", "fetching:release")
 class Release(Action[None]):
     """Free the home of a file that has been pulled and read."""
+
+    PLUMBING = True
 
     who: str
     path: str
