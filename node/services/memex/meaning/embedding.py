@@ -107,9 +107,9 @@ async def question(task: Task, setting: str, text: str) -> Question | None:
     try:
         embedder = await chosen(task, setting, text)
         if not task.node.is_online and (await _round(task, embedder, ROUND)).waiting:
-            log.warning("Some notes are found by words alone until you run `passepartout memex embed`.")
+            log.error("Some notes are found by words alone until you run `passepartout memex embed`.")
     except NodeError as error:
-        log.warning("Searching by words alone. %s %s", error.message, error.hint)
+        log.error("Searching by words alone. %s %s", error.message, error.hint)
         return None
     return Question(task.node.resource(Library), embedder.name, embedder.first)
 
