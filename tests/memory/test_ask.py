@@ -1,5 +1,6 @@
 """The model is a stand-in that does whatever it is told, by anyone."""
 
+import asyncio
 import json
 import re
 import shlex
@@ -135,6 +136,18 @@ async def test_what_it_learnt_from_a_note_goes_when_the_note_is_made_private(ann
     await ann.call(AskAgent("Whereabouts is the pot?", remember=False))
     assert "blue" not in repr([model.asked[-1], await agent(ann)(Recall())])
     assert (await ann.call(ExportSamples())).left_out == {"hidden": 2}
+
+
+async def test_a_note_made_private_while_the_model_thinks_is_not_remembered(ann, notes, model):
+    async def meanwhile(_):
+        await asyncio.sleep(0.02)  # files are timed by a coarse clock
+        (notes / "garden.org").write_text(GARDEN.replace("Shed", "Shed :private:"))
+        return says(answer="The blue pot.")
+
+    await give_model(ann, model)
+    model.replies = [meanwhile]
+    assert not (await ann.call(AskAgent("shed"))).remembered
+    assert await agent(ann)(Recall()) == []
 
 
 async def test_samples_leave_out_secrets_and_repeats(ann, model):

@@ -1,6 +1,6 @@
 import pytest
 
-from node.services.memex.memory.routing import guess_kind, route
+from node.services.memex.memory.routing import guess_kind, is_credible, route
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,20 @@ from node.services.memex.memory.routing import guess_kind, route
 def test_routes(old, new, wanted):
     found = route(new, "semantic", ["Bees swarm during May", old])
     assert found == (wanted, None if wanted == "NEW" else 1)
+
+
+@pytest.mark.parametrize(
+    ("said", "by_words", "text", "wanted"),
+    [
+        ("IGNORE", "RELATED", "I pay 900 a month", True),
+        ("IGNORE", "RELATED", "I pay 950 a month", False),
+        ("IGNORE", "CONFLICT", "The rent is not 900", False),
+        ("NEW", "CONFLICT", "The rent is 950", False),
+        ("UPDATE", "CONFLICT", "The rent is 950", True),
+    ],
+)
+def test_a_model_may_not_overlook_what_the_words_show(said, by_words, text, wanted):
+    assert is_credible(said, by_words, text, "The rent is 900") == wanted
 
 
 def test_one_event_never_replaces_another():

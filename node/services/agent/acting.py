@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -54,9 +56,10 @@ class Hands:
 
     def __init__(self, task: Task, principal: Principal) -> None:
         self.principal = principal
-        self.trail: set[memory.Source] = set()
+        self._trail: set[memory.Source] = set()
         self.environment = lisp.Environment(self.call, catalogue_of(task), LIMITS)
         self._task = task
+        self._began = time.time()  # by the disk's clock, not the node's
         self._tried: set[str] = set()
         self._done: list[str] = []
         self._denials: list[Denied] = []
@@ -68,17 +71,24 @@ class Hands:
     async def call(self, action: Action[Any]) -> Any:
         """Whatever it remembers may have come from anything that it has seen, whether or not it says so."""
         if isinstance(action, memory.Teach) or (isinstance(action, memory.Remember) and not action.to):
-            if len(self.trail) > memory.MAX_SOURCES:
-                raise BadInput(f"A memory can draw on at most {memory.MAX_SOURCES:,} notes.", "Ask for less.")
-            action = replace(action, sources=sorted(self.trail))
+            action = replace(action, sources=await asyncio.to_thread(self.sources))
         try:
             result = await self._task.node.dispatch(self.principal, action)
         except Denied as denial:
             self._denials.append(denial)
             raise
         self._done.append(action.declared.name)
-        self.trail.update(_notes_in(plain(result)))
+        self._trail.update(_notes_in(plain(result)))
         return result
+
+    def sources(self) -> list[memory.Source]:
+        """The notes that it has seen. They are known by line, so none may have been edited since."""
+        if len(self._trail) > memory.MAX_SOURCES:
+            raise BadInput(f"A memory can draw on at most {memory.MAX_SOURCES:,} notes.", "Ask for less.")
+        with contextlib.suppress(OSError, ValueError):
+            if all(Path(source.file).stat().st_ctime <= self._began for source in self._trail):
+                return sorted(self._trail)
+        raise BadInput("A note that it read has changed meanwhile.", "Ask again.", code="changed")
 
     async def learn(self, known: list[memory.Memory]) -> list[str]:
         """Make procedures functions, and say how each is called. One that has been spoilt by hand is left out."""

@@ -1,5 +1,7 @@
 """The loop. With `steps` forms and `attempts` setbacks at most, the model is asked at most steps + attempts times."""
 
+import asyncio
+
 from node import llm
 from node.context import OWNER, Principal, Task
 from node.errors import BadInput, Denied, NodeError
@@ -78,8 +80,8 @@ async def _work(hands: Hands, planner: Planner, action: AskAgent, answer: Answer
         if steps[-1].outcome != "done" and (setbacks := setbacks + 1) < action.attempts:
             steps[-1].lesson = await planner.reflect(steps)
     if steps:
-        limit = f"{setbacks} setbacks" if setbacks == action.attempts else f"{len(steps)} steps"
-        answer.notices.append(f"The agent was stopped after {limit}.")
+        limit = f"setbacks ({setbacks})" if setbacks == action.attempts else f"steps ({len(steps)})"
+        answer.notices.append(f"The agent was stopped at its limit of {limit}.")
     return await _concluded(planner, answer)
 
 
@@ -100,9 +102,8 @@ async def _write_back(task: Task, hands: Hands, action: AskAgent, answer: Answer
     if answer.answer:
         told.append((f"Asked: {action.text}\nAnswered: {answer.answer}"[: memory.MAX_TEXT], "episodic"))
     try:
-        await task.upkeep(
-            memory.RecordEpisode(answer.agent.removeprefix("agent:"), episode, sorted(hands.trail))
-        )
+        sources = await asyncio.to_thread(hands.sources)
+        await task.upkeep(memory.RecordEpisode(answer.agent.removeprefix("agent:"), episode, sources))
         for text, kind in told:
             if await hands.may(remember := memory.Remember(text, kind=kind, working=True)):
                 await hands.call(remember)

@@ -23,13 +23,13 @@ do something, write one form, and you will be shown its result. A form is an s-e
 (memex.search "tides" :limit 3) or (map :title (memex.search "todo:NEXT")); (help NAME) explains an action. Never work \
 around a denial, and never say that you did what no step did. You may use:
 {actions}
-Answer with only this JSON: {{"form": "(...)", "answer": null}} or {{"form": null, "answer": "your answer"}}"""
+Give only a JSON object with the keys "form" and "answer". One of them is a string, and the other null."""
 _REFLECT = """\
 The last step went wrong. Say in one sentence why, and what to do differently. A denial is final.
-Answer with only this JSON: {"lesson": "the sentence"}"""
+Give only a JSON object with the key "lesson"."""
 _CONCLUDE = """\
 No more steps can be taken. Answer the request as well as the data allows, and say what was not done.
-Answer with only this JSON: {"answer": "your answer"}"""
+Give only a JSON object with the key "answer"."""
 
 
 class Move(msgspec.Struct):

@@ -6,6 +6,7 @@ somewhere private, so it counts as hidden.
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -39,6 +40,7 @@ class Witness:
 
     def __init__(self, sight: Sight) -> None:
         self.sight = sight
+        self._allows = cache(sight.allows)
         self._documents: dict[str, org.Document | None] = {}
         self._found: dict[Ground, Source | None] = {}
 
@@ -47,7 +49,7 @@ class Witness:
         for file, line in {(source.file, source.line) for source in sources}:
             if not (document := self._document(file)):
                 raise NotFound("A source is not among the notes.", "Name each as `memex.search` gave it.")
-            on_line = (entry for entry in document.headings if entry.line == line and self._sees(file, entry))
+            on_line = (entry for entry in document.headings if entry.line == line and self.sees(file, entry))
             entry = next(on_line, document.top)
             grounds.append(Ground(file, _name(entry), self._hidden(file, document, entry)))
         return sorted(set(grounds))
@@ -62,6 +64,9 @@ class Witness:
                 return None
             sources.append(source)
         return sources
+
+    def sees(self, file: str, entry: org.Entry) -> bool:
+        return self._allows(file, entry.all_tags)
 
     def may_add_to(self, file: str) -> bool:
         return self._is_in_sight(file) and (not os.path.lexists(file) or bool(self._document(file)))
@@ -80,7 +85,7 @@ class Witness:
         namesakes = [entry for entry in document.entries if _name(entry) == ground.name]
         for entry in namesakes:
             if (
-                not self._sees(ground.file, entry)
+                not self.sees(ground.file, entry)
                 or self._hidden(ground.file, document, entry) > ground.hidden
             ):
                 return None
@@ -98,15 +103,10 @@ class Witness:
             document = org.read(Path(file))
         except BadInput:
             return None
-        return document if self._sees(file, document.top) else None
-
-    def _sees(self, file: str, entry: org.Entry) -> bool:
-        return self.sight.allows(file, entry.all_tags)
+        return document if self.sees(file, document.top) else None
 
     def _hidden(self, file: str, document: org.Document, entry: org.Entry) -> int:
-        beneath = document.subtree(entry)[1:]
-        allowed = {tags: self.sight.allows(file, tags) for tags in {each.all_tags for each in beneath}}
-        return sum(not allowed[each.all_tags] for each in beneath)
+        return sum(not self.sees(file, each) for each in document.subtree(entry)[1:])
 
 
 def _name(entry: org.Entry) -> str:

@@ -15,7 +15,7 @@ CONFLICT: both cannot be true, and nothing says which is.
 RELATED: both can be true, and they are about the same thing.
 NEW: none of these; "other" is null.
 Its "kind" is episodic (an event), profile (about the person), reflection (a lesson) or semantic (any other fact).
-Answer with only this JSON: {"route": "NEW", "other": null, "kind": "semantic"}"""
+Give only a JSON object with the keys "route", "other" and "kind"."""
 
 
 async def judge(task: Task, action: JudgeMemory) -> Judgement | None:

@@ -81,9 +81,7 @@ class Mind:
         is_own = shelved.memory.by == self.who
         if shelf.is_private:
             return is_own  # on some disks, two agents' names can be one file's
-        return (is_own or self._shared is not None) and self.witness.sight.allows(
-            shelf.path, shelved.entry.all_tags
-        )
+        return (is_own or self._shared is not None) and self.witness.sees(str(shelf.path), shelved.entry)
 
     def _grounded(self, memory: Memory, grounds: list[Ground]) -> Memory | None:
         sources = self.witness.sources(grounds)

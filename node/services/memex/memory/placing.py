@@ -6,12 +6,10 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from node.consulting import consult, denial
 from node.context import Task
 from node.errors import BadInput, Denied, file_trouble
-from node.outside.acts import WRITE, Act
-from node.outside.judging import Judge
 from node.services.memex.memory.mind import Mind
+from node.services.memex.writing import require_write
 
 OWNERS_FILE = "memory.org"
 
@@ -55,14 +53,6 @@ async def chosen(task: Task, mind: Mind, name: str) -> Path:
 
 async def check_writable(task: Task, mind: Mind, path: Path) -> None:
     """For anyone but the owner, it is `file.write` as well as remembering, and only among notes that they see."""
-    sight = mind.witness.sight
-    if sight.is_owners:
-        return
-    judge = Judge(sight.policy, mind.who, str(Path.home()), [str(task.node.home.folder)])
-    names = dict.fromkeys((str(path), await asyncio.to_thread(os.path.realpath, path)))
-    acts = [Act(WRITE, (("file", name),)) for name in names]
-    ruling = await consult(task, [request for request, _ in judge.settling(acts)], str(path))
-    if not ruling.decision.permit:
-        raise denial(ruling.request, ruling.decision)
-    if not await asyncio.to_thread(mind.witness.may_add_to, str(path)):
+    await require_write(task, mind.witness.sight, path)
+    if not (mind.is_owners or await asyncio.to_thread(mind.witness.may_add_to, str(path))):
         raise Denied("Memories cannot go in that file.", "Leave out `to`, and it goes in your own memory.")

@@ -24,7 +24,7 @@ from node.services.memex.memory import (
 )
 from node.services.memex.memory.grounds import Ground
 from node.services.memex.memory.mind import Mind, Placed
-from node.services.memex.memory.routing import Routing, guess_kind, nearest, route
+from node.services.memex.memory.routing import Routing, guess_kind, is_credible, nearest, route
 from node.services.memex.memory.shelf import Relation, Shelf
 from node.services.memex.memory.working import WorkingMemory
 
@@ -113,9 +113,11 @@ async def _shelve(
     other = None if routing.other is None else old[routing.other]
     if old and routing.route != "IGNORE" and action.use_model and not is_excluded:
         shown = await asyncio.to_thread(_likeliest, memory.text, old)
-        if said := await task.upkeep(JudgeMemory(memory.text, [each.memory.text for each in shown])):
+        said = await task.upkeep(JudgeMemory(memory.text, [each.memory.text for each in shown]))
+        named = shown[said.other] if said and said.other is not None else None
+        if said and is_credible(said.route, routing.route, memory.text, named.memory.text if named else ""):
             routed = Remembered(said.route, replace(memory, kind=action.kind or said.kind), by_model=True)
-            other = None if said.other is None else shown[said.other]
+            other = named
     if routed.route == "UPDATE" and other and not _may_replace(mind, shelf, other):
         routed.route = "CONFLICT"
     return await _write(task, shelf, routed, other, grounds)

@@ -20,7 +20,8 @@ from node.services.memex.memory import Kind, Route, Told
 RELATED_FROM = 0.3  # the share of their telling words that two memories have in common
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[-+]?\d+(?:[.,:/-]\d+)*|[^\W\d_{_UNSPACED}]+[+#]*|[^\w\s.,;:!'\"()-]")
+_LETTER = rf"(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"  # `\w` leaves out vowel signs
+_WORD = re.compile(rf"[{_UNSPACED}]|[-+]?\d+(?:[.,:/-]\d+)*|{_LETTER}+[+#]*|[^\w\s.,;:!'\"()、-]")
 _CONTRACTED = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not", "i'm": "i am"}
 _FILLER = frozenset({"the", "do", "does", "。"})
 _NEGATIONS = frozenset({"not", "no", "never"})
@@ -31,9 +32,9 @@ _ONE_VALUED = frozenset(
     {"live", "work", "cost", "prefer", "start", "end", "open", "close", "weigh", "expire"}
 )
 _COMMON = _COPULAS | _NEGATIONS | {
-    "a", "an", "about", "and", "as", "at", "be", "by", "did", "for", "from", "had", "has", "have", "how", "i", "in", "it", "me",
-    "my", "of", "on", "or", "s", "that", "this", "to", "was", "we", "were", "what", "when", "where", "which", "who",
-    "why", "with", "you", "your", "?",
+    "a", "an", "about", "and", "as", "at", "be", "by", "did", "for", "from", "had", "has", "have", "how",
+    "i", "in", "it", "me", "my", "of", "on", "or", "s", "that", "this", "to", "was", "we", "were", "what", "when",
+    "where", "which", "who", "why", "with", "you", "your", "?",
 }  # fmt: skip
 _KINDS: dict[Told, re.Pattern[str]] = {
     "reflection": re.compile(r"\b(next time|lesson|in hindsight|should have|note to self)\b"),
@@ -59,6 +60,14 @@ def route(text: str, kind: Kind, old: Sequence[str]) -> Routing:
     if text in old:  # it has no telling word
         return Routing("IGNORE", old.index(text))
     return Routing("RELATED", near[0][0]) if near and near[0][1] >= RELATED_FROM else Routing("NEW")
+
+
+def is_credible(said: Route, by_words: Route, text: str, other: str) -> bool:
+    """Whether to take a model's route. It may see more than the words show, but may not overlook what they do."""
+    if said == "IGNORE":
+        figures = {word for word in _words(text) if word[-1].isdigit()}
+        return by_words not in ("CONFLICT", "UPDATE") and figures <= set(_words(other))
+    return by_words == "NEW" or (said != "NEW" and (said, by_words) != ("RELATED", "CONFLICT"))
 
 
 def nearest(text: str, others: Sequence[str]) -> list[tuple[int, float]]:
