@@ -30,7 +30,7 @@ from node.services.memex.facts import (
 def facts(pattern: Sequence[str], limit: int, agent: str | None) -> None:
     """Find what links, tags, properties and tables assert.
 
-    PATTERN is a word, or clauses like '?who works-on ?team, ?team part-of "Web shop"'. A * is any text.
+    PATTERN is a word or two, or clauses like '?who works-on ?team, ?team part-of "Web shop"'. A * is any text.
     """
 
     def lines(matches: list[Match]) -> Iterator[str]:

@@ -18,7 +18,8 @@ from node.provenance.residuals import SIGNIFICANCE, chance, finite, resolution, 
 HELD_OUT = 4  # one condition in so many
 MIN_HELD = 3  # rows
 GAIN = 0.1  # by which the held-out error must fall
-MAX_STEPS = 500
+MAX_STEPS = 5_000
+MAX_WORK = 10**9  # rows times parameters times steps
 
 _Errors = Callable[[Column], Column]
 
@@ -75,15 +76,15 @@ def least_squares(errors: _Errors, point: Column) -> Column:
     """Levenberg and Marquardt's method. It finds the minimum nearest to where it starts."""
     damping, here = 1e-3, errors(point)
     slopes, scale = _slopes(errors, point)
-    for _ in range(MAX_STEPS):
+    for _ in range(min(MAX_STEPS, MAX_WORK // slopes.size)):
         damped = np.vstack([slopes, damping**0.5 * np.eye(len(point))])
         step = np.linalg.lstsq(damped, np.concatenate([-here, np.zeros(len(point))]), rcond=None)[0] / scale
         if (there := errors(point + step)) @ there < here @ here:
-            point, here, damping = point + step, there, damping / 10
+            point, here, damping = point + step, there, damping / 3
             slopes, scale = _slopes(errors, point)
-        elif (damping := damping * 10) > 1e12:
-            break
-    return point
+        elif (damping := max(damping, 1e-20) * 4) > 1e12:
+            return point
+    raise Invalid("the fit does not settle; start its parameters nearer to the truth, or fit fewer")
 
 
 def _slopes(errors: _Errors, point: Column) -> tuple[Column, Column]:

@@ -41,8 +41,8 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     predicts: str | None
     tolerance: str | None  # "0.02", in the output's unit, or "0.5%"
     source: Source
-    parameters: Annotated[dict[str, Parameter], Meta(max_length=MAX_NAMES)]
-    envelope: Annotated[dict[str, Bound], Meta(max_length=MAX_NAMES)]
+    parameters: dict[str, Parameter]
+    envelope: dict[str, Bound]
 
     def check(self) -> None:
         if not _MODEL.fullmatch(self.name):
@@ -54,13 +54,14 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
             raise Invalid("a parameter is not a finite number")
         if both := self.parameters.keys() & self.envelope.keys():
             raise Invalid(f"`{min(both)}` is both a parameter and an input")
+        if self.predicts is None and not self.envelope:
+            raise Invalid("it has neither a formula nor an envelope")
+        if max(len(self.inputs), len(self.parameters)) > MAX_NAMES:
+            raise Invalid(f"a model has at most {MAX_NAMES} parameters, and as many inputs")
         if self.tolerance is not None:
             _tolerance(self.tolerance)
-        if self.predicts is not None:
-            if unused := self.parameters.keys() - set(self.formula.names):
-                raise Invalid(f"the formula does not use the parameter `{min(unused)}`")
-            if len(self.inputs) > MAX_NAMES:
-                raise Invalid(f"a model has at most {MAX_NAMES} inputs")
+        if self.predicts is not None and (unused := self.parameters.keys() - set(self.formula.names)):
+            raise Invalid(f"the formula does not use the parameter `{min(unused)}`")
 
     @property
     def formula(self) -> Formula:
@@ -81,6 +82,14 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def ranges(self) -> dict[str, Range]:
         return {name: each.range for name, each in self.envelope.items()}
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Of each parameter and input that has one. The model's own is under the empty name."""
+        given = {
+            name: each.source for part in (self.parameters, self.envelope) for name, each in part.items()
+        }
+        return {name: source for name, source in {"": self.source, **given}.items() if source}
 
     @property
     def relative(self) -> bool:

@@ -11,7 +11,7 @@ from node.gate import Range
 from node.provenance.model import MAX_SOURCE, Bound, Model, Parameter
 
 MODEL, MEASURES = "MODEL", "MEASURES"  # properties
-PARAMETER, INPUT = "parameter", "input"  # the first heading of a table says what it holds
+PARAMETER, INPUT, BIAS = "parameter", "input", "bias along"  # the first heading of a table says what it holds
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _UNIT = re.compile(r"\s*[(\[/].*")  # of a column, as in "length (m)"
@@ -75,7 +75,8 @@ def measuring(document: org.Document, name: str) -> Iterator[org.Entry]:
 def measurements_in(entry: org.Entry, output: str, inputs: Sequence[str]) -> Iterator[list[float]]:
     """The inputs and then the output, for each row that has an output, of each table that has a column for it."""
     for table in entry.tables:
-        if output not in (grid := _grid(table, str)).columns:
+        grid = _grid(table, str)
+        if output not in grid.columns or grid.columns[0].lower() in (PARAMETER, INPUT, BIAS):
             continue
         for name in (*inputs, output):
             if grid.columns.count(name) != 1:

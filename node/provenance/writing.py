@@ -5,21 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from node import org
 from node.org.quoting import quote_cell
 from node.provenance.model import Model, written
-from node.provenance.reading import INPUT, MODEL, PARAMETER, Grid, Row, grids, model_in, named_rows
+from node.provenance.reading import BIAS, INPUT, MODEL, PARAMETER, Grid, Row, grids, model_in, named_rows
 from node.provenance.residuals import Band
 
 HISTORY = "PROVENANCE"  # the drawer
-
-_BIAS = "bias along"
 
 _Cells = dict[str, dict[str, str]]  # by the name in the first column, then by column
 
 
 def changes(old: Model | None, new: Model) -> list[str]:
-    """In words, for a review and for the history."""
+    """In words, for a review and for the history, which thus keeps the source of what is replaced."""
     before, after = (_claims(model) if model else {} for model in (old, new))
+    cited = {name: f" ({source})" for name, source in old.sources.items()} if old else {}
     return [
-        f"{name}: {before[name]} -> {claim}" if name in before else f"{name}: {claim}"
+        f"{name}: {before[name]}{cited.get(name, '')} -> {claim}" if name in before else f"{name}: {claim}"
         for name, claim in after.items()
         if before.get(name) != claim
     ]
@@ -78,9 +77,9 @@ def keep_profile(
         ]
         for each in bands
     ]
-    text = _table([_BIAS, "from", "to", "envelope", "rows", "bias", "spread"], rows)
+    text = _table([BIAS, "from", "to", "envelope", "rows", "bias", "spread"], rows)
     logged = org.add_to_drawer(document, entry, HISTORY, why)
-    for table, _, _ in grids(entry, _BIAS):
+    for table, _, _ in grids(entry, BIAS):
         start = document.data.rfind(b"\n", 0, table.rows[0][0].start) + 1
         return [logged, org.Splice(start, table.end, text.encode().replace(b"\n", document.newline))]
     return [logged, _at_end(document, entry, text)]

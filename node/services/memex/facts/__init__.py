@@ -69,7 +69,7 @@ class Offer(Struct):
 class FindFacts(Action[Listing[Match]]):
     """Find what the notes assert, by a pattern such as `?who works-on ?team, ?team part-of "Web shop"`.
 
-    A clause is SUBJECT PREDICATE OBJECT, or one word for anywhere. `?name` is a variable and `*` is any text.
+    A clause is SUBJECT PREDICATE OBJECT, or words to find anywhere. `?name` is a variable and `*` is any text.
     Predicates are `links-to`, `tagged`, and the names of properties and of columns.
     """
 

@@ -39,7 +39,7 @@ class Term(NamedTuple):
         return text.startswith(first) and text.endswith(last, done)
 
 
-Clause = Sequence[Term]  # of three terms, or of one that may stand anywhere
+Clause = Sequence[Term]  # a triple; or any other number of words, each to be found somewhere in the fact
 
 
 async def find(task: Task, action: FindFacts) -> Listing[Match]:
@@ -63,16 +63,21 @@ def parse(pattern: str) -> list[Clause]:
             clauses[-1].append(Term(variable=word[1:] or None))
         else:
             pieces = word.split("*") if word else [re.sub(r"\\(.)", r"\1", quoted)]
-            spelling = predicate_of if len(clauses[-1]) == 1 else str.casefold
-            clauses[-1].append(Term(tuple(map(spelling, pieces))))
+            clauses[-1].append(Term(tuple(map(str.casefold, pieces))))
     if len(clauses) > MAX_CLAUSES:
         raise BadInput(f"A pattern has at most {MAX_CLAUSES} clauses.", _HINT, code="bad_pattern")
-    for clause in clauses:
-        if len(clause) not in (1, 2, 3) or (len(clause) == 1 and clause[0].variable):
-            raise BadInput(
-                "A clause is three terms, or one word to find anywhere.", _HINT, code="bad_pattern"
-            )
-    return [[*clause, Term()] if len(clause) == 2 else clause for clause in clauses]
+    return list(map(_clause, clauses))
+
+
+def _clause(terms: list[Term]) -> Clause:
+    if len(terms) == 3:
+        subject, predicate, thing = terms
+        return [subject, predicate._replace(pieces=tuple(map(predicate_of, predicate.pieces))), thing]
+    if not terms or any(term.variable for term in terms):
+        raise BadInput(
+            "A clause is empty, or has variables and is not three terms.", _HINT, code="bad_pattern"
+        )
+    return [Term(("", *term.pieces, "")) for term in terms]
 
 
 def solve(
@@ -96,13 +101,13 @@ def _joined(partial: list[Match], clause: Clause, facts: list[Fact]) -> Iterator
             fitting[tuple(values[name].casefold() for name in shared if name)].append((values, fact))
     for match in partial:
         for values, fact in fitting.get(tuple(match.values[name].casefold() for name in shared if name), ()):
-            yield Match(match.values | values | match.values, [*match.facts, fact])
+            yield Match(values | match.values, [*match.facts, fact])
 
 
 def _bound(clause: Clause, fact: Fact) -> dict[str, str] | None:
     parts = fact.subject, fact.predicate, fact.object
-    if len(clause) == 1:
-        return {} if any(map(clause[0].fits, parts)) else None
+    if len(clause) != len(parts):
+        return {} if all(any(map(term.fits, parts)) for term in clause) else None
     values: dict[str, str] = {}
     for term, text in zip(clause, parts, strict=True):
         if term.variable:

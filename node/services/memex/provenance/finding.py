@@ -105,8 +105,3 @@ async def consult(task: Task, work: Callable[[Library], T]) -> T:
 
 def is_approved(library: Library, model: Model) -> bool:
     return library.sight.policy.snapshot.envelopes.get(model.name, {}) == model.ranges
-
-
-def sources(model: Model) -> dict[str, str]:
-    given = {name: each.source for part in (model.parameters, model.envelope) for name, each in part.items()}
-    return {name: source for name, source in {"": model.source, **given}.items() if source}

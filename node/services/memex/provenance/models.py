@@ -9,7 +9,7 @@ from node.gate import Range
 from node.provenance.reading import model_in
 from node.services.gate.rules import ApproveSnapshot, ReadSnapshot
 from node.services.memex.provenance import Approve, Listed, ListModels, Predict, Prediction
-from node.services.memex.provenance.finding import Library, Place, consult, is_approved, sources
+from node.services.memex.provenance.finding import Library, Place, consult, is_approved
 
 
 async def list_models(task: Task, action: ListModels) -> list[Listed]:
@@ -69,6 +69,6 @@ def _listed(library: Library, place: Place) -> Listed:
         tolerance=model.tolerance,
         parameters=model.values,
         envelope=model.ranges,
-        sources=sources(model),
+        sources=model.sources,
         approved=is_approved(library, model),
     )

@@ -19,7 +19,7 @@ from node.provenance.residuals import rms
 from node.provenance.update import Update
 from node.provenance.widening import MISSES
 from node.services.memex.provenance import Adopt, Review, Reviewed, Share, Shared, Trial, Written
-from node.services.memex.provenance.finding import Library, Place, consult, is_approved, sources
+from node.services.memex.provenance.finding import Library, Place, consult, is_approved
 from node.services.memex.provenance.studies import timestamp
 from node.services.messaging import File, ReadFiles, Send
 from node.units import when
@@ -82,6 +82,8 @@ async def adopt(task: Task, action: Adopt) -> Written:
         if place:
             file, document, entry = place
             new = _merged(place.model, body.model, who)
+            with place.explaining():
+                new.check()
             splices = [org.set_properties(document, entry, mark), *writing.revise(document, entry, new, said)]
         else:
             file, new = _destination(library, action.to), body.model
@@ -143,7 +145,7 @@ def _review(library: Library, checked: _Checked, place: Place | None) -> Reviewe
         theirs.predicts,
         new=ours is None,
         changes=writing.changes(ours, theirs),
-        sources=sources(theirs),
+        sources=theirs.sources,
         claimed_rows=body.rows,
         claimed_rms=body.rms,
         trial=trial,
