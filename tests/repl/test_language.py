@@ -166,7 +166,7 @@ def test_any_form_gives_data_or_an_explained_error(text):
     except NodeError as error:
         assert error.status in (1, 2)  # noqa: PT017
     else:
-        assert asyncio.run(value(show(result))) == result or "e+" in show(result)
+        assert asyncio.run(value(show(result))) == result
 
 
 def test_a_reader_of_lines_knows_when_to_wait():
