@@ -59,6 +59,28 @@ async def test_a_repeated_id_is_a_warning(book):
     assert [(each.line, each.reason) for each in warnings] == [(1, "the ID one is also in another file")] * 2
 
 
+async def test_a_stray_nul_loses_nothing(book):
+    await book.add({"a.org": "* Apple\nbefore\0after\n"})
+    assert await book.titles("after") == ["Apple"]
+
+
+async def test_a_tag_that_org_does_not_read_is_a_warning(book):
+    added = await book.add({"a.org": "* Open\n* Diary:private:\n"}, exclude_tags=["private"])
+    assert [(each.line, "not excluded" in each.reason) for each in added.indexed.warnings] == [(2, True)]
+
+
+async def test_two_nodes_on_one_home_rebuild_and_search_at_once(book, town):
+    await book.add({f"{number}.org": "* Apple" for number in range(20)})
+    other = (await town.open(book.owner.folder)).memex
+
+    async def rounds(memex):
+        for _ in range(5):
+            await memex.index(rebuild=True)
+            assert len(await memex.search("apple", limit=50)) == 20
+
+    await asyncio.gather(rounds(book.memex), rounds(other))
+
+
 async def test_indexing_writes_nothing_among_the_notes(book):
     book.write({"a.org": "* No ID here"})
     before = [path.stat().st_ctime_ns for path in (book.folder, book.folder / "a.org")]

@@ -7,6 +7,7 @@ import pytest
 from node import BadInput, NotFound
 from node.services.memex.excerpts import tokens_in
 from tests.node.commands import User
+from tests.node.test_docs import blocks, run
 
 NOTES = {
     "boat.org": """:PROPERTIES:
@@ -166,3 +167,16 @@ def test_at_a_terminal_and_under_serve(tmp_path):
         assert "* Pump house" in ada.run("memex", "read", "org/a.org:2", cwd=tmp_path)
         ada.error(3, "memex", "search", "pump", "--as", "agent:reader")
         ada.error(2, "memex", "search", "pump", "--limt", "3")
+
+
+@pytest.mark.long
+def test_the_manuals_commands_and_its_rule(tmp_path):
+    ada, notes = User(tmp_path / "ada").init("ada"), tmp_path / "org"
+    (notes / "journal").mkdir(parents=True)
+    (notes / "a.org").write_text("* Bilge pump\n* Pump, heart :Health:\n* Pump, dream :private:\n")
+    (notes / "journal/b.org").write_text("* Pump, nightmare\n")
+    ada.run("gate", "rule", "add", *blocks("docs/memex.md", "lisp"))
+    (script,) = blocks("docs/memex.md", "sh")
+    said = run(tmp_path, "sh", "-ec", script, HOME=str(tmp_path), PASSEPARTOUT_HOME=str(ada.home))
+    assert said.endswith("#+title: a\n* Bilge pump\n")
+    assert "heart" in ada.run("memex", "search", "pump")

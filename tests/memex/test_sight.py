@@ -96,6 +96,12 @@ async def test_a_folder_is_excluded_however_its_glob_is_spelt(book, glob):
     assert await book.titles("word") == ["Open word"]
 
 
+async def test_a_glob_may_start_with_the_folder_as_it_was_typed(book, monkeypatch):
+    book.write({"journal/a.org": "* Hidden word"})
+    monkeypatch.chdir(book.folder.parent)
+    assert (await book.memex.add("org/", exclude=["org/journal/"])).indexed.files == 0
+
+
 async def test_neither_a_link_nor_another_root_brings_back_what_is_excluded(book, tmp_path):
     book.write({"journal/a.org": "* Hidden word", "../far/b.org": "* Hidden word", "c.org": "* Open word"})
     (book.folder / "diary").symlink_to("../far")

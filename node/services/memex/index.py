@@ -1,11 +1,14 @@
 """The index's file: opened on demand, and made afresh whenever it is missing, damaged or of another layout."""
 
 import asyncio
+import contextlib
+import fcntl
 import hashlib
+import os
 import sqlite3
 import threading
 import unicodedata
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-FILE = "memex.db"
+FILE, LOCK = "memex.db", "memex.lock"
 MAX_REMEMBERED = 16
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -48,7 +51,7 @@ class Index:
 
     async def use(self, work: Callable[[sqlite3.Connection], R], *, afresh: bool = False) -> R:
         def job() -> R:
-            with self._lock:
+            with self._lock, self._turn():
                 try:
                     return work(self._open(afresh))
                 except sqlite3.DatabaseError as error:
@@ -82,6 +85,13 @@ class Index:
 
         await asyncio.to_thread(job)
 
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Keep other processes out, since any of them may replace the file."""
+        with os.fdopen(os.open(self.home / LOCK, os.O_RDWR | os.O_CREAT, 0o600)) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
     def _open(self, afresh: bool) -> sqlite3.Connection:
         if self._db and not afresh and _inode(self.path) == self._inode:
             return self._db
@@ -112,9 +122,8 @@ def _lay_out(db: sqlite3.Connection) -> bool:
     layout = int.from_bytes(hashlib.sha256(described.encode()).digest()[:3]) + 1
     if not db.execute("PRAGMA user_version").fetchone()[0]:
         with indexing.writing(db):
-            if not db.execute("PRAGMA user_version").fetchone()[0]:
-                migrate(db, "index", [schema])
-                db.execute(f"PRAGMA user_version = {layout}")
+            migrate(db, "index", [schema])
+            db.execute(f"PRAGMA user_version = {layout}")
     return bool(db.execute("PRAGMA user_version").fetchone()[0] == layout)
 
 

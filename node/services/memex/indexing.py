@@ -89,12 +89,12 @@ def writing(db: sqlite3.Connection) -> Iterator[None]:
 
 def update(db: sqlite3.Connection, walk: Walk) -> Changes:
     stamps = {path: _stamp(file, walk) for path, file in walk.files.items()}
-    if stamps == dict(db.execute("SELECT path, stamp FROM files")):
+    known = db.execute("SELECT id, path, stamp FROM files").fetchall()
+    stale = [file for file, path, stamp in known if stamps.get(path) != stamp]
+    new = sorted(stamps.keys() - {path for _, path, stamp in known if stamps.get(path) == stamp})
+    if not (stale or new):
         return Changes(0, 0)
-    with writing(db):  # and look again, as another process may have done it
-        known = db.execute("SELECT id, path, stamp FROM files").fetchall()
-        stale = [file for file, path, stamp in known if stamps.get(path) != stamp]
-        new = sorted(stamps.keys() - {path for _, path, stamp in known if stamps.get(path) == stamp})
+    with writing(db):
         for file in stale:
             _drop(db, file)
         derivers, terms = _derivers(), []
@@ -145,7 +145,7 @@ def _read(file: File) -> tuple[org.Document, str | None]:
         document = org.read(Path(file.path))
     except BadInput as error:
         return org.scan(b""), error.message
-    if b"\0" in document.data[:1024]:
+    if b"\0" in document.data[:1024] and not (document.headings or document.keywords):
         return org.scan(b""), "it is not text"
     if len(document.entries) >> ORDINAL_BITS:
         return org.scan(b""), f"it has {1 << ORDINAL_BITS:,} headings or more"
@@ -190,11 +190,23 @@ def _take(
     ]
     db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", links)
     if kept:
-        flaws = [(file, flaw.line, flaw.message) for flaw in document.warnings]
+        flaws = [
+            (file, flaw.line, flaw.message) for flaw in [*document.warnings, *_mistagged(kept, excluded)]
+        ]
         db.executemany("INSERT INTO warnings VALUES (?, ?, ?)", flaws)
         for deriver in derivers:
             deriver.derive(db, found.path, entries)
     return terms
+
+
+def _mistagged(entries: list[org.Entry], excluded: set[str]) -> Iterator[org.Flaw]:
+    """Headings whose author may believe them excluded, like `* Diary:private:` or `* Diary :my-eyes:`."""
+    for tag in sorted(excluded):
+        for entry in entries:
+            if f":{tag}:" in folded(entry.title):
+                yield org.Flaw(
+                    entry.line, f"this is not excluded, since Org does not read :{tag}: here as a tag"
+                )
 
 
 class _Row(NamedTuple):
