@@ -233,6 +233,11 @@ class Task:
         """Each connection that it makes is an action of this principal's."""
         return self.node.world.transport(lambda url, address: self.dispatch(Connect(url, address)))
 
+    @cached_property
+    def upkeep_network(self) -> Transport:
+        """For a connection that the owner's settings ask for, whoever is acting: each is an action of `system`'s."""
+        return self.node.world.transport(lambda url, address: self.upkeep(Connect(url, address)))
+
     async def until(self, found: Callable[[Context], R | None], timeout: float) -> R | None:
         """Take mail until `found` gives something, or give up with None."""
         pause = 0.05

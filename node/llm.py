@@ -82,16 +82,16 @@ class _Catalogue(Struct):
     data: list[_Served]
 
 
-async def configured(task: "Task") -> "Model | None":
-    """The model that the settings name, if any. Its connections are actions of the task's principal."""
+async def configured(task: "Task", network: Transport | None = None) -> "Model | None":
+    """The model that the settings name, if any. Its connections are the task's own, unless `network` is given."""
 
     def read(ctx: "Context") -> Model | None:
         if not (url := ctx.settings.get("llm.url")):
             return None
         key = os.environ.get("PASSEPARTOUT_LLM_KEY", "").strip() or ctx.settings.llm_key(ctx.sealer)
-        return Model(network, url, ctx.settings.get("llm.model"), key, ctx.settings.seconds("llm.timeout"))
+        return Model(way, url, ctx.settings.get("llm.model"), key, ctx.settings.seconds("llm.timeout"))
 
-    network = task.network
+    way = network or task.network
     return await task.transact(read)
 
 

@@ -161,6 +161,9 @@ def test_only_dispatch_loads_a_handler_or_makes_its_context():
 
 def test_no_module_imports_another_services_handlers_or_calls_its_own():
     handlers = {declared.handler for declared in ACTIONS.values()}
+    declaring = {
+        declared.arguments.__module__ for declared in ACTIONS.values()
+    }  # services within a package too
     for path in SOURCE.rglob("*.py"):
         own = path.relative_to(SOURCE).parts[:2]
         for node in ast.walk(ast.parse(path.read_text())):
@@ -168,7 +171,8 @@ def test_no_module_imports_another_services_handlers_or_calls_its_own():
                 for alias in node.names:
                     assert f"{node.module}:{alias.name}" not in handlers, path
                     parts = [*node.module.split("."), alias.name]
-                    inner = len(parts) > 4 or (SOURCE / "services" / parts[2] / f"{alias.name}.py").exists()
+                    module = SOURCE.parent.joinpath(*parts).with_suffix(".py").exists()
+                    inner = (".".join(parts) if module else node.module) not in declaring
                     assert not inner or own == ("services", parts[2]), path
 
 

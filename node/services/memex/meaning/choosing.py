@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from node import llm
-from node.context import SYSTEM, Principal, Task
+from node.context import Principal, Task
 from node.errors import BadInput
 from node.services.memex.meaning import encoder
 from node.services.memex.meaning.vectors import Vectors
@@ -42,7 +42,7 @@ async def chosen(task: Task, setting: str, text: str = "a trial", *, download: b
     encode: Encode
     if is_remote := setting.startswith("server:"):
         # The owner chose this server for every search, so the connection is the node's and not the asker's.
-        if not (server := await llm.configured(Task(task.node, SYSTEM))):
+        if not (server := await llm.configured(task, task.upkeep_network)):
             raise BadInput("There is no server to ask for embeddings.", "Set llm.url first.")
         name, encode = f"{server.url} {setting}", partial(server.embed, model=setting.removeprefix("server:"))
     else:
