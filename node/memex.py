@@ -23,7 +23,7 @@ class Memex:
         self, folder: Path | str, *, exclude: Sequence[str] = (), exclude_tags: Sequence[str] = ()
     ) -> memex.Added:
         """Index a folder. If it is there already, these exclusions join those that it has."""
-        within = f"{os.path.normpath(folder)}/"  # as a shell completes it: org/journal, for the folder org
+        within = f"{Path(folder)}/"  # as a shell completes it: org/journal, for the folder org
         globs = tuple(glob.removeprefix("./").removeprefix(within) or "*" for glob in _several(exclude))
         return await self._call(memex.AddRoot(_whole(folder), globs, _several(exclude_tags)))
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-FILE, LOCK = "memex.db", "memex.lock"
+FILE = "memex.db"
 MAX_REMEMBERED = 16
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -88,7 +88,8 @@ class Index:
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
         """Keep other processes out, since any of them may replace the file."""
-        with os.fdopen(os.open(self.home / LOCK, os.O_RDWR | os.O_CREAT, 0o600)) as file:
+        (locks := self.home / "locks").mkdir(0o700, exist_ok=True)
+        with os.fdopen(os.open(locks / "memex-index", os.O_RDWR | os.O_CREAT, 0o600)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
