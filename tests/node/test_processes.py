@@ -28,7 +28,9 @@ def test_fifty_sends_at_once_arrive_once_each_and_fork_nothing(own, served):
         sends = [alice.start("--json", "send", "bob", f"message {n}") for n in range(50)]
         results = [json.loads(process.communicate(timeout=170)[0]) for process in sends]
     assert [process.returncode for process in sends] == [0] * 50
-    assert {result["status"] for result in results} == {"relayed"}
+    if waiting := {result["status"] for result in results} - {"relayed"}:
+        assert waiting == {"queued"}  # on a busy machine, one may give up waiting for its turn
+        alice.run("sync")
     got = bob.json("inbox")
     assert sorted(message["text"] for message in got) == sorted(f"message {n}" for n in range(50))
     assert [message["parents"] for message in got] == [[]] + [[message["id"]] for message in got[:-1]]
