@@ -12,7 +12,7 @@ import numpy as np
 
 from dag.errors import Invalid
 from node.provenance.formula import Column
-from node.provenance.model import Measurements, Model, Rows
+from node.provenance.model import LARGEST, Measurements, Model, Rows
 from node.provenance.residuals import SIGNIFICANCE, chance, finite, resolution, rms
 
 HELD_OUT = 4  # one condition in so many
@@ -61,6 +61,8 @@ def recalibrate(model: Model, rows: Measurements) -> Fit:
         spreads = noise * _sensitivities(errors, best, free)
         gained = max(0.0, float(np.sum(errors(start) ** 2) - np.sum(errors(best) ** 2)))
         best = _rounded(best, noise / _slopes(errors, best)[1])  # judge what will be written
+    if not (np.isfinite(spreads).all() and (np.abs([*best, *errors(best, testing)]) <= LARGEST).all()):
+        raise Invalid("the fit runs off to where the formula has no value; look for a wild row")
     before, after = rms(errors(start, testing)), rms(errors(best, testing))
     objection = None
     # Some axis holds at least its share of the gain, so this is a cautious form of the F-test.
@@ -116,7 +118,7 @@ def _sensitivities(errors: _Errors, point: Column, names: list[str]) -> Column:
 
 def _rounded(point: Column, felt: Column) -> Column:
     """Without the digits that no prediction feels, given the change of each parameter that equals the noise."""
-    places = 2 - np.floor(np.log10(felt))
+    places = 2 - np.floor(np.log10(felt.clip(1 / LARGEST, LARGEST)))
     return np.array([round(float(value), int(n)) for value, n in zip(point, places, strict=True)])
 
 

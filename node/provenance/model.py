@@ -15,6 +15,7 @@ from node.provenance.formula import NAME, Column, Formula
 
 MAX_NAMES = 32  # of parameters, and of inputs
 MAX_SOURCE = 300  # characters
+LARGEST = 1e100  # of any number or error, so that sums of squares are finite
 
 Source = Annotated[str, Meta(max_length=MAX_SOURCE)]
 Rows = NDArray[np.bool_]
@@ -50,8 +51,9 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
         for name in (*self.parameters, *self.envelope):
             if not NAME.fullmatch(name):
                 raise Invalid(f"{name[:50]!r} is no name: use up to 40 letters, digits and underscores")
-        if not all(math.isfinite(each.value) for each in self.parameters.values()):
-            raise Invalid("a parameter is not a finite number")
+        limits = [float(end) for each in self.ranges.values() for end in (each.low, each.high) if end]
+        if not all(map(is_moderate, [*self.values.values(), *limits])):
+            raise Invalid("one of its numbers is beyond 1e-100 to 1e100")
         if both := self.parameters.keys() & self.envelope.keys():
             raise Invalid(f"`{min(both)}` is both a parameter and an input")
         if self.predicts is None and not self.envelope:
@@ -128,6 +130,10 @@ class Measurements(NamedTuple):
 
     def against(self, model: Model) -> Column:
         return self.errors(model.formula, model.values, relative=model.relative)
+
+
+def is_moderate(number: float) -> bool:
+    return number == 0 or 1 / LARGEST <= abs(number) <= LARGEST
 
 
 def ends(allowed: Range) -> tuple[float, float]:

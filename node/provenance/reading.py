@@ -1,6 +1,5 @@
 """A model and its measurements, from Org drawers and tables. Nothing is guessed: a doubtful cell is an error."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from dag.errors import Invalid
 from node import org
 from node.gate import Range
-from node.provenance.model import MAX_SOURCE, Bound, Model, Parameter
+from node.provenance.model import MAX_SOURCE, Bound, Model, Parameter, is_moderate
 
 MODEL, MEASURES = "MODEL", "MEASURES"  # properties
 PARAMETER, INPUT, BIAS = "parameter", "input", "bias along"  # the first heading of a table says what it holds
@@ -29,8 +28,10 @@ class Row(NamedTuple):
 
     def numeral(self, column: str) -> str:
         text = self.text(column).replace("\N{MINUS SIGN}", "-")
-        if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+        if not _NUMBER.fullmatch(text):
             raise Invalid(f"line {self.line}: `{column}` is {text[:40]!r}, not a number like 1.5 or 2e-3")
+        if not is_moderate(float(text)):
+            raise Invalid(f"line {self.line}: `{column}` is beyond 1e-100 to 1e100; use another unit")
         return text
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from dag.errors import Invalid
 from node.provenance.formula import Column
-from node.provenance.model import Measurements, Model
+from node.provenance.model import LARGEST, Measurements, Model
 
 SIGNIFICANCE = 0.01  # how often pure noise may be called a bias
 MIN_ROWS = 5
@@ -79,7 +79,7 @@ def profile(model: Model, rows: Measurements) -> Iterator[Band]:
             column > levels[-1],
         ]
         for group in groups:
-            if (group := group & beside & np.isfinite(errors)).any():
+            if (group := group & beside & (np.abs(errors) <= LARGEST)).any():
                 here, found = column[group], errors[group]
                 span = float(here.min()), float(here.max())
                 within = bool(inside[group].all())
@@ -87,7 +87,7 @@ def profile(model: Model, rows: Measurements) -> Iterator[Band]:
 
 
 def finite(errors: Column) -> Column:
-    if bad := int((~(np.abs(errors) < 1e150)).sum()):  # or their squares would not be finite
+    if bad := int((~(np.abs(errors) <= LARGEST)).sum()):
         raise Invalid(f"{bad} of its rows have no finite error: the formula fails there, or 0 is judged in %")
     return errors
 

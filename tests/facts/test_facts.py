@@ -113,7 +113,8 @@ async def test_patterns_join_and_follow_the_files(book):
 @pytest.mark.parametrize(
     "pattern", ["", "a b c,", '"a', "?a b", ",".join(["a"] * 7), ",".join(["* * *"] * 6)]
 )
-async def test_a_bad_or_boundless_pattern_is_refused(book, pattern):
+async def test_a_bad_or_boundless_pattern_is_refused(book, pattern, monkeypatch):
+    monkeypatch.setattr("node.services.memex.facts.pattern.MAX_PARTIAL", 1_000)
     await book.add(NOTES)
     with pytest.raises(BadInput):
         await triples(book, pattern)

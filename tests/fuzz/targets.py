@@ -29,7 +29,15 @@ from node.proof.verify import Verdict, verify
 from tests.dag.replicas import SPACE, A, B, Replica, chain, event
 from tests.frozen import examples
 from tests.frozen.examples import ADDRESS, CARD, EVENT, LOG, PHRASE, RECEIPT, RELAY, SIGNED, TIME, seed
-from tests.fuzz import count_targets, data_targets, lisp_targets, market_targets, org_targets, voting_targets  # noqa: F401
+from tests.fuzz import (  # noqa: F401
+    count_targets,
+    data_targets,
+    lisp_targets,
+    market_targets,
+    model_targets,
+    org_targets,
+    voting_targets,
+)
 from tests.fuzz.registry import TARGETS, json_object, target, text
 
 __all__ = ["TARGETS"]

@@ -55,6 +55,7 @@ async def test_an_update_is_sent_reviewed_and_adopted(town, alice, bob, notes):
     assert not (await bob.call(ReadSnapshot())).envelopes
 
 
+@pytest.mark.long
 async def test_what_our_own_evidence_doubts_takes_force(town, alice, bob, notes):
     await adopt(bob, await signed_by(alice, GOOD, time=5))
     reckless = replace(GOOD, tolerance="50%", envelope={"amplitude": Bound(Range("0", "90"), "")})
@@ -103,11 +104,12 @@ async def test_a_peers_sources_make_no_heading_property_row_or_formula(alice, bo
     assert not [cell for cell in cells if cell.startswith((":=", "="))]
 
 
+@pytest.mark.long
 async def test_no_byte_of_an_update_can_change_and_nobody_signs_for_another(alice, bob):
     data = await signed_by(alice, GOOD)
     forged = [data[:n] + bytes([data[n] ^ 1]) + data[n + 1 :] for n in range(len(data))]
     forged += [data[:-1], data + b"\0", await signed_by(bob, GOOD, author=alice.did)]
-    forged.append(await signed_by(alice, replace(GOOD, name="a\n* b")))
+    forged.append(await signed_by(alice, replace(GOOD, envelope={"x": Bound(Range("1e999"), "")})))
     for each in forged:
         with pytest.raises(Invalid):
             update.check(each)
