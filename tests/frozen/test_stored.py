@@ -5,9 +5,12 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+from governance import export
 from node import Client
 from node.proof.verify import verify
+from node.services import market, voting
 from node.services.gate import CheckGateLog
+from node.services.gate.rules import ListRules
 from node.services.messaging import File, ListGroups
 from node.store.peer import Sharing
 
@@ -35,6 +38,13 @@ async def test_a_home(tmp_path):
         assert len((await alice.store.history("/notes/1")).items) == 2
         assert await alice.store.get("/files/large") == bytes(range(256)) * 280
         assert [grant.prefix for grant in await Sharing(alice).grants()] == ["/notes"]
+        (proposal,) = (await alice.call(voting.ListProposals())).items
+        assert (await alice.call(voting.GetResult(proposal.id))).totals["yes"] == 2
+        assert export.check(await alice.call(voting.ExportResult(proposal.id)))
+        assert [(each.balance, each.limit) for each in await alice.call(market.ListAccounts())] == [
+            (1, 1_000)
+        ]
+        assert "agent:coder may run git" in str(await alice.call(ListRules()))
         assert (await alice.invite()).url
         assert (await alice.status()).outbox == 1
         assert (await alice.call(CheckGateLog())).valid
