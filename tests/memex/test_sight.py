@@ -164,3 +164,15 @@ async def test_an_agent_needs_a_permit_and_never_learns_or_changes_the_exclusion
     for attempt in (agents.folders(), agents.index(), agents.add(book.folder), agents.remove(book.folder)):
         with pytest.raises(Denied):
             await attempt
+
+
+@pytest.mark.parametrize("hidden_by", ["exclusions", "rules"])
+async def test_a_title_beneath_a_hidden_heading_is_not_the_files(book, hidden_by):
+    pasted = "* Open word\n* Pasted :journal:\n#+TITLE: cardamom\n"
+    tags = ["journal"] if hidden_by == "exclusions" else []
+    await book.add({"a.org": f"#+title: Boat\n{pasted}", "b.org": pasted}, exclude_tags=tags)
+    await book.rule(READER, BY_TAG)
+    told = (await book.agents.context("word")).text
+    assert "#+title: Boat\n" in told
+    assert "cardamom" not in told
+    assert await book.agents.search("cardamom") == []

@@ -223,3 +223,9 @@ def test_what_cannot_be_read_or_written_is_explained(note, monkeypatch):
     monkeypatch.setattr(org_files, "MAX_SIZE", 3)
     with pytest.raises(BadInput, match="larger than"):
         org.read(note)
+
+
+def test_an_extract_has_no_setting_from_a_part_that_is_left_out():
+    document = org.scan(b"* NEXT Sail\n** SUNK Row\n* Diary\n#+TODO: NEXT DIVORCE | SUNK\n")
+    extracted = org.extract(document, document.headings[:2])
+    assert extracted == "#+TODO: NEXT | SUNK\n* NEXT Sail\n** SUNK Row\n"

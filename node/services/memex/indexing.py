@@ -22,7 +22,7 @@ from node.outside.acts import printable
 from node.services.memex.walking import File, Walk, folded
 from node.services.memex.words import TOKENIZER, spaced
 
-VERSION = 1  # of what is put in the tables; a change to it, or to any schema, rebuilds the index
+VERSION = 2  # of what is put in the tables; a change to it, or to any schema, rebuilds the index
 DERIVERS: tuple[str, ...] = ("facts.tables",)  # modules of this package, each a `Deriver`
 
 ORDINAL_BITS = 20
@@ -52,6 +52,7 @@ _SCHEMA = f"""
     CREATE VIRTUAL TABLE terms USING fts5(title, body, content = '', columnsize = 0, tokenize = '{TOKENIZER}');
 """
 _HEADER = re.compile(r"^[ \t]*#\+(?:title|filetags):.*\n?", re.I | re.M)
+_TITLE = re.compile(rb"#\+title:", re.I)
 
 
 class Deriver(Protocol):
@@ -226,7 +227,7 @@ class _Row(NamedTuple):
 
 
 def _row(file: int, ids: Mapping[int, int], entry: org.Entry, path: str) -> _Row:
-    title, body = entry.title, entry.body
+    title, body = _title(entry), entry.body
     names = " ".join([title, entry.properties.get("ROAM_ALIASES", ""), *entry.tags])
     if not entry.level:
         body, stem = _HEADER.sub("", body), Path(path).stem
@@ -237,6 +238,13 @@ def _row(file: int, ids: Mapping[int, int], entry: org.Entry, path: str) -> _Row
     tags = f":{':'.join(entry.all_tags)}:" if entry.all_tags else ""
     place = (ids[entry.index], file, parent, entry.line, entry.level)
     return _Row(*place, entry.todo, title, tags, entry.id, entry.start, entry.end, names, body.strip("\n"))
+
+
+def _title(entry: org.Entry) -> str:
+    """Org takes a file's `#+TITLE` from anywhere in it. One beneath a heading is left out, as that may be hidden."""
+    if entry.level or not _TITLE.search(entry.data, entry.end):
+        return entry.title
+    return org.scan(entry.data[: entry.end]).top.title
 
 
 def target_of(link: org.Link, path: str) -> str:
