@@ -18,6 +18,7 @@ from node.services.memex.memory import (
     Teach,
 )
 from node.services.memex.memory.working import STAGES, WorkingMemory
+from node.services.oracle import ListPending
 from node.units import DAY
 from tests.memory.conftest import GARDEN, agent, give_model, rule
 from tests.oracle.models import completion
@@ -236,3 +237,22 @@ async def test_reset_erases_one_memory_and_leaves_the_notes(ann):
     assert await texts(agent(ann)) == ["Mine"]
     assert [each.change.what for each in (await ann.call(ReadHistory())).items] == ["NEW", "RESET"]
     assert not any(b"zanzibar" in path.read_bytes() for path in ann.folder.glob("memory/*"))
+
+
+async def test_a_source_that_is_excluded_by_another_of_its_names_withholds_its_memory(ann, notes):
+    call, sources = agent(ann), [Source(str(notes / "garden.org"), 1)]
+    await call(Remember("Tomatoes are watered at dawn", sources=sources))
+    (notes / "diary.org").symlink_to("garden.org")
+    assert len(await call(Recall())) == 1
+    await ann.memex.add(notes, exclude=["diary.org"])
+    assert await call(Recall()) == []
+    with pytest.raises(NotFound):
+        await call(Remember("Is it there?", sources=sources))
+
+
+async def test_routing_an_agents_memory_asks_the_owner_nothing(ann, model):
+    await give_model(ann, model)
+    model.replies = [completion(json.dumps({"route": "CONFLICT", "other": 0, "kind": "profile"}))]
+    await agent(ann)(Remember("Bo is a vegetarian"))
+    assert (await agent(ann)(Remember("He eats steak daily"))).by_model
+    assert (await ann.call(ListPending())).items == []

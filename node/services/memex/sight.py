@@ -8,6 +8,7 @@ that they are doing suffices. These decisions are not logged, as the log would t
 import os
 import shlex
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -17,7 +18,7 @@ from node.gate import Decision, Policy, Request, decide
 from node.outside.acts import READ, Act
 from node.outside.judging import Judge
 from node.services.memex import Root
-from node.services.memex.walking import Exclusions, folded
+from node.services.memex.walking import Exclusions, Walk, folded
 
 NOTE = "memex.note"
 
@@ -44,11 +45,16 @@ class Sight:
     def allows(self, path: str | Path, tags: Iterable[str] = ()) -> bool:
         """Whether a note in this file, with these tags of its own and inherited, may be seen."""
         names, tags = (os.path.abspath(path), os.path.realpath(path)), list(tags)  # noqa: PTH100
-        if any(map(self._exclusions.matching, names)):
+        if any(map(self._exclusions.matching, names)) or self._walk.excludes(names[1]):
             return False
         if not set(self._exclusions.tags(*names)).isdisjoint(map(folded, tags)):
             return False
         return self.is_owners or (self.permits_file(*names) and self.permits_note(tags, *names))
+
+    @cached_property
+    def _walk(self) -> Walk:
+        """A glob may name a link to a file, which only a walk finds."""
+        return Walk(self.roots if any(root.exclude for root in self.roots) else (), home="")
 
     def permits_file(self, *names: str) -> bool:
         acts = [Act(READ, (("file", name),)) for name in dict.fromkeys(names)]

@@ -75,11 +75,16 @@ class Walk:
         if self._links:
             self.files = {file.path: file for file in self._distinct()}
 
+    def excludes(self, real: str) -> bool:
+        """Whether a glob matched any name of this file, or of a folder above it."""
+        while real and real not in self.excluded:
+            real = real.rpartition("/")[0]
+        return bool(real)
+
     def _distinct(self) -> Iterable[File]:
         by_real: dict[str, File] = {}
-        excluded = tuple(f"{real}/" for real in self.excluded)
         for file in sorted(self.files.values(), key=lambda file: (file.path != file.real, file.path)):
-            if not f"{file.real}/".startswith(excluded):
+            if not self.excludes(file.real):
                 by_real.setdefault(file.real, file)
         return by_real.values()
 
