@@ -29,17 +29,12 @@ token_budget = click.option(
 as_agent = click.option("--as", "agent", metavar="agent:NAME", help="See what that agent would see.")
 
 
-@click.group(cls=shell.Group, invoke_without_command=True)
+@click.group(cls=shell.Sections, invoke_without_command=True)
 @click.pass_context
 def memex(ctx: click.Context) -> None:
     """Search your Org notes, and let agents read the part that you choose."""
     if not ctx.invoked_subcommand:
         click.echo(ctx.get_help())
-
-
-memex.add_command(embed)
-memex.add_command(memex_memory.remember)
-memex.add_command(memex_memory.memory)
 
 
 @memex.command()
@@ -137,8 +132,11 @@ def backlinks(note: str, limit: int, agent: str | None) -> None:
     shell.emit(notes, lambda notes: map(_line, notes) if notes else _nothing("Nothing links to that ID."))
 
 
-for command in (*memex_org.COMMANDS, *memex_facts.COMMANDS, provenance):
-    memex.add_command(command)
+memex.add_section("Folders", add, folders, remove, index, embed)
+memex.add_section("Finding", search, context, read, backlinks)
+memex.add_section("Org files", *memex_org.COMMANDS)
+memex.add_section("Facts and models", *memex_facts.COMMANDS, provenance)
+memex.add_section("Memory", memex_memory.remember, memex_memory.memory)
 
 _NO_FOLDERS = "The memex has no folders. Add one with `passepartout memex add DIR`."
 
