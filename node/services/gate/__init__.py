@@ -49,7 +49,7 @@ class Review(Struct):
 
 @service.action("gate.log", "read", "handlers:read_log")
 class ReadGateLog(Action[Listing[Decided]]):
-    """List the gate's decisions, oldest first."""
+    """List the gate's decisions, oldest first. Anyone but the owner is shown only their own."""
 
     limit: Limit | None = None
     since: Moment | None = None

@@ -25,7 +25,8 @@ from node.units import when
 def read_log(ctx: Context, action: ReadGateLog) -> Listing[Decided]:
     since = action.since.timestamp() if action.since else 0
     recent = takewhile(lambda found: found[1].time >= since, ctx.decisions.newest_first())
-    shown = (_decided(ctx, *found) for found in recent if not (action.denied and found[1].permit))
+    theirs = (found for found in recent if ctx.principal.name in (OWNER.name, found[1].principal))
+    shown = (_decided(ctx, *found) for found in theirs if not (action.denied and found[1].permit))
     return listing(shown, action.limit, reverse=True)
 
 

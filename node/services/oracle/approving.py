@@ -15,8 +15,11 @@ from node.units import when
 
 
 def list_pending(ctx: Context, action: ListPending) -> Listing[Waiting]:
+    """One agent's question may quote a note that another may not read."""
     found = ctx.pending.newest_first(action.since.timestamp() if action.since else 0)
-    return listing((_shown(ctx, held) for held in found), action.limit, reverse=True)
+    shown = (_shown(ctx, held) for held in found)
+    theirs = (each for each in shown if ctx.principal.name in (OWNER.name, each.principal))
+    return listing(theirs, action.limit, reverse=True)
 
 
 def approve(ctx: Context, action: Approve) -> Approved:

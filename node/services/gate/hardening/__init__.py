@@ -153,7 +153,7 @@ class RollBack(Action[Lesson]):
     name: Text
 
 
-@service.action("gate.lessons", "read", "lessons:list_lessons")
+@service.action("gate.lessons", "admin", "lessons:list_lessons")
 class ListLessons(Action[Listing[Lesson]]):
     """List the learned rules, oldest first."""
 
@@ -161,7 +161,7 @@ class ListLessons(Action[Listing[Lesson]]):
     since: Moment | None = None
 
 
-@service.action("gate.findings", "read", "reporting:list_findings")
+@service.action("gate.findings", "admin", "reporting:list_findings")
 class ListFindings(Action[Listing[Finding]]):
     """List the hardening queue, oldest first."""
 
@@ -169,7 +169,7 @@ class ListFindings(Action[Listing[Finding]]):
     since: Moment | None = None
 
 
-@service.action("gate.cycles", "read", "cycle:list_cycles")
+@service.action("gate.cycles", "admin", "cycle:list_cycles")
 class ListCycles(Action[Listing[Cycle]]):
     """List the cycles of learning, oldest first."""
 

@@ -63,7 +63,7 @@ class AddEveryday(Action[Amended]):
     things: Annotated[list[Thing], Meta(max_length=MAX_THINGS)]
 
 
-@service.action("gate.snapshot.read", "read", "handlers:read_snapshot")
+@service.action("gate.snapshot.read", "admin", "handlers:read_snapshot")
 class ReadSnapshot(Action[Snapshot]):
     """Show the envelopes, roles and relations that the gate judges with."""
 
