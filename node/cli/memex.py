@@ -109,7 +109,7 @@ def search(query: Sequence[str], limit: int, agent: str | None) -> None:
 @token_budget
 @as_agent
 def context(query: Sequence[str], tokens: int, agent: str | None) -> None:
-    """Print the best matches under their ancestors, as Org text that fits a model's budget."""
+    """Print the best matches as Org text that fits a model's budget."""
     _print(_ask(agent, lambda client: client.memex.context(_joined(query), tokens=tokens)))
 
 

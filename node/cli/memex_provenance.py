@@ -28,7 +28,7 @@ _write = click.option("--write", is_flag=True, help="Also write it into the mode
 
 @click.group(cls=shell.Group)
 def provenance() -> None:
-    """Check the models in your notes against measurements, and keep computations inside their envelopes."""
+    """Check models against measurements, and hold computations to their envelopes."""
 
 
 @provenance.command("list")
