@@ -79,7 +79,7 @@ def extract(query: Sequence[str], limit: int, again: bool) -> None:
 @click.command(cls=shell.Command)
 @click.argument("name", required=False)
 def domains(name: str | None) -> None:
-    """List clusters of notes that the gate often asks about, or print one as a domain.org."""
+    """Offer clusters of notes that the gate often asks about as new domains."""
 
     def lines(offers: list[Offer]) -> Iterator[str]:
         for each in offers:
