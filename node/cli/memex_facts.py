@@ -79,7 +79,10 @@ def extract(query: Sequence[str], limit: int, again: bool) -> None:
 @click.command(cls=shell.Command)
 @click.argument("name", required=False)
 def domains(name: str | None) -> None:
-    """Offer clusters of notes that the gate often asks about as new domains."""
+    """Offer clusters of notes that the gate often asks about as new domains.
+
+    With a NAME, print that one for policy.org.
+    """
 
     def lines(offers: list[Offer]) -> Iterator[str]:
         for each in offers:
