@@ -12,7 +12,7 @@ demo: install  ## Tell the story, with real processes on loopback
 test: .venv/installed-dev  ## Run the tests; those that lack a peer or a server skip
 	$(PYTEST) -m "not long"
 
-test-long: .venv/installed-dev  ## Run the tests that take many seconds each: kills, full disks, whole stories
+test-long: .venv/installed-dev  ## Run the slower tests: kills, full disks, several devices, whole stories
 	$(PYTEST) -m long
 
 lint: .venv/installed-dev  ## Check style, types and the layering of imports

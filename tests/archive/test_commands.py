@@ -12,6 +12,8 @@ from tests.interop.peers import INSTALLED, SCRIPTS
 from tests.node.commands import User
 from tests.node.test_command_line import fill
 
+pytestmark = pytest.mark.long
+
 DATA = random.Random(2).randbytes(1_500_000)
 
 
@@ -49,7 +51,6 @@ def test_mistakes_are_named(owner, tmp_path):
     assert "--phrase-file" in User(tmp_path / "new").error(2, "import", owner.archive)["hint"]
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("room", [1.8, 2.5])
 def test_a_full_disk_loses_nothing_and_a_rerun_finishes(owner, small_disk, tmp_path, room):
     (older := small_disk / "backup").write_bytes(start := owner.archive.read_bytes()[:999])
@@ -75,7 +76,6 @@ def kill_when(process, found):
     assert process.returncode == -9
 
 
-@pytest.mark.long
 def test_killed_at_any_stage_a_rerun_finishes_as_the_same_device(tmp_path):
     owner, data = User(tmp_path / "home").init("olive"), random.Random(3).randbytes(24 << 20)
     owner.run("store", "put", "/film", "-", stdin=data)

@@ -11,6 +11,8 @@ from tests.chaos import campaign
 from tests.chaos.audit import audit
 from tests.relay.postgres import find_binaries
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
@@ -20,7 +22,6 @@ def outcome(tmp_path_factory):
     return asyncio.run(campaign.run(tmp_path_factory.mktemp("chaos"), options))
 
 
-@pytest.mark.long
 def test_nothing_is_lost_repeated_or_reordered(outcome):
     assert outcome.faults == []
     assert outcome.kills.keys() == {"nodes", "relays", "postgres"}

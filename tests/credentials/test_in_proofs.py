@@ -15,6 +15,8 @@ from node.units import when
 from tests.credentials.issuers import ours
 from tests.node.commands import User
 
+pytestmark = pytest.mark.long
+
 
 async def issue(person, *arguments, **options):
     return (await person.call(Issue(*arguments, **options))).credential.encode()

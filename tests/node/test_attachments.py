@@ -18,6 +18,8 @@ from node.services.messaging.repair import compare
 from node.services.post import Fetch
 from tests.node.people import settle
 
+pytestmark = pytest.mark.long
+
 DATA = random.Random(1).randbytes(5 * CHUNK + 17)
 
 
@@ -114,7 +116,6 @@ async def test_a_cancelled_one_is_not_given_out(alice, bob, path, narrow):
     )
 
 
-@pytest.mark.long
 async def test_in_a_group_and_on_a_second_device(town, relay, alice, bob, path, narrow):
     carol = await town.person("carol", relay)
     await alice.befriend(carol)

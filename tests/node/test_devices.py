@@ -15,6 +15,8 @@ from node.services.messaging import Cancel, CreateGroup, File, Inbox, ListGroups
 from node.services.post import Fetch, ListRelays
 from tests.node.people import Person, settle
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 async def phone(town, alice, bob, relay):

@@ -16,6 +16,8 @@ from tests.node.mirrors import noise
 from tests.node.people import settle
 from tests.node.test_devices import device_of
 
+pytestmark = pytest.mark.long
+
 SEEDS = int(os.environ.get("DEVICE_SEEDS", "1"))  # set it for a longer search
 
 
@@ -111,7 +113,6 @@ async def test_a_removal_and_a_block_that_cross_with_mail(town, relay, alice, bo
     assert [contact.state for contact in await phone.contacts()] == ["request"]
 
 
-@pytest.mark.long
 async def test_a_page_for_a_revoked_device_is_not_taken_by_another(town, devices, monkeypatch):
     """It leaves out what came from that device, so another would skip just that."""
     laptop, phone, tablet = devices

@@ -11,6 +11,8 @@ from node.units import HOUR
 from tests.node.people import settle
 from tests.node.test_groups import later, members
 
+pytestmark = pytest.mark.long
+
 
 async def forks(person):
     return [f for f in await person.call(Diagnose()) if f.check == "forks" and f.state != "ok"]

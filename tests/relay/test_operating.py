@@ -25,6 +25,8 @@ from relay.storage import schema
 from tests.relay.people import NETWORK, Person, send, take, texts
 from tests.relay.running import COMMAND, ROOT, RelayProcess, command
 
+pytestmark = pytest.mark.long
+
 
 async def operate(place, *arguments):
     """Run a subcommand in this process, and give its JSON."""
@@ -89,7 +91,6 @@ def test_a_bad_value_is_explained(flags, words):
     assert words in result.stderr
 
 
-@pytest.mark.long
 def test_trouble_at_the_start_has_a_message_and_a_status(tmp_path):
     (tmp_path / "file").touch()
     with RelayProcess(tmp_path) as relay, socket.socket() as closed:

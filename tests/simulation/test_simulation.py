@@ -16,6 +16,8 @@ from node.services.messaging.history import History
 from tests.conftest import ROOT
 from tests.simulation.run import Simulator
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def simulator():

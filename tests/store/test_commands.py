@@ -13,6 +13,8 @@ from node.store.folders import part_name
 from tests.node.commands import User
 from tests.relay.running import RelayProcess
 
+pytestmark = pytest.mark.long
+
 MIB = 1 << 20
 served = pytest.mark.parametrize("served", [False, True])
 
@@ -68,7 +70,6 @@ def test_records_and_folders_go_in_and_come_out(ada, tmp_path, served):
     assert list(ada.home.glob("chunks/*/*")) == []
 
 
-@pytest.mark.long
 def test_a_write_is_passed_on_at_once_and_a_relay_that_is_down_is_no_error(tmp_path):
     with RelayProcess(tmp_path / "relay") as relay:
         ada = User(tmp_path / "ada").init("ada", relay)
@@ -79,7 +80,6 @@ def test_a_write_is_passed_on_at_once_and_a_relay_that_is_down_is_no_error(tmp_p
 
 
 @served
-@pytest.mark.long
 def test_a_kill_during_put_or_get_loses_nothing_and_a_rerun_finishes(ada, tmp_path, served):
     (source := tmp_path / "source").write_bytes(large := random.Random(2).randbytes(48 * MIB))
     ada.run("store", "put", "/f", stdin=b"acknowledged")
@@ -100,7 +100,6 @@ def test_a_kill_during_put_or_get_loses_nothing_and_a_rerun_finishes(ada, tmp_pa
 
 
 @served
-@pytest.mark.long
 def test_a_full_disk_during_put_or_get_loses_nothing_and_a_rerun_finishes(small_disk, tmp_path, served):
     ada = User(small_disk / "ada").init("ada")
     ada.log = tmp_path / "serve.log"

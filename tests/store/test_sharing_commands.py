@@ -1,6 +1,9 @@
 """Sharing at the command line, with real processes."""
 
+import pytest
 
+
+@pytest.mark.long
 def test_grant_use_and_revoke(users, tmp_path):
     alice, bob = users
     with alice.serving():

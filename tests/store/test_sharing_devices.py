@@ -10,7 +10,7 @@ from node.store.peer import Sharing
 from tests.node.people import settle
 from tests.store.sharers import LARGE, answered, at_alices, audit, denial
 
-pytestmark = pytest.mark.usefixtures("granted")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("granted")]
 
 
 async def test_a_write_that_reaches_two_devices_is_one_version(town, relay, alice, bob):

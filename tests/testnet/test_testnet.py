@@ -21,6 +21,8 @@ from node.testnet.processes import Process
 from tests.interop.conftest import stock_agent  # noqa: F401
 from tests.node.commands import User, until
 
+pytestmark = pytest.mark.long
+
 
 class Net:
     def __init__(self, folder):
@@ -163,7 +165,6 @@ def test_logs_say_why_a_message_was_rejected(net, stock_agent):  # noqa: F811
     assert line["text"] in said
 
 
-@pytest.mark.long
 async def test_it_comes_back_as_it_was_and_can_grow(net):
     before = net.said
     async with net.client("alice") as alice:
@@ -190,7 +191,6 @@ def test_what_cannot_change_is_refused_and_stops_nothing(net, wish):
     assert net.pids() == before
 
 
-@pytest.mark.long
 def test_a_failed_up_leaves_nothing_running_and_remove_deletes_only_its_own(new):
     (port,) = plan.free_ports("127.0.0.1", 1)
     new.folder.mkdir()
