@@ -3,6 +3,7 @@
 Only this package prints. A command's module is imported when the command runs, so `--help` stays quick.
 """
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -12,6 +13,8 @@ import click
 
 from node.cli import shell
 from node.errors import BadInput, NodeError, disk_full, is_disk_full
+
+YOUNG = 20_000  # new objects between collections; most of a command's are imports, which never become garbage
 
 # section -> command -> (its module in this package, what it does)
 COMMANDS = {
@@ -122,6 +125,7 @@ def main() -> NoReturn:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # it was closed for us
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+    gc.set_threshold(YOUNG)
     arguments = sys.argv[1:]
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     try:
@@ -129,6 +133,7 @@ def main() -> NoReturn:
     except NodeError as error:
         shell.report(error, as_json="--json" in options)
         status = error.status
+    gc.freeze()  # or Python looks through all that was imported once more as it exits
     sys.exit(status)
 
 

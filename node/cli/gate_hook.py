@@ -71,7 +71,6 @@ def hook(who: str | None, install: str | None, project: bool, skip_prompts: bool
         _block(f"{error.message} {error.hint}")
     except Exception as error:
         _block(repr(error))
-    gc.freeze()  # or Python collects once more as it exits
     if verdict.decision != "permit":
         _answer("deny", f"{verdict} {verdict.hint}".strip())
     elif skip_prompts and verdict.layer != "default":
