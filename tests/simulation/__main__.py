@@ -1,12 +1,10 @@
 """The campaign. It prints each schedule that fails, and then what happened in all of them."""
 
-import argparse
 import hashlib
-import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 
+from tests.campaign import Campaign
 from tests.simulation.run import Simulator
 
 SHARE = 25  # schedules that a worker takes at once
@@ -19,30 +17,12 @@ def play(seeds):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
-    parser.add_argument("--schedules", type=int, default=1_000)
-    parser.add_argument("--seed", type=int, default=0, help="that of the first schedule")
-    parser.add_argument("--jobs", type=int, default=2)
-    options = parser.parse_args()
-    if min(options.schedules, options.jobs) < 1:
-        parser.error("--schedules and --jobs must be at least 1")
-    seeds = range(options.seed, options.seed + options.schedules)
-    failed, tally, digest, spent = [], Counter(), hashlib.sha256(), 0
-    with ProcessPoolExecutor(options.jobs) as pool:
-        for outcomes, seconds in pool.map(play, [seeds[n : n + SHARE] for n in range(0, len(seeds), SHARE)]):
-            spent += seconds
-            for outcome in outcomes:
-                tally += outcome.tally
-                digest.update(outcome.digest.encode())
-                if outcome.faults:
-                    failed.append(outcome.schedule.seed)
-                    print(outcome, end="\n\n", flush=True)
-            print(f"up to seed {outcomes[-1].schedule.seed}: {len(failed)} failed", file=sys.stderr)
+    campaign, tally, digest = Campaign(__package__, __doc__, 1_000), Counter(), hashlib.sha256()
+    for outcome in campaign.outcomes(play, SHARE):
+        tally += outcome.tally
+        digest.update(outcome.digest.encode())
     print(", ".join(f"{count} {what}" for what, count in sorted(tally.items())))
-    print(f"digest {digest.hexdigest()[:16]}")
-    print(f"{len(seeds) - len(failed)} of {len(seeds)} converged, in {spent:.0f} CPU seconds")
-    if failed:
-        sys.exit(f"failed: {failed}")
+    campaign.conclude(digest, "converged")
 
 
 if __name__ == "__main__":
