@@ -76,9 +76,6 @@ class View:
     def sees(self, entry: int) -> bool:
         return entry >> ORDINAL_BITS not in self.hidden.files and entry not in self.hidden.entries
 
-    def sees_file(self, path: str) -> bool:
-        return bool(self.db.execute("SELECT 1 FROM seen WHERE path = ?", (path,)).fetchone())
-
     def note(self, entry: int) -> Note | None:
         row = self.db.execute(f"SELECT {NOTE_COLUMNS} FROM seen WHERE id = ?", (entry,)).fetchone()
         return note_of(row) if row else None
