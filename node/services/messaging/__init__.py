@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
+from node.names import short as short
 from node.services.messaging.reports import Arrived as Arrived
 from node.services.messaging.reports import Counts as Counts
 from node.services.messaging.reports import FileInfo as FileInfo
@@ -29,11 +30,6 @@ service.keep(TOPIC, "keeping:Topics")
 service.keep(EVENT, "keeping:Events")
 service.keep(MARK, "keeping:Marks")
 service.keep(STAMP, "keeping:Stamps")
-
-
-def short(message_id: str) -> str:
-    """The form of an id that listings show: the start of its hash."""
-    return message_id[8:18]
 
 
 class File(Struct):

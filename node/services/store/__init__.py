@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from node.actions import Action, Facts, Limit, Listing, Moment, Service
+from node.names import short as short
 from node.services.transfer import PIECE, Uploaded
 
 if TYPE_CHECKING:
@@ -38,11 +39,6 @@ service = Service("store", __name__, SCHEMA)
 service.keep(VERSION, "keeping:Keeper")
 
 Offset = Annotated[int, Meta(ge=0, lt=2**53)]
-
-
-def short(version: str) -> str:
-    """The form of a version's id that listings show: the start of its hash."""
-    return version[8:18]
 
 
 class Entry(Struct):

@@ -17,6 +17,7 @@ from identity.card import Card
 from node import names
 from node.context import Context
 from node.errors import BadInput, Denied, NotFound
+from node.names import short as short
 from node.services.voting import COMMUNITY, Person
 from node.services.voting.blocks import Blocks
 from node.state.directory import Party
@@ -30,10 +31,6 @@ def is_named(cid: CID, typed: str) -> bool:
     text = typed.strip().lower()
     start = text[8:] if text.startswith("bafyrei") else text
     return len(start) >= MIN_SHORT and str(cid)[8:].startswith(start)
-
-
-def short(cid: CID) -> str:
-    return str(cid)[8:18]
 
 
 class Replica:

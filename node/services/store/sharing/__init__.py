@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
+from node.names import short as short
 from node.services.store import Entry, Offset, Page, Removed, Written
 from node.services.transfer import PIECE, AskBlock, Uploaded
 
@@ -60,11 +61,6 @@ State = Literal["active", "expired", "revoked", "void", "suspended"]
 Operation = Literal["list", "get", "fetch", "put", "remove"]
 Outcome = Literal["done", "denied", "not_found", "is_folder", "refused"]
 Blocks = Annotated[list[bytes], Meta(max_length=8)]
-
-
-def short(grant: str) -> str:
-    """The form of a grant's id that listings show: the start of its hash."""
-    return grant[8:18]
 
 
 class GrantInfo(Struct):
