@@ -10,7 +10,7 @@ from node import BadInput, Denied, NotFound, Unreachable, transfers
 from node.gate import default_policy_text
 from node.services.contacts import Accept, Block, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
-from node.services.store.sharing import MAX_INLINE, Request, serving, wire
+from node.services.store.sharing import MAX_INLINE, ReadAudit, Request, serving, wire
 from node.store.client import Queued
 from node.store.peer import Sharing
 from tests.node.people import settle
@@ -287,3 +287,10 @@ async def test_a_revocation_ends_all_below_and_each_is_told(
     town.skew += 31 * 86_400
     await alice.sync()
     assert await alice.inside(lambda ctx: ctx.directory.roles(ctx.directory.require("dan"))) == frozenset()
+
+
+async def test_the_audit_of_one_prefix(alice, bob, granted):
+    for path in ("/a/1", "/a/sub/2"):
+        await answered(at_alices(bob).get(path), alice)
+    for prefix, read in {"/a": ["/a/1", "/a/sub/2"], "/a/sub": ["/a/sub/2"], "/a/s": []}.items():
+        assert [visit.path for visit in (await alice.call(ReadAudit(prefix=prefix))).items] == read

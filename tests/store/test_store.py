@@ -11,7 +11,7 @@ import pytest
 
 from dag import blob
 from node import BadInput, NotFound, items
-from node.services.store import FILE, RECORD, History, Resolve, catalogue, short
+from node.services.store import FILE, RECORD, History, ListFolder, Resolve, catalogue, short
 from node.services.transfer import Upload
 from relay.server import Settings, running
 from tests.node.people import Town, settle
@@ -210,3 +210,27 @@ async def test_a_copied_home_makes_a_conflict_and_status_still_works(town, ada):
     assert (await ada.inside(lambda ctx: items.merge(ctx, page.items))).faults == []
     assert [len(conflict.versions) for conflict in await ada.store.conflicts()] == [2]
     assert (await ada.status()).did == ada.did
+
+
+async def test_a_folder_in_pages_of_any_size_is_the_children_of_all_its_paths(ada):
+    chance, names = random.Random(3), ["a", "a.b", "a0", "a b", "é", "\U0010ffff"]
+    every = {"/" + "/".join(chance.choices(names, k=chance.randint(1, 3))) for _ in range(60)}
+    gone, purged = set(chance.sample(sorted(every), 20)), set(chance.sample(sorted(every), 10))
+    await asyncio.gather(*(ada.store.put(path, b"x") for path in every))
+    await asyncio.gather(*(ada.store.remove(path, purge=path in purged) for path in gone | purged))
+
+    for prefix, limit, removed in [("/", 1, False), ("/", 5, True), ("/a", 2, True), ("/é", 1_000, False)]:
+        folders, files, lost, after = [], [], [], None
+        while True:
+            page = await ada.call(ListFolder(prefix, after, limit, removed))
+            folders, lost = folders + page.folders, lost + page.removed
+            files += [entry.path for entry in page.entries]
+            if not (after := page.after):
+                break
+        stem = prefix.rstrip("/") + "/"
+        inside = {path for path in every - purged - (set() if removed else gone) if path.startswith(stem)}
+        own = {path for path in inside if "/" not in path.removeprefix(stem)}
+        assert sorted(folders) == sorted(
+            {stem + path.removeprefix(stem).split("/")[0] for path in inside - own}
+        )
+        assert (files, lost) == (sorted(own - gone), sorted(own & gone))

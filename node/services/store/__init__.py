@@ -58,6 +58,15 @@ class Page(Struct):
     after: str | None = None  # where to go on from, if there may be more
 
 
+class Folder(Struct):
+    """One page of what lies directly in a folder."""
+
+    folders: list[str]
+    entries: list[Entry]
+    removed: list[str]  # paths that hold nothing now, but have a history
+    after: str | None = None  # where to go on from, if there is more
+
+
 class Version(Struct):
     path: str
     cid: str | None  # None for a removal, and once purged
@@ -147,6 +156,16 @@ class ListPaths(Action[Page]):
     since: Moment | None = None
     after: str | None = None
     limit: Annotated[int, Meta(ge=1, le=PAGE)] = PAGE
+
+
+@service.action("store.folder", "read", "handlers:list_folder")
+class ListFolder(Action[Folder]):
+    """List one page of the files and folders directly in a folder, at a cost that what lies deeper does not raise."""
+
+    prefix: str = "/"
+    after: Annotated[str, Meta(max_length=2_048)] | None = None
+    limit: Annotated[int, Meta(ge=1, le=PAGE)] = PAGE
+    removed: bool = False  # also what has been removed and not purged
 
 
 @service.action("store.history", "read", "handlers:history")

@@ -11,13 +11,14 @@ from dag.errors import Invalid
 from node import units
 from node.context import Context
 from node.errors import BadInput, NotFound
-from node.services.store import PAGE, RECORD, Entry, Page, short
+from node.services.store import PAGE, RECORD, Entry, Folder, Page, short
 from node.services.store.versions import SCHEMAS, SHOWN, Row, Versions
 from node.store import paths, records
 
 MAX_SCANNED = 2_000  # paths that one page of a query looks at
 MAX_READ = 16 << 20  # bytes of records, likewise
 MIN_TYPED = 4  # characters of a version's short id
+LAST = "\U0010ffff" * 64  # sorts after every segment
 
 # Conditions on versions. SQLite uses the index of heads only where it is told `standing > 0`.
 LIVE, UNPURGED, KNOWN = f"standing > 0 AND standing = {SHOWN}", "NOT is_erased", "true"
@@ -103,6 +104,26 @@ class Catalogue:
                     continue
             page.entries.append(_entry(row))
         return page
+
+    def folder(self, prefix: str, after: str | None, limit: int, *, removed: bool = False) -> Folder:
+        """One look in the index for each child: the rest of a folder is leapt over."""
+        inside, found = paths.below(paths.prefix(prefix))[0], Folder([], [], [])
+        last, kept = max(inside, after or ""), UNPURGED if removed else LIVE
+        for count in range(limit + 1):
+            if not (names := self.names(prefix, last + LAST * last[len(inside) :].endswith("/"), 1, kept)):
+                break
+            if count == limit:
+                found.after = last
+                break
+            name, slash, _ = names[0].removeprefix(inside).partition("/")
+            last = inside + name + slash
+            if slash:
+                found.folders.append(inside + name)
+            elif row := self._shown(last):
+                found.entries.append(_entry(row))
+            else:
+                found.removed.append(last)
+        return found
 
     def names(self, prefix: str, after: str | None, limit: int, kept: str = LIVE) -> list[str]:
         """The paths at and under a prefix that are `LIVE`, `UNPURGED` or `KNOWN`."""

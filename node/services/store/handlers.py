@@ -11,8 +11,10 @@ from node.errors import NotFound
 from node.services.store import (
     Conflict,
     Entry,
+    Folder,
     History,
     ListConflicts,
+    ListFolder,
     ListPaths,
     ListSchemas,
     Page,
@@ -62,6 +64,10 @@ async def read(task: Task, action: Read) -> bytes:
 
 def list_paths(ctx: Context, action: ListPaths) -> Page:
     return Shelf(ctx).page(action.prefix, action.where, action.since, action.after, action.limit)
+
+
+def list_folder(ctx: Context, action: ListFolder) -> Folder:
+    return Shelf(ctx).folder(action.prefix, action.after, action.limit, removed=action.removed)
 
 
 def history(ctx: Context, action: History) -> Listing[Version]:

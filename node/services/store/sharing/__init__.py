@@ -165,6 +165,7 @@ class ReadAudit(Action[Listing[Visit]]):
     since: Moment | None = None
     who: str | None = None
     denied: bool = False
+    prefix: str = "/"  # only requests for what is at or under it
 
 
 @service.action("sharing.dismiss", "upkeep", "granting:dismiss")

@@ -19,6 +19,7 @@ from node.services.store.sharing import VISIT, AskShared, Complete, ReadAudit, R
 from node.services.store.sharing.ledger import Ledger
 from node.services.store.sharing.wire import Changed
 from node.state.decisions import Entry
+from node.store import paths
 from node.units import when
 
 MAX_STRANGERS = 1_000  # records
@@ -99,6 +100,7 @@ class Audit:
 def read(ctx: Context, action: ReadAudit) -> Listing[Visit]:
     audit, ledger = Audit(ctx), Ledger(ctx)
     audit.catch_up()
+    prefix = paths.prefix(action.prefix)
     who, since = (
         action.who and ctx.directory.require(action.who).did,
         action.since and action.since.timestamp(),
@@ -121,6 +123,6 @@ def read(ctx: Context, action: ReadAudit) -> Listing[Visit]:
             each.request,
         )
         for each in records
-        if each.outcome == "denied" or not action.denied
+        if (each.outcome == "denied" or not action.denied) and paths.covers(prefix, each.path)
     )
     return listing(visits, action.limit, reverse=True)
