@@ -2,6 +2,7 @@
 
 from node.client import Client
 from node.services.gate.rules import AddRule
+from node.services.memex import ReadOutline
 
 READER = '(permit reader "It may read." :when (and (is agent) (matches action "memex.*")))'
 
@@ -11,6 +12,9 @@ class Notebook:
         folder.mkdir()
         self.owner, self.folder, self.memex = owner, folder, owner.memex
         self.agents = Client._of(owner.node, "reader").memex
+
+    async def agents_outline(self, note):
+        return await Client._of(self.owner.node, "reader").call(ReadOutline(note))
 
     def write(self, files):
         for name, text in files.items():

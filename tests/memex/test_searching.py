@@ -5,6 +5,7 @@ import json
 import pytest
 
 from node import BadInput, NotFound
+from node.services.memex import AddRoot, ReadOutline, reading
 from node.services.memex.excerpts import tokens_in
 from tests.node.commands import User
 from tests.node.test_docs import blocks, run
@@ -148,7 +149,26 @@ async def test_a_note_is_read_with_its_subtree(book):
 async def test_backlinks_by_id_and_by_file(book):
     assert [note.title for note in await book.memex.backlinks("pump")] == ["Injectors"]
     assert [note.title for note in await book.memex.backlinks("boat")] == ["Café"]
+    assert [note.title for note in await book.memex.backlinks(f"{book.folder}/boat.org")] == ["Café"]
     assert await book.memex.backlinks("nothing") == []
+
+
+async def test_an_outline_has_ancestors_and_sections_within_its_limits(book, monkeypatch):
+    found = await book.owner.call(ReadOutline("pump"))
+    assert [note.title for note in found.above] == ["The boat", "Engine"]
+    assert [(each.todo, each.title, each.properties, each.body) for each in found.sections] == [
+        ("NEXT", "Bilge pump", {"COST": "40", "ID": "pump"}, "The check valve sticks."),
+        (None, "Spares", {}, "Two impellers."),
+    ]
+    assert (found.cut, (await book.owner.call(ReadOutline("pump", 1))).cut) == (False, True)
+    monkeypatch.setattr(reading, "MAX_OUTLINE", 9)
+    found = await book.owner.call(ReadOutline("pump"))
+    assert (found.cut, [(each.body, each.cut) for each in found.sections]) == (True, [("The check", True)])
+
+
+async def test_a_folder_may_be_named_from_the_users_own(book, monkeypatch):
+    monkeypatch.setenv("HOME", str(book.folder.parent))
+    assert (await book.owner.call(AddRoot("~/org"))).root.folder == str(book.folder)
 
 
 @pytest.mark.long

@@ -51,7 +51,8 @@ async def all_it_is_told(book):
         *(f"{book.folder}/{n}" for n in ("journal/day.org", "tagged.org", "a.org:9")),
     ]
     asked = [(ask, query) for ask in (memex.search, memex.context) for query in QUERIES]
-    for ask, argument in asked + [(ask, name) for ask in (memex.read, memex.backlinks) for name in names]:
+    asked += [(ask, name) for ask in (memex.read, memex.backlinks, book.agents_outline) for name in names]
+    for ask, argument in asked:
         try:
             told.append(await ask(argument))
         except NodeError as error:

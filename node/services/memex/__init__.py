@@ -77,6 +77,18 @@ class Excerpt(Struct):
     cut: bool = False  # the budget left something out
 
 
+class Section(Note):
+    properties: dict[str, str]
+    body: str  # in Org, without the headings beneath it
+    cut: bool  # the body is longer than this
+
+
+class Outline(Struct):
+    above: list[Note]  # from the top of its file down
+    sections: list[Section]  # the note, and then those beneath it
+    cut: bool  # there are more beneath it
+
+
 @service.action("memex.add", "admin", "roots:add")
 class AddRoot(Action[Added]):
     """Index a folder of Org files. If it is there already, these exclusions join those that it has."""
@@ -137,9 +149,19 @@ class ReadNote(Action[Excerpt]):
     tokens: Tokens = 3_000
 
 
+@service.action("memex.outline", "read", "reading:outline")
+class ReadOutline(Action[Outline]):
+    """Give one note and those beneath it as data, with its ancestors. Name it as for `memex.read`."""
+
+    PLUMBING = True  # a model is better served by `memex.read`
+
+    note: Name
+    limit: Count = 200  # sections
+
+
 @service.action("memex.backlinks", "read", "reading:backlinks")
 class Backlinks(Action[list[Note]]):
-    """List the notes that link to the one with this ID."""
+    """List the notes that link to the one with this ID, or to the file with this path."""
 
     id: Name
     limit: Count = 1_000

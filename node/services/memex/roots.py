@@ -57,6 +57,8 @@ async def add(task: Task, action: AddRoot) -> Added:
 
 
 def _resolved(folder: str) -> str:
+    if folder == "~" or folder.startswith("~/"):
+        folder = f"{Path.home()}{folder[1:]}"
     if "\0" in folder or not Path(folder).is_absolute():
         raise BadInput(f"{folder!r} is not an absolute path.", "Give the folder's whole path.")
     return os.path.realpath(folder)
