@@ -119,8 +119,9 @@ class Decisions:
         query = "SELECT total(seq) FROM sqlite_sequence WHERE name = 'decisions'"
         return int(self._db.execute(query).fetchone()[0])
 
-    def newest_first(self) -> Iterator[tuple[int, Entry, bytes]]:
-        for seq, data, link in self._db.execute("SELECT seq, entry, hash FROM decisions ORDER BY seq DESC"):
+    def newest_first(self, before: int | None = None) -> Iterator[tuple[int, Entry, bytes]]:
+        query = "SELECT seq, entry, hash FROM decisions WHERE seq < ? ORDER BY seq DESC"
+        for seq, data, link in self._db.execute(query, (before or 2**63 - 1,)):
             yield seq, msgspec.json.decode(data, type=Entry), link
 
     def check(self) -> tuple[int, bytes, bool]:

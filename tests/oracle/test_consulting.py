@@ -301,3 +301,14 @@ async def test_a_flood_is_bounded_and_pushes_out_only_its_own(owner, model, monk
     held = Counter(question.principal for question in await waiting(owner))
     assert held == {"agent:coder": 1, "did:example:1": 1, "did:example:2": 2, "did:example:3": 2}
     assert len(model.asked) == 1 + 3
+
+
+async def test_the_log_in_pages_and_without_its_routine(alone):
+    await alone.call(GetStatus())
+    with pytest.raises(Denied):
+        await alone.node.dispatch(AGENT, GetStatus())
+    await alone.call(GetStatus())
+    *_, setting, denial = (await alone.call(ReadGateLog(routine=False))).items
+    assert (setting.action, denial.principal, denial.decision) == ("config.set", AGENT.name, "deny")
+    earlier = await alone.call(ReadGateLog(1, before=denial.seq, routine=False))
+    assert (earlier.items, earlier.cut) == ([setting], True)

@@ -1,8 +1,9 @@
 """The owner's view of the gate: its log, and adopting a policy. The gate itself is `node.gate`."""
 
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from node.actions import Action, Limit, Listing, Moment, Service
 from node.gate.findings import Conflict, Difference
@@ -54,6 +55,8 @@ class ReadGateLog(Action[Listing[Decided]]):
     limit: Limit | None = None
     since: Moment | None = None
     denied: bool = False
+    before: Annotated[int, Meta(ge=1, le=2**62)] | None = None  # only those with a lower `seq`
+    routine: bool = True  # False leaves out the owner's reading and the node's own upkeep, where permitted
 
 
 @service.action("gate.verify", "read", "handlers:check_log")

@@ -3,7 +3,7 @@ import functools
 from itertools import takewhile
 
 from node.actions import Listing, listing
-from node.context import OWNER, Context, Task
+from node.context import OWNER, SYSTEM, Context, Task
 from node.errors import BadInput
 from node.gate import Policy, PolicyError, decide
 from node.services.gate import (
@@ -24,10 +24,16 @@ from node.units import when
 
 def read_log(ctx: Context, action: ReadGateLog) -> Listing[Decided]:
     since = action.since.timestamp() if action.since else 0
-    recent = takewhile(lambda found: found[1].time >= since, ctx.decisions.newest_first())
+    recent = takewhile(lambda found: found[1].time >= since, ctx.decisions.newest_first(action.before))
     theirs = (found for found in recent if ctx.principal.name in (OWNER.name, found[1].principal))
-    shown = (_decided(ctx, *found) for found in theirs if not (action.denied and found[1].permit))
+    shown = (_decided(ctx, *found) for found in theirs if _is_wanted(action, found[1]))
     return listing(shown, action.limit, reverse=True)
+
+
+def _is_wanted(action: ReadGateLog, entry: Entry) -> bool:
+    is_reading = entry.principal == OWNER.name and entry.facts.get("effect") == "read"
+    is_routine = is_reading or entry.principal == SYSTEM.name
+    return not entry.permit or (not action.denied and (action.routine or not is_routine))
 
 
 def _decided(ctx: Context, seq: int, entry: Entry, link: bytes) -> Decided:
