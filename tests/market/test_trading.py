@@ -272,3 +272,15 @@ async def test_debts_come_back_with_a_lost_home(market, carrier):
     else:
         _, new = await restored(town, (await archive_of(alice))[1])
     assert [account.balance for account in await new.call(m.ListAccounts())] == [-1, -1]
+
+
+async def test_jobs_in_pages_and_only_those_in_trouble(market):
+    picky = module("(if (i32.eq (call $copy (i32.const 1)) (i32.const 2)) (then (call $exit (i32.const 1))))")
+    batch = await market.submit(b"a", b"bb", b"c", b"dd", module=picky, local=True)
+    await market.carry()
+
+    async def names(**options):
+        return [job.name for job in (await market.alice.call(m.ListJobs(batch.id, **options))).items]
+
+    assert await names(skip=1, limit=2) == ["1", "2"]
+    assert (await names(troubled=True), await names(troubled=True, skip=1)) == (["1", "3"], ["3"])

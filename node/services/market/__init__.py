@@ -156,6 +156,8 @@ class ListJobs(Action[Listing[JobReport]]):
     id: str
     after: int | None = None
     limit: Limit | None = None
+    skip: Annotated[int, Meta(ge=0, le=10**9)] = 0  # this many at the start
+    troubled: bool = False  # only those that failed or were stopped
 
 
 @service.action("market.output", "read", "reading:read_output")

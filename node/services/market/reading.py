@@ -50,15 +50,17 @@ def list_jobs(ctx: Context, action: market.ListJobs) -> Listing[JobReport]:
         if isinstance(found, Terms)
         else "e.rowid = (SELECT max(rowid) FROM market_entries WHERE job = ?1)"
     )
+    whose += " AND (failed OR stage = 'stopped')" * action.troubled
     order = "e.rowid" if action.after is None else "turn, e.rowid"
     query = f"""SELECT e.batch, name, state FROM market_entries e JOIN market_jobs ON id = job
-                WHERE {whose} AND turn > coalesce(?2, -1) ORDER BY {order}"""
-    listed = listing((report(*row) for row in ctx.db.execute(query, (found.id, action.after))), action.limit)
+                WHERE {whose} AND turn > coalesce(?2, -1) ORDER BY {order} LIMIT -1 OFFSET ?3"""
+    entries = ctx.db.execute(query, (found.id, action.after, action.skip))
+    listed = listing((report(*row) for row in entries), action.limit)
     if (
         listed.cut and action.after is not None
     ):  # inputs that share a job share a turn, which a page must not split
         last = listed.items[-1].turn
-        twins = ctx.db.execute(query.replace("turn >", "turn ="), (found.id, last))
+        twins = ctx.db.execute(query.replace("turn >", "turn ="), (found.id, last, 0))
         listed.items = [
             *(each for each in listed.items if each.turn < last),
             *(report(*row) for row in twins),
