@@ -14,7 +14,9 @@
 
 import contextlib
 import functools
+import heapq
 import sqlite3
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
@@ -148,6 +150,15 @@ class Store:
                    WHERE space = ? ORDER BY height, cid"""
         return [CID(cid) for (cid,) in self.db.execute(query, (space,))]
 
+    def backwards(self, space: str, before: CID | None = None) -> Iterator[tuple[int, CID]]:
+        """That order from its end, or from before an event, with heights. It reads only as far as is taken."""
+        place = self.place(before) if before else None
+        end = (place.height, before.raw) if place and before else (sys.maxsize, b"")
+        branches = "SELECT b.id FROM chains c JOIN branches b ON b.chain = c.id WHERE space = ?"
+        query = "SELECT height, cid FROM events WHERE branch = ? AND height <= ? ORDER BY height DESC"
+        runs = [self.db.execute(query, (branch, end[0])) for (branch,) in self.db.execute(branches, (space,))]
+        return ((height, CID(cid)) for height, cid in heapq.merge(*runs, reverse=True) if (height, cid) < end)
+
     def tips(self, space: str, *, heads_only: bool = False) -> list[Tip]:
         """Highest first. A head is a tip that no event of any chain has seen."""
         rows = self.db.execute(
@@ -160,6 +171,10 @@ class Store:
     def forks(self) -> list[Fork]:
         rows = self.db.execute("SELECT one, other FROM forks ORDER BY rowid").fetchall()
         return [Fork(self[CID(one)], self[CID(other)]) for one, other in rows]
+
+    def is_forked(self, cid: CID) -> bool:
+        """Whether an event's device signed another under the same number."""
+        return bool(self.db.execute("SELECT 1 FROM forks WHERE ? IN (one, other)", (cid.raw,)).fetchone())
 
     def compose(
         self, topic: Topic, device: Signer, author: str, kind: str, body: dict[str, Any], time: float

@@ -127,11 +127,15 @@ class Outbox:
         return list(self._select("letter = ? ORDER BY id", letter))
 
     def verdict(self, letter: str) -> Delivery | None:
-        """The delivery that stands for the letter: each party's best device, and of those the worst."""
+        """The delivery that stands for the letter: the worst of its parties'."""
+        return max(self.verdicts(letter).values(), key=_rank, default=None)
+
+    def verdicts(self, letter: str) -> dict[int, Delivery]:
+        """For each party, the delivery to the device that it has got furthest towards."""
         best: dict[int, Delivery] = {}
         for delivery in sorted(self.of(letter), key=_rank):
             best.setdefault(delivery.party, delivery)
-        return max(best.values(), key=_rank, default=None)
+        return best
 
     def unreceipted(self) -> list[Delivery]:
         """Of those that wait for a receipt, each party's that is under way or has failed, oldest first."""

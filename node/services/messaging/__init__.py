@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
 from node.names import short as short
+from node.services.messaging import browse
 from node.services.messaging.reports import Arrived as Arrived
 from node.services.messaging.reports import Counts as Counts
 from node.services.messaging.reports import FileInfo as FileInfo
@@ -30,6 +31,11 @@ service.keep(TOPIC, "keeping:Topics")
 service.keep(EVENT, "keeping:Events")
 service.keep(MARK, "keeping:Marks")
 service.keep(STAMP, "keeping:Stamps")
+service.action("message.chats", "read", "paging:chats")(browse.ListChats)
+service.action("message.page", "read", "paging:page")(browse.ReadPage)
+service.action("message.search", "read", "paging:search")(browse.Search)
+service.action("message.trace", "read", "paging:trace")(browse.TraceDelivery)
+service.action("message.graph", "read", "graph:read")(browse.ReadGraph)
 
 
 class File(Struct):
@@ -93,9 +99,10 @@ class Inbox(Action[Listing[Message]]):
 
 @service.action("message.mark-read", "write", "reading:mark_read")
 class MarkRead(Action[None]):
-    """Take messages out of the unread list."""
+    """Take messages out of the unread list: those named, and all of the conversation with `who`."""
 
     ids: list[str]
+    who: str | None = None
 
 
 @service.action("message.show", "read", "reading:show")

@@ -22,8 +22,11 @@ from node.state.directory import Party
 
 MIN_SHORT = 4  # characters
 INLINE = 4 << 20  # bytes of files that go inside their message
+BACKWARDS = "ORDER BY signed DESC, height DESC, event DESC"
 
-_COLUMNS = "number, event, party, author, time, signed, unread, void, cancelled"
+_COLUMNS = "number, event, party, author, time, signed, unread, void, cancelled, height"
+_PLACE = "(signed, height, event)"  # in a conversation
+_IN_ORDER = "ORDER BY signed, height, event"
 
 
 class Row(NamedTuple):
@@ -36,6 +39,11 @@ class Row(NamedTuple):
     unread: bool
     void: bool  # it has no effect, and so is in no listing
     cancelled: bool  # the owner stopped it, on any device
+    height: int = 0
+
+    @property
+    def place(self) -> tuple[bool, int, CID]:
+        return self.signed, self.height, self.event
 
 
 class _Body(Struct):
@@ -56,6 +64,24 @@ class History:
 
     def get(self, event: CID) -> Row | None:
         return next(self.rows("event = ?", event), None)
+
+    def before(self, party: Party, row: Row | None = None) -> Iterator[Row]:
+        """A conversation's messages, backwards from its end or from before one of them."""
+        bound, place = (f"AND {_PLACE} < (?, ?, ?)", row.place) if row else ("", ())
+        return self.rows(f"party = ? AND NOT void {bound} {BACKWARDS}", party.id, *place)
+
+    def after(self, party: Party, row: Row) -> Iterator[Row]:
+        return self.rows(f"party = ? AND NOT void AND {_PLACE} > (?, ?, ?) {_IN_ORDER}", party.id, *row.place)
+
+    def unread(self, party: Party | None = None) -> int:
+        """How many are, in one conversation or in all. Triggers keep the counts."""
+        condition, values = ("WHERE party = ?", [party.id]) if party else ("", [])
+        return int(
+            self._db.execute(f"SELECT total(count) FROM unread_counts {condition}", values).fetchone()[0]
+        )
+
+    def unread_in(self, party: Party) -> Iterator[Row]:
+        return self.rows(f"party = ? AND unread AND NOT void {_IN_ORDER}", party.id)
 
     def find(self, typed: str) -> Row:
         """By a CID, its short form, or the start of either."""

@@ -28,7 +28,7 @@ from node.state.directory import Party
 def list_groups(ctx: Context, action: ListGroups) -> Listing[GroupInfo]:
     since = action.since.timestamp() if action.since else 0
     return listing(
-        (_info(Group(ctx, p)) for p in ctx.directory.all("group") if p.since >= since), action.limit
+        (describe(Group(ctx, p)) for p in ctx.directory.all("group") if p.since >= since), action.limit
     )
 
 
@@ -39,7 +39,7 @@ async def create(task: Task, action: CreateGroup) -> GroupInfo:
             ctx, signed.sign(Genesis(GROUP, me.did, (me.did,), ctx.random(32), {"name": name}), me.signer)
         )
         group.party = ctx.directory.christen(group.party, name, ctx.now)
-        return _add(group, action.members) if action.members else _info(group)
+        return _add(group, action.members) if action.members else describe(group)
 
     return await _then_tell(task, await task.transact(found))
 
@@ -59,7 +59,7 @@ async def remove(task: Task, action: RemoveMembers) -> GroupInfo:
                     f"{person.name} is not in {group.party.name}.", "`passepartout group` lists members."
                 )
             _end(group, group.held_by(person.did))
-        return _info(group)
+        return describe(group)
 
     return await _then_tell(task, await task.transact(unseat))
 
@@ -70,7 +70,7 @@ async def leave(task: Task, action: LeaveGroup) -> GroupInfo:
         if group.creator == group.me.did:
             raise BadInput("A group's creator cannot leave it.", "Remove its members to close it.")
         _end(group, group.held_by(group.me.did))
-        return _info(group)
+        return describe(group)
 
     return await _then_tell(task, await task.transact(unseat))
 
@@ -124,7 +124,7 @@ def _add(group: Group, whos: list[str]) -> GroupInfo:
         event = group.write(ADD, {"members": sorted(person.did for person in joining)})
         pages.push(group, event, present)
         pages.welcome(group, joining)
-    return _info(group)
+    return describe(group)
 
 
 def _eligible(ctx: Context, who: str) -> Party:
@@ -149,7 +149,7 @@ def _end(group: Group, seats: list[Seat]) -> None:
         pages.push(group, event, told)
 
 
-def _info(group: Group) -> GroupInfo:
+def describe(group: Group) -> GroupInfo:
     """A member whose card the creator has kept from us is listed all the same, by their DID."""
     people = {did: group.me if did == group.me.did else group.person(did) for did in group.members()}
     members = [Member(did, person.name if person else did) for did, person in people.items()]

@@ -7,6 +7,7 @@ import msgspec
 
 from dag.store import Fork
 from node.actions import Listing, Moment, listing
+from node.content import Content
 from node.context import Context, Task
 from node.services.messaging import (
     CountMessages,
@@ -22,7 +23,7 @@ from node.services.messaging import (
     Show,
     short,
 )
-from node.services.messaging.history import History, Row
+from node.services.messaging.history import BACKWARDS, History, Row
 from node.services.messaging.sending import status_of
 from node.units import when
 
@@ -39,7 +40,7 @@ async def inbox(task: Task, action: Inbox) -> Listing[Message]:
         rows = history.rows(
             f"{which} AND NOT void AND number > ? AND time >= ? {order}", after, _from(action.since)
         )
-        found = listing((_message(ctx, row) for row in rows), action.limit, reverse=newest)
+        found = listing((message(ctx, row) for row in rows), action.limit, reverse=newest)
         return found if found.items else None
 
     return await (task.until(look, action.wait) if action.wait else task.transact(look)) or Listing([])
@@ -49,33 +50,32 @@ def mark_read(ctx: Context, action: MarkRead) -> None:
     history = History(ctx)
     for message_id in action.ids:
         history.mark_read(history.find(message_id).event)
+    if action.who is not None:
+        for row in list(history.unread_in(ctx.directory.require(action.who))):
+            history.mark_read(row.event)
 
 
 def show(ctx: Context, action: Show) -> Message:
-    return _message(ctx, History(ctx).find(action.id))
+    return message(ctx, History(ctx).find(action.id))
 
 
 def log(ctx: Context, action: Log) -> Listing[Message]:
     history, party = History(ctx), ctx.directory.require(action.who)
-    order = "ORDER BY signed DESC, height DESC, event DESC"
     rows: Iterator[Row] = history.rows(
-        f"party = ? AND NOT void AND time >= ? {order}", party.id, _from(action.since)
+        f"party = ? AND NOT void AND time >= ? {BACKWARDS}", party.id, _from(action.since)
     )
     if action.grep:
-        sought = _fold(action.grep)
+        sought = fold(action.grep)
 
         def matches(row: Row) -> bool:
-            content = history.content(row.event)
-            return any(
-                sought in _fold(text) for text in (content.text or "", *(f.name for f in content.files))
-            )
+            return any(sought in fold(text) for text in searchable(history.content(row.event)))
 
         rows = filter(matches, rows)
-    return listing((_message(ctx, row) for row in rows), action.limit, reverse=True)
+    return listing((message(ctx, row) for row in rows), action.limit, reverse=True)
 
 
 def count(ctx: Context, action: CountMessages) -> Counts:
-    (unread,) = ctx.db.execute("SELECT count(*) FROM messages WHERE unread AND NOT void").fetchone()
+    unread = History(ctx).unread()
     undelivered = {delivery.letter for delivery in ctx.outbox.unreceipted() if delivery.due is not None}
     forks = {fork.one.key: fork for fork in ctx.dag.forks()}
     return Counts(
@@ -111,7 +111,7 @@ async def forget(task: Task, action: Forget) -> Forgotten:
     return forgotten
 
 
-def _message(ctx: Context, row: Row) -> Message:
+def message(ctx: Context, row: Row) -> Message:
     content, party = History(ctx).content(row.event), ctx.directory[row.party]
     author = ctx.me if row.author is None else ctx.directory[row.author]
     status, reason = status_of(ctx, row.event) if row.author is None else ("received", None)
@@ -140,5 +140,9 @@ def _from(since: Moment | None) -> float:
     return since.timestamp() if since else 0
 
 
-def _fold(text: str) -> str:
+def searchable(content: Content) -> list[str]:
+    return [content.text or "", *(file.name for file in content.files)]
+
+
+def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()

@@ -31,4 +31,17 @@ SCHEMA = (
     CREATE INDEX messages_by_short ON messages (short);
     CREATE INDEX messages_unread ON messages (number) WHERE unread;
     """,
+    """
+    CREATE INDEX messages_unread_in_order ON messages (party, signed, height, event) WHERE unread AND NOT void;
+    CREATE TABLE unread_counts (party INTEGER PRIMARY KEY, count INTEGER NOT NULL);
+    INSERT INTO unread_counts SELECT party, count(*) FROM messages WHERE unread AND NOT void GROUP BY party;
+    CREATE TRIGGER unread_added AFTER INSERT ON messages WHEN new.unread AND NOT new.void BEGIN
+        INSERT INTO unread_counts VALUES (new.party, 1) ON CONFLICT DO UPDATE SET count = count + 1;
+    END;
+    CREATE TRIGGER unread_changed AFTER UPDATE OF unread, void ON messages BEGIN
+        INSERT INTO unread_counts
+        VALUES (new.party, (new.unread AND NOT new.void) - (old.unread AND NOT old.void))
+        ON CONFLICT DO UPDATE SET count = count + excluded.count;
+    END;
+    """,
 )
