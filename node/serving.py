@@ -14,16 +14,17 @@ from node.services.home import Identify, Identity
 
 @contextlib.asynccontextmanager
 async def serving(home: Home) -> AsyncIterator[Identity]:
+    async with served(home) as node:
+        yield await node.dispatch(OWNER, Identify())
+
+
+@contextlib.asynccontextmanager
+async def served(home: Home) -> AsyncIterator[Node]:
     await linking.require(home)
     memory.reuse_buffers()
     with home.try_lock("serve") as alone:
         if not alone:
             hint = "Commands already go to it. Stop it before you start another."
             raise HomeTrouble(f"Another `serve` is running for {home.folder}.", hint, code="already_serving")
-        async with Node.open(home) as node:
-            identity = await node.dispatch(OWNER, Identify())
-            async with (
-                online(node),
-                control.listening(home, node.answer),
-            ):
-                yield identity
+        async with Node.open(home) as node, online(node), control.listening(home, node.answer):
+            yield node

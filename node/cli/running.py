@@ -53,7 +53,10 @@ def _synced(synced: Synced) -> Iterator[str]:
 
 @click.command(cls=shell.Command)
 @click.option("--install", is_flag=True, help="Write a user service that runs it, and say how to start that.")
-def serve(install: bool) -> None:
+@click.option(
+    "--web", is_flag=False, flag_value="127.0.0.1:7480", metavar="[HOST:PORT]", help="Serve the page."
+)
+def serve(install: bool, web: str | None) -> None:
     """Stay online: take mail as it comes, and keep sending. Other commands go through it while it runs."""
     if install:
         from node.cli import installing
@@ -69,6 +72,16 @@ def serve(install: bool) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        if web:
+            from node.web import serving as page
+            from node.web.site import Site
+
+            async with page.serving(session.home(), Site.parse(web)) as (me, url):
+                shell.emit(
+                    {"status": "ready", "did": me.did, "name": me.name, "url": url}, lambda _: [url, "ready"]
+                )
+                await stop.wait()
+            return
         async with serving(session.home()) as me:
             shell.emit({"status": "ready", "did": me.did, "name": me.name}, lambda _: "ready")
             await stop.wait()

@@ -1,0 +1,73 @@
+"""The routes that answer JSON with JSON."""
+
+import asyncio
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from node.catalogue import Catalogue, guess
+from node.errors import BadInput, NotFound
+from node.services.web import RevokeTokens
+from node.web.callers import CALLER
+from node.web.replies import Refused, arguments, reply
+
+MAX_UNDER_WAY = 256  # actions, for each principal
+MAX_QR = 2_953  # bytes, which is all that the largest code holds
+
+
+class Session(Struct):
+    state: Literal["new", "locked", "ready"]
+    principal: str
+    token: str  # its id
+
+
+class QrText(Struct, forbid_unknown_fields=True):
+    text: Annotated[str, Meta(min_length=1, max_length=MAX_QR)]
+
+
+class QrCode(Struct):
+    rows: list[str]  # "1" for a dark module; without the quiet zone
+
+
+class Actions:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._under_way = Counter[str]()
+
+    async def call(self, request: web.Request) -> web.Response:
+        caller, name = request[CALLER], request.match_info["action"]
+        if not (entry := self._catalogue.get(name)):
+            hint = f"{guess(name, self._catalogue)}/api/v1/openapi.json lists them."
+            raise NotFound(f"There is no action {name[:80]!r}.", hint, code="unknown_action")
+        if self._under_way[who := caller.principal.name] >= MAX_UNDER_WAY:
+            message = f"{who} has {MAX_UNDER_WAY} actions under way already."
+            raise Refused(429, "slow_down", message, "Wait for some to end.", Retry_After="1")
+        self._under_way[who] += 1
+        try:
+            return reply(await caller.call(entry.action(await arguments(request, dict[str, Any]))))
+        finally:
+            self._under_way[who] -= 1
+
+
+async def session(request: web.Request) -> web.Response:
+    caller = request[CALLER]
+    door = caller.door
+    state: Any = "ready" if door.node else "locked" if door.home.exists() else "new"
+    return reply(Session(state, caller.principal.name, caller.id))
+
+
+async def sign_out(request: web.Request) -> web.Response:
+    await request[CALLER].call(RevokeTokens(request[CALLER].id))
+    return reply(None)
+
+
+async def qr(request: web.Request) -> web.Response:
+    import segno
+
+    text = (await arguments(request, QrText, 1 << 16)).text.encode()
+    if len(text) > MAX_QR:
+        raise BadInput(f"A QR code holds at most {MAX_QR:,} bytes.", "Pass it on as text.", code="too_large")
+    code = await asyncio.to_thread(segno.make_qr, text, "L", mode="byte")
+    return reply(QrCode(["".join(map(str, row)) for row in code.matrix]))
