@@ -11,7 +11,7 @@ const AT_A_GLANCE = 8;
  * @param {{name?: string, multiple?: boolean, except?: string[], required?: boolean}} [options]
  */
 export async function personPicker(label, { name = "who", multiple = false, except = [], required = true } = {}) {
-  const people = (await contacts()).filter((each) => each.state === "accepted" && !except.includes(each.did));
+  const people = (await contacts()).filter((each) => each.state === "contact" && !except.includes(each.did));
   const choices = people.map((each) =>
     check(text(each.name), { name, value: each.did, type: multiple ? "checkbox" : "radio", required: required && !multiple }),
   );
@@ -32,6 +32,6 @@ export async function personPicker(label, { name = "who", multiple = false, exce
 
 /** @returns {Promise<any[]>} Everyone in the contact book, by name. */
 export async function contacts() {
-  const everyone = await call("contact.list", { limit: 10_000 });
-  return everyone.sort((/** @type {any} */ a, /** @type {any} */ b) => a.name.localeCompare(b.name));
+  const { items } = await call("contact.list", {});
+  return items.sort((/** @type {any} */ a, /** @type {any} */ b) => a.name.localeCompare(b.name));
 }
