@@ -48,13 +48,13 @@ class Entry:
     @cached_property
     def schema(self) -> Schema:
         """The JSON Schema of its arguments."""
-        whole = _schema(self._declared.arguments)
+        whole = schema_of(self._declared.arguments)
         whole.pop("description", None)
         return whole | {"additionalProperties": False}
 
     @cached_property
     def result_schema(self) -> Schema:
-        return _schema(self._declared.result)
+        return schema_of(self._declared.result)
 
     def action(self, named: Mapping[str, Any], ordered: Sequence[Any] = ()) -> Action[Any]:
         """Check arguments against the declaration. Those that are `ordered` fill the first parameters."""
@@ -152,7 +152,7 @@ def _prepared(value: Any, kind: types.Type) -> Any:
     return value
 
 
-def _schema(kind: Any) -> Schema:
+def schema_of(kind: Any) -> Schema:
     """With its definitions written out in place, since many clients of models cannot follow a `$ref`."""
     whole = msgspec.json.schema(kind)
     defined = whole.pop("$defs", {})

@@ -67,7 +67,8 @@ COMMANDS = {
     },
     "Your node": {
         "sync": ("running", "Send what waits, fetch what has come, and exit."),
-        "serve": ("running", "Stay online."),
+        "serve": ("running", "Stay online; with --web, serve the page too."),
+        "web": ("web", "Get a link to the page, or a token for the HTTP API."),
         "status": ("running", "Show the state of this node."),
         "doctor": ("doctor", "Check this node, and say what to do about each fault."),
         "mend": ("doctor", "Give a copied or restored home a device key of its own."),

@@ -14,6 +14,7 @@ from dag import files
 from node import home_key
 from node.errors import BadInput, file_trouble
 from node.home import Home
+from node.web.site import Site
 
 _UNIT = """\
 [Unit]
@@ -34,16 +35,21 @@ class Installed(Struct):
     start: str  # the command that starts it, now and at each login
 
 
-def install(home: Home) -> Installed:
+def install(home: Home, site: Site | None = None) -> Installed:
+    """With a `site` it serves the page too, at which a passphrase can be given."""
     home.require()
+    if site and not site.port:
+        raise BadInput("A service's page needs a port that stays the same.", "Give --web one that is not 0.")
     variables = {}
     if home_key.is_protected(home):
-        if not (path := os.environ.get("PASSEPARTOUT_PASSPHRASE_FILE")):
+        if path := os.environ.get("PASSEPARTOUT_PASSPHRASE_FILE"):
+            variables["PASSEPARTOUT_PASSPHRASE_FILE"] = str(Path(path).absolute())
+        elif not site:
             hint = "Set PASSEPARTOUT_PASSPHRASE_FILE to a file that holds it, and run this again."
             raise BadInput("A service cannot ask for this home's passphrase.", hint)
-        variables["PASSEPARTOUT_PASSPHRASE_FILE"] = str(Path(path).absolute())
     name = f"passepartout-{hashlib.sha256(os.fsencode(home.folder)).hexdigest()[:8]}"
     command = [sys.executable, "-m", "node", "--home", str(home.folder), "serve"]
+    command += [*site.options, "--no-link"] if site else []
     file, text, start = (_launchd if sys.platform == "darwin" else _systemd)(name, command, variables)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,7 @@ from node.services.messaging import SyncWith
 from node.services.mirror import MirrorStatus
 from node.services.post import Synced
 from node.services.transfer import CollectGarbage
+from node.web.site import DEFAULT_SITE, Site
 
 
 @click.command(cls=shell.Command)
@@ -54,16 +55,30 @@ def _synced(synced: Synced) -> Iterator[str]:
 @click.command(cls=shell.Command)
 @click.option("--install", is_flag=True, help="Write a user service that runs it, and say how to start that.")
 @click.option(
-    "--web", is_flag=False, flag_value="127.0.0.1:7480", metavar="[HOST:PORT]", help="Serve the page."
+    "--web",
+    is_flag=False,
+    flag_value=DEFAULT_SITE,
+    metavar="[HOST:PORT]",
+    help=f"Also serve the page and the HTTP API, and print a link to it [{DEFAULT_SITE}].",
 )
-def serve(install: bool, web: str | None) -> None:
-    """Stay online: take mail as it comes, and keep sending. Other commands go through it while it runs."""
+@click.option("--web-origin", metavar="URL", help="Where browsers reach the page, if through a TLS proxy.")
+@click.option(
+    "--no-link", is_flag=True, help="Keep the link out of the output. `passepartout web` gives one."
+)
+def serve(install: bool, web: str | None, web_origin: str | None, no_link: bool) -> None:
+    """Stay online: take mail as it comes, and keep sending. Other commands go through it while it runs.
+
+    With --web it needs no home yet: the page makes one, recovers one, or unlocks one.
+    """
+    if web is None and (web_origin or no_link):
+        raise click.UsageError("--web-origin and --no-link go with --web.")
+    site = None if web is None else Site.parse(web, web_origin)
     if install:
         from node.cli import installing
 
-        shell.emit(
-            installing.install(session.home()), lambda made: [f"Wrote {made.file}", f"Next: {made.start}"]
-        )
+        steps = ["Then: passepartout web --open"] * bool(site)
+        made = installing.install(session.home(), site)
+        shell.emit(made, lambda _: [f"Wrote {made.file}", f"Next: {made.start}", *steps])
         return
     from node.serving import serving
 
@@ -72,15 +87,10 @@ def serve(install: bool, web: str | None) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        if web:
-            from node.web import serving as page
-            from node.web.site import Site
+        if site:
+            from node.cli.web import serve_page
 
-            async with page.serving(session.home(), Site.parse(web)) as (me, url):
-                shell.emit(
-                    {"status": "ready", "did": me.did, "name": me.name, "url": url}, lambda _: [url, "ready"]
-                )
-                await stop.wait()
+            await serve_page(site, stop, link=not no_link)
             return
         async with serving(session.home()) as me:
             shell.emit({"status": "ready", "did": me.did, "name": me.name}, lambda _: "ready")

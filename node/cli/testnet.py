@@ -57,6 +57,7 @@ def testnet(ctx: click.Context, /) -> None:
     "--relays", type=click.IntRange(1, plan.MAX_RELAYS), metavar="N", help=f"How many relays [{plan.RELAYS}]."
 )
 @click.option("--echo-bot", is_flag=True, help="Add a node, `echo`, that sends everything back.")
+@click.option("--web", is_flag=True, help="Serve each node's page too, on loopback, and print their links.")
 @click.option("--host", metavar="ADDRESS", help="This machine's address, for other machines [127.0.0.1].")
 @click.option(
     "--port",
@@ -70,6 +71,7 @@ def up(
     nodes: int | None,
     relays: int | None,
     echo_bot: bool,
+    web: bool,
     host: str | None,
     port: int | None,
     allowed: Sequence[str],
@@ -82,7 +84,7 @@ def up(
     if shell.interactive():
         shell.note("Starting...")
     with _using(folder):
-        network = lifecycle.up(folder, plan.Wishes(nodes, relays, host, port, echo_bot), allowed)
+        network = lifecycle.up(folder, plan.Wishes(nodes, relays, host, port, echo_bot, web), allowed)
     shell.emit(network, _network)
 
 
@@ -92,6 +94,9 @@ def _network(network: lifecycle.Testnet) -> Iterator[str]:
     yield from shell.table([(relay.name, relay.url) for relay in network.relays])
     yield ""
     yield from shell.table([(n.name, relay_at.get(n.relay, n.relay), n.did) for n in network.nodes])
+    if pages := [(node.name, node.web) for node in network.nodes if node.web]:
+        yield "\nTheir pages:"
+        yield from shell.table(pages)
     target = plan.ECHO if plan.ECHO in names else names[min(1, len(names) - 1)]
     invitation = Path(network.nodes[names.index(target)].home, people.INVITATION)
     yield f"\nYour own agent can answer the invitation in {_typed(invitation)}"

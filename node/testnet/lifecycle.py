@@ -11,9 +11,11 @@ from pathlib import Path
 import msgspec
 
 from dag import files
-from node.errors import BadInput, HomeTrouble, Unreachable
+from node.client import Client
+from node.errors import BadInput, HomeTrouble, NotFound, Unreachable
+from node.services.web import MakeLink
 from node.testnet import people, processes, shell_file
-from node.testnet.plan import ECHO, FILE, FOLDERS, SHELL_FILE, Plan, Wishes, checked_host, is_free
+from node.testnet.plan import ECHO, FILE, FOLDERS, LOOPBACK, SHELL_FILE, Plan, Wishes, checked_host, is_free
 from node.testnet.processes import PROGRAM, PYTHON, Process
 from relay import client, transport
 
@@ -55,7 +57,17 @@ def up(folder: Path, wishes: Wishes, allowed_hosts: Sequence[str] = ()) -> Testn
         relays = asyncio.run(_describe(urls))
         relays_of = people.spread(plan.people(), list(urls.values()))
         nodes = asyncio.run(people.populate(folder / "nodes", relays_of, hosts))
-        start([Process(folder, n.name, [*PROGRAM, "serve", "--json", "--home", n.home]) for n in nodes])
+        page = ["--web", f"{LOOPBACK}:0", "--no-link"] * plan.web
+        serves = [
+            Process(folder, n.name, [*PROGRAM, "serve", "--json", *page, "--home", n.home]) for n in nodes
+        ]
+        for node, serve in zip(nodes, serves, strict=True):
+            if plan.web and serve.is_running():
+                node.web = asyncio.run(_link(node))
+                processes.stop([] if node.web else [serve])  # it was started before pages were wished for
+        start(serves)
+        for node in nodes if plan.web else ():
+            node.web = node.web or asyncio.run(_link(node))
         if plan.echo_bot:
             start([Process(folder, BOT, [*PYTHON, "-m", "node.testnet.echo", folder / "nodes" / ECHO])])
         files.replace(folder / SHELL_FILE, shell_file.text(folder, plan).encode(errors="surrogateescape"))
@@ -120,6 +132,14 @@ async def _describe(urls: dict[str, str]) -> list[Relay]:
             raise Unreachable(f"{name} does not answer: {error}.", hint) from None
         relays.append(Relay(name, url, about.did, about.notary_key))
     return relays
+
+
+async def _link(person: people.Person) -> str | None:
+    async with Client.open(person.home) as theirs:
+        try:
+            return (await theirs.call(MakeLink())).url
+        except NotFound:
+            return None
 
 
 def _remove(folder: Path) -> None:

@@ -24,13 +24,14 @@ ROUNDS = 20  # of fetching mail, for everyone to hear of everyone
 _LOCAL_HOSTS = re.compile(rb"^\*+ Local hosts\s+:PROPERTIES:\s+:HOSTS:([^\r\n]*)", re.MULTILINE)
 
 
-class Person(msgspec.Struct):
+class Person(msgspec.Struct, omit_defaults=True):
     name: str
     home: str
     did: str
     address: str  # the DID that a DIDComm agent writes to
     relay: str
     invitation: str
+    web: str | None = None  # a link to their page
 
 
 def spread(names: Sequence[str], relays: Sequence[str]) -> dict[str, list[str]]:

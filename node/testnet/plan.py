@@ -45,6 +45,7 @@ class Wishes(NamedTuple):
     host: str | None = None
     port: int | None = None
     echo_bot: bool = False
+    web: bool = False
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -53,6 +54,7 @@ class Plan(msgspec.Struct, frozen=True):
     ports: Annotated[list[_Port], msgspec.Meta(min_length=1, max_length=MAX_RELAYS)]  # one for each relay
     nodes: Annotated[int, msgspec.Meta(ge=1, le=MAX_NODES)]
     echo_bot: bool
+    web: bool = False
 
     @classmethod
     def new(cls, wishes: Wishes) -> Self:
@@ -62,7 +64,7 @@ class Plan(msgspec.Struct, frozen=True):
         ports = list(range(wishes.port, wishes.port + count)) if wishes.port else free_ports(host, count)
         if taken := [port for port in ports if not is_free(host, port)]:
             raise BadInput(f"Port {taken[0]} is in use.", "Give another --port, or none.", code="port_in_use")
-        return cls(1, host, ports, wishes.nodes or NODES, wishes.echo_bot)
+        return cls(1, host, ports, wishes.nodes or NODES, wishes.echo_bot, wishes.web)
 
     def grown(self, wishes: Wishes) -> Self:
         """People can be added. The relays are fixed, because everyone's address names them."""
@@ -77,7 +79,10 @@ class Plan(msgspec.Struct, frozen=True):
             if wished and wished != fixed:
                 raise BadInput(f"That testnet was made with {option} {fixed}, which cannot change.", hint)
         return msgspec.structs.replace(
-            self, nodes=wishes.nodes or self.nodes, echo_bot=wishes.echo_bot or self.echo_bot
+            self,
+            nodes=wishes.nodes or self.nodes,
+            echo_bot=wishes.echo_bot or self.echo_bot,
+            web=wishes.web or self.web,
         )
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from aiohttp import web
 from msgspec import Meta, Struct
@@ -10,15 +10,17 @@ from msgspec import Meta, Struct
 from node.catalogue import Catalogue, guess
 from node.errors import BadInput, NotFound
 from node.services.web import RevokeTokens
-from node.web.callers import CALLER
+from node.web.callers import CALLER, State
 from node.web.replies import Refused, arguments, reply
+
+ROOT = "/api/v1"
 
 MAX_UNDER_WAY = 256  # actions, for each principal
 MAX_QR = 2_953  # bytes, which is all that the largest code holds
 
 
 class Session(Struct):
-    state: Literal["new", "locked", "ready"]
+    state: State
     principal: str
     token: str  # its id
 
@@ -53,9 +55,7 @@ class Actions:
 
 async def session(request: web.Request) -> web.Response:
     caller = request[CALLER]
-    door = caller.door
-    state: Any = "ready" if door.node else "locked" if door.home.exists() else "new"
-    return reply(Session(state, caller.principal.name, caller.id))
+    return reply(Session(caller.door.state, caller.principal.name, caller.id))
 
 
 async def sign_out(request: web.Request) -> web.Response:

@@ -4,20 +4,24 @@ import contextlib
 import sqlite3
 import time
 from collections import deque
-from typing import NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Literal, NamedTuple, TypeVar
 
 from aiohttp import web
 
+from node import tokens
 from node.actions import Action
 from node.context import OWNER, SYSTEM, Principal
-from node.errors import NodeError
+from node.errors import HomeTrouble, NodeError
 from node.home import Home
 from node.runtime import Node
-from node.services.web import TouchToken, tokens
+from node.services.web import TouchToken
 from node.units import HOUR, MINUTE
 from node.web.replies import Refused
 
 R = TypeVar("R")
+Open = Callable[[Home], Awaitable[Node]]
+State = Literal["new", "locked", "ready"]
 
 MAX_WRONG = 30  # tokens, or passphrases, in a minute
 
@@ -47,6 +51,7 @@ class Door:
 
     def __init__(self, home: Home) -> None:
         self.home = home
+        self.state: State = "new"
         self.node: Node | None = None
         self.first: tokens.Row | None = None  # the link that was printed before the home was open
         self._db: sqlite3.Connection | None = None
@@ -55,6 +60,15 @@ class Door:
     def close(self) -> None:
         if self._db:
             self._db.close()
+
+    async def try_opening(self, open_home: Open) -> None:
+        """A home that is missing or locked is left for the page to deal with."""
+        try:
+            await open_home(self.home)
+        except HomeTrouble as error:
+            if error.code not in ("no_home", "locked"):
+                raise
+            self.state = "locked" if error.code == "locked" else "new"
 
     def find(self, token: str) -> tokens.Row | None:
         if self.first and self.first.is_for(token):
@@ -103,7 +117,10 @@ class Caller(NamedTuple):
 
     async def call(self, action: Action[R]) -> R:
         self.confirm()
-        return await self.node.dispatch(self.principal, action)
+        result = await self.node.dispatch(self.principal, action)
+        if action.declared.effect == "read":  # which may have waited long for something to tell
+            self.confirm()
+        return result
 
 
 CALLER = web.RequestKey("caller", Caller)

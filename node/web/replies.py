@@ -1,8 +1,7 @@
 """JSON in and out, and the status that each error gets."""
 
 import asyncio
-import re
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -18,7 +17,23 @@ STALL = 60.0  # seconds for which a body may stop coming
 
 # A peer or relay that does not answer is 424: this server has not failed, and a proxy must not think so.
 _STATUS = {NotFound: 404, BadInput: 400, Denied: 403, Unreachable: 424, HomeTrouble: 503}
-_STATUS_OF_CODE = {"too_large": 413, "disk_full": 507}
+_STATUS_OF_CODE = {"too_large": 413, "disk_full": 507, "wrong_passphrase": 403, "home_exists": 409}
+
+
+class Trouble(msgspec.Struct):
+    code: str
+    message: str
+    hint: str
+
+    @classmethod
+    def of(cls, error: NodeError) -> Self:
+        return cls(
+            error.code, *(text.encode(errors="replace").decode() for text in (error.message, error.hint))
+        )
+
+
+class Failure(msgspec.Struct):
+    error: Trouble
 
 
 class Refused(NodeError):
@@ -36,8 +51,7 @@ def reply(result: object, status: int = 200) -> web.Response:
 
 
 def failure(error: NodeError) -> web.Response:
-    message, hint = (text.encode(errors="replace") for text in (error.message, error.hint))
-    response = reply({"error": {"code": error.code, "message": message, "hint": hint}}, _status(error))
+    response = reply(Failure(Trouble.of(error)), _status(error))
     if isinstance(error, Refused):
         response.headers.update(error.headers)
     return response
@@ -80,19 +94,20 @@ async def arguments(request: web.Request, kind: type[T], limit: int = MAX_BODY) 
         hint = "Send less. A file of any size goes to /api/v1/uploads."
         raise BadInput(f"The request is larger than {units.show_size(limit)}.", hint, code="too_large")
     try:
-        data = msgspec.json.decode(body or b"{}")
-        _check_depth(data)
-        return msgspec.convert(data, kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        cause = re.sub(r"^maximum recursion.*", f"it is nested more than {MAX_DEPTH} deep", str(error))
-        raise BadInput(f"The request cannot be read: {cause[:200]}.", "Send one JSON object.") from None
+        if not _is_too_deep(data := msgspec.json.decode(body or b"{}")):
+            return msgspec.convert(data, kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise BadInput(f"The request cannot be read: {str(error)[:200]}.", "Send one JSON object.") from None
+    except RecursionError:
+        pass
+    raise BadInput(f"The request is nested more than {MAX_DEPTH} deep.", "Send something flatter.")
 
 
-def _check_depth(data: Any) -> None:
+def _is_too_deep(data: Any) -> bool:
     level = [data]
-    for _ in range(MAX_DEPTH + 1):
-        level = [each for each in level if isinstance(each, list | dict)]
-        if not level:
-            return
-        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
-    raise RecursionError("maximum recursion")
+    for _ in range(MAX_DEPTH):
+        containers = (each for each in level if isinstance(each, list | dict))
+        level = [
+            inner for each in containers for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+    return any(isinstance(each, list | dict) for each in level)

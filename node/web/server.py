@@ -1,6 +1,8 @@
 """The routes, and listening on them."""
 
+import asyncio
 import contextlib
+import logging
 import socket
 from collections.abc import AsyncIterator
 
@@ -9,33 +11,43 @@ from aiohttp.typedefs import Handler
 
 from node.catalogue import Catalogue
 from node.errors import BadInput
-from node.web import api, files, guards, static
+from node.web import api, files, guards, openapi, static
+from node.web.api import ROOT
 from node.web.callers import CALLER, Door
 from node.web.changes import Changes
+from node.web.replies import reply
+from node.web.setup import STEPS, Setup
 from node.web.site import Site
 
-API = "/api/v1"
+IDLE = 75.0  # seconds for which a connection may wait for its next request
+
+_silent = logging.Logger("aiohttp", logging.CRITICAL + 1)  # of a malformed request, it would quote the token
 
 
-def application(site: Site, door: Door, catalogue: Catalogue) -> web.Application:
+def application(site: Site, door: Door, setup: Setup, catalogue: Catalogue) -> web.Application:
     @web.middleware
     async def authenticated(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path.startswith("/api/"):
             request[CALLER] = await door.admit(request)
         return await handler(request)
 
+    async def description(request: web.Request) -> web.Response:
+        return reply(await asyncio.to_thread(openapi.describe, catalogue))
+
     downloads = files.Downloads()
     app = web.Application(middlewares=[guards.explained, guards.same_origin(site), authenticated])
     app.on_response_prepare.append(guards.add_headers)
     app.add_routes(
         [
-            web.post(API + "/actions/{action}", api.Actions(catalogue).call),
-            web.get(API + "/changes", Changes().stream, allow_head=False),
-            web.get(API + "/session", api.session),
-            web.delete(API + "/session", api.sign_out),
-            web.post(API + "/qr", api.qr),
-            web.post(API + "/uploads", files.upload),
-            web.post(API + "/downloads", downloads.issue),
+            web.post(ROOT + "/actions/{action}", api.Actions(catalogue).call),
+            web.get(ROOT + "/changes", Changes().stream, allow_head=False),
+            web.get(ROOT + "/session", api.session),
+            web.delete(ROOT + "/session", api.sign_out),
+            web.post(ROOT + "/setup/{step:" + "|".join(STEPS) + "}", setup.ask),
+            web.get(ROOT + "/openapi.json", description),
+            web.post(ROOT + "/qr", api.qr),
+            web.post(ROOT + "/uploads", files.upload),
+            web.post(ROOT + "/downloads", downloads.issue),
             web.get("/downloads/{ticket}", downloads.send, allow_head=False),
             web.get("/{file:(?!api/|downloads/).*}", static.file),
         ]
@@ -44,13 +56,15 @@ def application(site: Site, door: Door, catalogue: Catalogue) -> web.Application
 
 
 @contextlib.asynccontextmanager
-async def listening(site: Site, door: Door, catalogue: Catalogue) -> AsyncIterator[Site]:
+async def listening(site: Site, door: Door, setup: Setup, catalogue: Catalogue) -> AsyncIterator[Site]:
     """Serve until the block ends. It is given the site with its real port. A caller who hangs up cancels their work."""
     with _bound(site) as listener:
         site = site._replace(port=listener.getsockname()[1])
         runner = web.AppRunner(
-            application(site, door, catalogue),
+            application(site, door, setup, catalogue),
             access_log=None,
+            logger=_silent,
+            keepalive_timeout=IDLE,
             handler_cancellation=True,
             auto_decompress=False,
             shutdown_timeout=0.1,

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from node.errors import BadInput
 
-DEFAULT = "127.0.0.1:7480"
+DEFAULT_SITE = "127.0.0.1:7480"
 
 _LISTEN = re.compile(r"(?:(?:\[(?P<six>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]*)):)?(?P<port>\d{1,5})", re.ASCII)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -23,7 +23,9 @@ class Site(NamedTuple):
     def parse(cls, listen: str, public: str | None = None) -> Self:
         """`listen` is HOST:PORT, or a port on loopback."""
         if not (found := _LISTEN.fullmatch(listen)) or int(found["port"]) > 65_535:
-            raise BadInput(f"{listen[:80]!r} is not a place to listen.", f"Give HOST:PORT, like {DEFAULT}.")
+            raise BadInput(
+                f"{listen[:80]!r} is not a place to listen.", f"Give HOST:PORT, like {DEFAULT_SITE}."
+            )
         host = (found["six"] or found["host"] or _LOOPBACK[0]).lower()
         site = cls(host, int(found["port"]), _public(public) if public else None)
         if site._is_everywhere and not public:
@@ -43,6 +45,12 @@ class Site(NamedTuple):
         return frozenset(
             {self.origin, *(_origin("http", host, self.port) for host in hosts - {"0.0.0.0", "::"})}
         )
+
+    @property
+    def options(self) -> list[str]:
+        """Those that make `serve` use it."""
+        listen = f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return ["--web", listen, *(["--web-origin", self.public] if self.public else [])]
 
     @property
     def warning(self) -> str | None:

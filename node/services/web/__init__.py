@@ -1,11 +1,14 @@
 """Who may use the page and the HTTP API (`node/web`). Tokens belong to one device: none is synced or mirrored."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from node.actions import Action, Limit, Listing, Moment, Service
+
+if TYPE_CHECKING:
+    from node.runtime import Node
 
 SCHEMA = [
     """
@@ -15,6 +18,16 @@ SCHEMA = [
 ]
 
 service = Service("web", __name__, SCHEMA)
+
+
+class Page:
+    """A node's resource: where this process serves the page, if it does."""
+
+    def __init__(self, node: "Node") -> None:
+        self.origin: str | None = None
+
+    async def close(self) -> None:
+        self.origin = None
 
 
 class Token(Struct):
@@ -75,7 +88,7 @@ class AdoptToken(Action[None]):
 
     PLUMBING = True
 
-    token: Annotated[str, Meta(pattern=r"^ppt1_[0-9a-f]{8}_[0-9a-f]{64}$")]
+    token: str
 
 
 @service.action("web.token.touch", "upkeep", "handlers:touch")

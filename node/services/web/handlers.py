@@ -1,8 +1,8 @@
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
+from node import tokens
 from node.actions import Listing, listing
 from node.context import Context, Principal, Task
 from node.errors import BadInput, NotFound
@@ -13,28 +13,16 @@ from node.services.web import (
     ListTokens,
     MakeLink,
     NewToken,
+    Page,
     RevokeTokens,
     Token,
     TouchToken,
     Watch,
-    tokens,
 )
-from node.services.web.tokens import Row
-
-if TYPE_CHECKING:
-    from node.runtime import Node
+from node.tokens import Row
+from node.units import DAY
 
 MAX_TOKENS = 1_000
-
-
-class Page:
-    """Where this process serves the page, if it does."""
-
-    def __init__(self, node: "Node") -> None:
-        self.origin: str | None = None
-
-    async def close(self) -> None:
-        self.origin = None
 
 
 async def link(task: Task, action: MakeLink) -> Link:
@@ -43,10 +31,12 @@ async def link(task: Task, action: MakeLink) -> Link:
         raise NotFound("The page is not being served.", hint, code="not_serving")
     token = tokens.generate(task.node.world.random)
     row = await task.transact(lambda ctx: _keep(ctx, token, None, ctx.now + tokens.UNOPENED))
-    return Link(row.id, f"{origin}/#token={token}")
+    return Link(row.id, tokens.link(origin, token))
 
 
 def adopt(ctx: Context, action: AdoptToken) -> None:
+    if not tokens.FORM.fullmatch(action.token):
+        raise BadInput("That is not a token.", "`passepartout web` makes a link.")
     _keep(ctx, action.token, None, ctx.now + tokens.UNOPENED)
 
 
@@ -55,7 +45,7 @@ def add(ctx: Context, action: AddToken) -> NewToken:
     if action.forever and action.expires:
         raise BadInput("A token cannot both expire and last for ever.", "Choose one.")
     expires = action.expires.timestamp() if action.expires else ctx.now + tokens.LIFETIME
-    if not ctx.now < expires < ctx.now + 100 * 365 * 86_400:
+    if not ctx.now < expires < ctx.now + 100 * 365 * DAY:
         raise BadInput("A token must expire in the next hundred years.", "Give a time to come, like 30d.")
     token = tokens.generate(ctx.random)
     shown = _shown(_keep(ctx, token, agent, None if action.forever else expires))
