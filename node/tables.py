@@ -122,12 +122,12 @@ def below(header: Row, rows: Iterable[Row]) -> Iterator[Row]:
 def people(data: bytes) -> list[Person]:
     """A member list: a column of names, or of first and last names. No two people have the same name."""
     rows = read(data)
-    headed = [row for row in rows[:MAX_ABOVE] if _name_columns(row)]
+    headed = [row for row in rows[:MAX_ABOVE] if name_columns(row)]
     if not headed:
         hint = 'Put the heading "Name" above the names, or "First name" and "Last name".'
         raise BadInput("The list has no column of names that can be recognized.", hint)
     header = max(headed, key=lambda row: (sum(map(bool, row.cells)), "name" in map(key, row.cells)))
-    names, email = _name_columns(header), _column(header, _EMAIL)
+    names, email = name_columns(header), _column(header, _EMAIL)
     found: dict[str, Person] = {}
     for row in below(header, rows):
         if not (name := " ".join(" ".join(map(row.cell, names)).split())):
@@ -143,7 +143,7 @@ def people(data: bytes) -> list[Person]:
     return [*found.values()]
 
 
-def _name_columns(header: Row) -> list[int]:
+def name_columns(header: Row) -> list[int]:
     """Beside a first name, a plain "Name" is the surname; and beside a surname, the first name."""
     whole, first, last = (_column(header, headings) for headings in (_NAME, _FIRST, _LAST))
     if whole is not None and key(header.cells[whole]) == "name" and (first is None) != (last is None):

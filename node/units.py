@@ -69,3 +69,11 @@ def show_duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def show_moment(moment: datetime) -> str:
+    """In the local time zone."""
+    try:
+        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    except (OverflowError, ValueError):  # someone else's clock, at the end of time
+        return f"{moment:%Y-%m-%d %H:%M}"

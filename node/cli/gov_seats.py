@@ -13,18 +13,10 @@ from node import names, tables, units
 from node.cli import gov_session, session, shell
 from node.cli.gov_session import command
 from node.errors import BadInput, file_trouble
-from node.services.voting import Admit, Guest, InviteMembers, ListSeats, RevokeSeat, Seat
+from node.services.voting import Admit, Guest, InviteMembers, ListSeats, RevokeSeat, Seat, rosters
 
-MAX_LIST = 32 << 20  # bytes, which leaves room for a list that has its links already
+MAX_LIST = rosters.MAX_LIST
 
-_ADDED = ("Invitation status", "Invitation expires", "Invitation link")  # the columns that we write
-_STATES = {
-    "invited": "invited",
-    "expired": "link expired",
-    "joining": "being admitted",
-    "member": "member",
-    "removed": "removed",
-}
 _HOW = "passepartout join 'LINK' --name 'THEIR NAME'"
 
 
@@ -64,10 +56,10 @@ def invite(
     if not output:
         shell.emit({"file": None, "seats": seats}, lambda _: _links(seats))
     elif str(output) == "-":
-        click.echo(_with_links(people, seats), nl=False)
+        click.echo(rosters.with_links(people, seats), nl=False)
     else:
         try:
-            files.replace(output, _with_links(people, seats), 0o600)
+            files.replace(output, rosters.with_links(people, seats), 0o600)
         except OSError as error:
             raise file_trouble(error, f"write {output}") from None
         shell.emit({"file": str(output), "seats": seats}, lambda _: _written(community, output, seats))
@@ -78,22 +70,12 @@ def _check_replaceable(output: Path) -> None:
         if not output.is_file() or not output.stat().st_size:
             return
         with output.open("rb") as file:
-            if _ADDED[-1].encode() in file.readline(1 << 16):
+            if rosters.ADDED[-1].encode() in file.readline(1 << 16):
                 return
     except OSError as error:
         raise file_trouble(error, f"write {output}") from None
     hint = "Choose another name: only a list of links is replaced."
     raise BadInput(f"{output} exists, and is not a list of links.", hint)
-
-
-def _with_links(people: list[tables.Person], seats: list[Seat]) -> bytes:
-    """The list's own columns, then ours. A link that is of no more use is left out."""
-    headings = [heading for heading in people[0].cells if heading not in _ADDED]
-    rows = [[*headings, *_ADDED]]
-    for person, seat in zip(people, seats, strict=True):
-        link = (session.local(seat.expires), seat.url) if seat.state == "invited" else ("", "")
-        rows.append([*(person.cells[heading] for heading in headings), _STATES[seat.state], *link])
-    return tables.write(rows)
 
 
 def _written(community: str, output: Path, seats: list[Seat]) -> Iterator[str]:
@@ -114,14 +96,14 @@ def _links(seats: list[Seat]) -> Iterator[str]:
                 "",
             )
         else:
-            yield f"{shell.one_line(seat.name)} needs no link: {_STATES[seat.state]}."
+            yield f"{shell.one_line(seat.name)} needs no link: {rosters.STATES[seat.state]}."
     if any(seat.state == "invited" for seat in seats):
         yield f"Whoever uses a link first takes that seat. They type: {_HOW}"
 
 
 def _summary(seats: list[Seat]) -> str:
     counts = Counter[str](seat.state for seat in seats)
-    parts = (f"{_STATES[state]}: {counts[state]:,}" for state in _STATES if counts[state])
+    parts = (f"{rosters.STATES[state]}: {counts[state]:,}" for state in rosters.STATES if counts[state])
     return f"{units.counted(len(seats), 'seat')} ({', '.join(parts)})"
 
 
@@ -143,7 +125,7 @@ def seats(community: str) -> None:
         if not found:
             yield f"You have invited nobody. Do that with `{command('invite', community)} --csv FILE -o FILE`."
             return
-        yield from shell.table([(_STATES[seat.state], seat.name, seat.key) for seat in found])
+        yield from shell.table([(rosters.STATES[seat.state], seat.name, seat.key) for seat in found])
         yield f"\n{_summary(found)}."
         if any(seat.state == "expired" for seat in found):
             yield "Invite them again to renew the links that have expired."

@@ -140,11 +140,7 @@ def read_sheet(path: str | Path) -> str:
     return read_text(path, MAX_SHEET)
 
 
-def local(moment: datetime) -> str:
-    try:
-        return f"{moment.astimezone():%Y-%m-%d %H:%M}"
-    except (OverflowError, ValueError):  # someone else's clock, at the end of time
-        return f"{moment:%Y-%m-%d %H:%M}"
+local = units.show_moment
 
 
 def claim_stdin() -> None:

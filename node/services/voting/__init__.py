@@ -29,7 +29,9 @@ from node.services.voting.reports import Outcome as Outcome
 from node.services.voting.reports import Person as Person
 from node.services.voting.reports import Proposal as Proposal
 from node.services.voting.reports import Remark as Remark
+from node.services.voting.reports import Roster as Roster
 from node.services.voting.reports import Seat as Seat
+from node.services.voting.reports import Stake as Stake
 from node.services.voting.schema import SCHEMA
 
 if TYPE_CHECKING:
@@ -125,6 +127,16 @@ class InviteMembers(Action[list[Seat]]):
     community: str
     guests: Annotated[list[Guest], Meta(max_length=10_000)]
     expires: Moment | None = None  # by default, in 30 days
+
+
+@service.action("gov.invite-list", "write", "rosters:invite")
+class InviteList(Action[Roster]):
+    """Invite everyone on a member list in CSV. With `bare`, a list of just names and addresses needs no headings."""
+
+    community: str
+    table: bytes
+    bare: bool = False
+    expires: Moment | None = None
 
 
 @service.action("gov.seats", "read", "seats:list_seats")
@@ -254,17 +266,29 @@ class ListDelegations(Action[list[Delegated]]):
     everyone: bool = False
 
 
+@service.action("gov.flow", "read", "flows:trace")
+class TraceFlow(Action[list[Stake]]):
+    """Show where every member's vote goes: on a proposal, in an area, or else in general."""
+
+    community: str
+    area: str | None = None
+    proposal: str | None = None
+
+
 @service.action("gov.vote", "write", "casting:vote")
 class Vote(Action[Cast]):
     """Vote, or change your vote, and wait a little for receipts. All members see it.
 
     Choices are `yes`, `no` or `abstain`; or options by number or name, best first, like `2 1=3`. Among
     options, `0` or `none` stands for the status quo, which otherwise comes after those named.
+    A program can give `grades` and no choices: one for each option, with the status quo at 0.
     """
 
     proposal: str
     choices: list[str]
     timeout: Span = 5
+    grades: list[int] | None = None
+    revision: int | None = None  # the one that was read: the vote is refused if it has been amended since
 
 
 @service.action("gov.result", "read", "counting:get_result")
@@ -297,6 +321,7 @@ class ReadNotices(Action[Listing[Notice]]):
     all: bool = False
     peek: bool = False
     limit: Limit | None = None
+    proposal: str | None = None  # only those about this one
 
 
 @service.action("gov.offers", "read", "offers:list_offers")

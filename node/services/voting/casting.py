@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from dag.cid import CID
-from governance import delegation, result
-from governance.events import MAX_REPLACED, Act, Ballot, Delegation
+from governance import result
+from governance.events import MAX_REPLACED, Act, Ballot, Delegation, Motion
 from governance.testimony import MAX_EACH
 from node.context import Context, Task
 from node.errors import BadInput, Denied
@@ -16,6 +16,7 @@ from node.services.voting import (
     Vote,
     choices,
     duties,
+    flows,
     terms,
     views,
 )
@@ -47,15 +48,21 @@ def _replacing(replica: Replica, earlier: Iterable[Act]) -> tuple[CID, ...]:
     return tuple(act.cid for act in earlier if act.event.key != replica.me.device)[-MAX_REPLACED:]
 
 
+def _grades(motion: Motion, action: Vote) -> tuple[int, ...]:
+    if action.revision not in (None, motion.revision):
+        raise BadInput("That proposal has been amended.", "Read it again, and then vote.", code="amended")
+    if action.grades is None:
+        return choices.grades(motion, action.choices)
+    if action.choices:
+        raise BadInput("A ballot has choices or grades, not both.", "Leave one out.", code="bad_choice")
+    return choices.checked(motion, action.grades)
+
+
 async def vote(task: Task, action: Vote) -> Cast:
     def sign(ctx: Context) -> CID:
         matter = Matter.require(ctx, action.proposal)
         _require_say(matter)
-        replica, grades, earlier = (
-            matter.replica,
-            choices.grades(matter.motion, action.choices),
-            matter.ballots(),
-        )
+        replica, grades, earlier = matter.replica, _grades(matter.motion, action), matter.ballots()
         match result.survivors([act for act in earlier if replica.vouches_for(act)]):
             case [Act(said=Ballot() as standing) as act] if standing.grades == grades:
                 return act.cid
@@ -86,9 +93,7 @@ async def delegate(task: Task, action: Delegate) -> Delegated:
                 "A delegation is for an area or a proposal, and names someone or is cleared.",
                 "Give one of each.",
             )
-        matter = None if action.proposal is None else Matter.require(ctx, action.proposal)
-        if matter and matter.replica.cid != replica.cid:
-            raise BadInput(f"That proposal belongs to {matter.replica.name}.", "Name that community.")
+        matter = flows.matter_of(replica, action.proposal)
         if matter:
             _require_say(matter, early=True)
         else:
@@ -111,7 +116,7 @@ async def delegate(task: Task, action: Delegate) -> Delegated:
         ]
         said = Delegation(trustee, *scope, action.clear, _replacing(replica, earlier))
         duties.say(replica, said)
-        shown = _shown(replica, replica.me.did, said, _in_force(replica))
+        shown = _shown(replica, replica.me.did, said, flows.in_force(replica))
         if matter and matter.ballots():
             shown.warnings.append("You have voted on it yourself, and that stands.")
         return shown
@@ -119,14 +124,6 @@ async def delegate(task: Task, action: Delegate) -> Delegated:
     delegated = await task.transact(sign)
     await duties.flush(task)
     return delegated
-
-
-def _in_force(replica: Replica) -> list[tuple[str, Delegation]]:
-    state = replica.state
-    found = result.in_force(replica.delegations())
-    rolls = (state.roll, *(each.roll for each in state.open))
-    areas = {None, *(area for roll in rolls for area in roll.rules.areas)}
-    return [(t, said) for t, said in found if said.proposal not in state.spent and said.area in areas]
 
 
 def _shown(
@@ -152,12 +149,9 @@ def _faults(replica: Replica, said: Delegation, every: list[tuple[str, Delegatio
         areas = [Matter(replica, said.proposal).motion.area]
     found: dict[str, str] = {}
     for area in areas if said.trustee else ():
-        edges = [
-            (t, d.scope, d.trustee)
-            for t, d in every
-            if d.area in (None, area) and d.proposal in (None, said.proposal)
-        ]
-        path = delegation.resolve(replica.state.concerned, edges, ()).path(replica.me.did)
+        path = flows.before_any_ballot(replica.state.concerned, every, area, said.proposal).path(
+            replica.me.did
+        )
         chain = " → ".join(replica.person(did).name for did in (*(hop.truster for hop in path.hops), path.at))
         where = f" in {area}" if area and not said.area else ""
         if path.hops and path.hops[0].scope == said.scope and path.end == "cycle":
@@ -172,7 +166,7 @@ def _faults(replica: Replica, said: Delegation, every: list[tuple[str, Delegatio
 def list_delegations(ctx: Context, action: ListDelegations) -> list[Delegated]:
     found = []
     for replica in Replica.all(ctx, action.community):
-        every = _in_force(replica)
+        every = flows.in_force(replica)
         shown = [
             _shown(replica, t, said, every)
             for t, said in every

@@ -7,6 +7,7 @@ from itertools import groupby
 from governance.events import Motion
 from node import names
 from node.errors import BadInput
+from node.units import counted
 
 _ANSWERS = {"yes": 1, "y": 1, "no": -1, "n": -1, "abstain": 0}
 _STATUS_QUO = ("0", "none", "status quo", "status-quo")
@@ -38,6 +39,18 @@ def grades(motion: Motion, typed: Sequence[str]) -> tuple[int, ...]:
     }
     rest = 0 if line is None else line - len(tiers)
     return tuple(level.get(place, rest) for place in range(len(motion.options)))
+
+
+def checked(motion: Motion, given: Sequence[int]) -> tuple[int, ...]:
+    """Grades that were given as numbers: only such as words could have given."""
+    count = len(motion.choices)
+    if motion.method == "approval":
+        sound, rule = set(given) <= {0, 1} or set(given) == {-1}, "Each is 1 or 0; or all are -1, for none."
+    else:
+        sound, rule = all(abs(grade) <= count for grade in given), f"Each is from -{count} to {count}."
+    if len(given) != count or not sound:
+        raise BadInput(f"That ballot needs {counted(count, 'grade')}.", rule, code="bad_choice")
+    return tuple(given)
 
 
 def _places(motion: Motion, word: str) -> list[int]:

@@ -11,18 +11,23 @@ from node.units import when
 
 
 def read(ctx: Context, action: ReadNotices) -> Listing[Notice]:
-    found = listing(_notices(ctx, action.all), action.limit, reverse=action.all)
+    about = None
+    if action.proposal is not None:
+        from node.services.voting.docket import Matter
+
+        about = Matter.require(ctx, action.proposal).cid.raw
+    found = listing(_notices(ctx, action.all, about), action.limit, reverse=action.all)
     if not action.peek:
         query = "UPDATE notices SET told = 1 WHERE id = ? AND NOT told"
         ctx.db.executemany(query, [(notice.id,) for notice in found.items])
     return found
 
 
-def _notices(ctx: Context, every: bool) -> Iterator[Notice]:
+def _notices(ctx: Context, every: bool, only: bytes | None) -> Iterator[Notice]:
     """All of them come newest first, so that a limit keeps the newest."""
     query = """SELECT id, community, proposal, kind, time, text FROM notices
-               WHERE ?1 OR NOT told ORDER BY iif(?1, -id, id)"""
-    if not (rows := ctx.db.execute(query, (every,)).fetchall()):
+               WHERE (?1 OR NOT told) AND (?2 IS NULL OR proposal = ?2) ORDER BY iif(?1, -id, id)"""
+    if not (rows := ctx.db.execute(query, (every, only)).fetchall()):
         return
     from node.services.voting.replica import Replica
 

@@ -46,6 +46,8 @@ class Community(Struct):
     admission: str  # "founder" or "vote"
     checkpoint: int
     warnings: list[str]  # how the witnesses could stall it
+    me: str = ""  # our DID
+    may_admit: bool = False  # we can invite people without a further vote
 
 
 class Seat(Struct):
@@ -55,6 +57,11 @@ class Seat(Struct):
     url: str
     expires: datetime
     did: str | None
+
+
+class Roster(Struct):
+    seats: list[Seat]  # in the order of the list
+    table: bytes  # the list again as CSV, with each person's link
 
 
 class Attachment(Struct):
@@ -103,6 +110,7 @@ class Cast(Struct):
     status: Literal["queued", "relayed", "receipted", "counted", "uncounted"]
     receipts: int
     needed: int
+    grades: list[int] = []  # one for each option: higher is better, and the status quo is 0
 
 
 class Details(Proposal):
@@ -162,6 +170,16 @@ class Explanation(Struct):
     carried: list[Person]  # whose weight the member's own ballot carries
     why: dict[str, Any]
     reasons: list[str]  # `why`, in sentences
+
+
+class Stake(Person):
+    """One member's vote, and the votes that come to them."""
+
+    weight: int  # their own and all that reach them; in a cycle, all that go round it
+    trustee: str | None  # the DID that it goes on to
+    scope: Scope | None  # of the delegation or block that holds; None if they voted, or have neither
+    end: str  # why its path ends, as in an explanation
+    choice: str | None  # the ballot that it reaches, in words
 
 
 class Notice(Struct):

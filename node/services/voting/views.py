@@ -28,6 +28,8 @@ def community(replica: Replica) -> Community:
         admission=rules.admission,
         checkpoint=state.number,
         warnings=terms.stalls(replica),
+        me=replica.me.did,
+        may_admit=replica.standing == "member" and not replica.gone and replica.room_for(replica.me.did) != 0,
     )
 
 
@@ -85,7 +87,9 @@ def cast(matter: Matter, ballot: Act) -> Cast:
         status = "receipted"
     else:
         status = "relayed" if len(witnesses) - len(held_up) >= needed else "queued"
-    return Cast(str(ballot.cid), str(matter.cid), _choice(matter, ballot), status, len(given), needed)
+    assert isinstance(ballot.said, Ballot)
+    choice, grades = _choice(matter, ballot), list(ballot.said.grades)
+    return Cast(str(ballot.cid), str(matter.cid), choice, status, len(given), needed, grades)
 
 
 def remark(replica: Replica, act: Act) -> Remark | None:

@@ -1,0 +1,71 @@
+"""A member list from a spreadsheet, and the same list with a link for each person."""
+
+import re
+from typing import TYPE_CHECKING
+
+from node import tables
+from node.errors import BadInput
+from node.services.voting import Guest, InviteList, InviteMembers, Roster, Seat
+from node.units import show_moment, show_size
+
+if TYPE_CHECKING:
+    from node.context import Context
+
+MAX_LIST = 32 << 20  # bytes, which leaves room for a list that has its links already
+MAX_GUESTS = 10_000
+
+ADDED = ("Invitation status", "Invitation expires", "Invitation link")  # the columns that we write
+STATES = {
+    "invited": "invited",
+    "expired": "link expired",
+    "joining": "being admitted",
+    "member": "member",
+    "removed": "removed",
+}
+
+_ADDRESS = re.compile(r"<?([^@\s<>]+@[^@\s<>]+)>?")
+
+
+def invite(ctx: "Context", action: InviteList) -> Roster:
+    too_large = BadInput(
+        f"A member list has at most {MAX_GUESTS:,} people, in {show_size(MAX_LIST)}.",
+        "Leave out what is not needed.",
+        code="too_large",
+    )
+    if len(action.table) > MAX_LIST:
+        raise too_large
+    people = _people(action.table, bare=action.bare)
+    if len(people) > MAX_GUESTS:
+        raise too_large
+    guests = [Guest(person.name, person.email) for person in people]
+    seats = ctx.dispatch(InviteMembers(action.community, guests, action.expires))
+    return Roster(seats, with_links(people, seats))
+
+
+def _people(table: bytes, *, bare: bool) -> list[tables.Person]:
+    rows = tables.read(table) if bare else []
+    if not rows or any(map(tables.name_columns, rows[: tables.MAX_ABOVE])):
+        return tables.people(table)
+    return list({(tables.folded(each.name), each.email): each for each in map(_unheaded, rows)}.values())
+
+
+def _unheaded(row: tables.Row) -> tables.Person:
+    """A name and perhaps an address. What any further cell means is not guessed."""
+    words = [[(word, _ADDRESS.fullmatch(word)) for word in cell.split()] for cell in row.cells]
+    called = [name for cell in words if (name := " ".join(word for word, mail in cell if not mail))]
+    addresses = [mail[1] for cell in words for _, mail in cell if mail]
+    if len(called) != 1 or len(addresses) > 1:
+        hint = 'Give one person a line, or put headings such as "Name" and "Email" above the columns.'
+        raise BadInput(f"Line {row.line} is not just a name and perhaps an e-mail address.", hint)
+    name, address = called[0], "".join(addresses)
+    return tables.Person(row.line, name, address, {"Name": name, "Email": address})
+
+
+def with_links(people: list[tables.Person], seats: list[Seat]) -> bytes:
+    """The list's own columns, then ours. A link that is of no more use is left out."""
+    headings = [heading for heading in people[0].cells if heading not in ADDED]
+    rows = [[*headings, *ADDED]]
+    for person, seat in zip(people, seats, strict=True):
+        link = (show_moment(seat.expires), seat.url) if seat.state == "invited" else ("", "")
+        rows.append([*(person.cells[heading] for heading in headings), STATES[seat.state], *link])
+    return tables.write(rows)
