@@ -9,6 +9,7 @@ import contextlib
 import math
 import re
 import tempfile
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Annotated
 
@@ -19,30 +20,20 @@ from dag.bases import from_base64, to_base64
 from dag.checkpoint import LEAF_SIZE
 from dag.errors import Invalid
 from identity.didcomm import Message, protocols
-from relay import mirror_wire, wire
+from relay import mirror_wire, pages, wire
 from relay.core import ROOM_WAIT, Core
 from relay.limits import SMALL, Clients, Room, Seats
 from relay.lines import HEADERS, Exchange, Socket, chunks
 from relay.mediation import Mediation
 from relay.mirroring import Mirroring
 from relay.notary import Notary
+from relay.pages import inviting
 from relay.storage import Unavailable, facts, log
 from relay.wire import Refused
 
 UPLOADS, UPLOADS_EACH = 64, 8  # messages of the largest size on their way in: in all, and from one client
 NEW_LOG_COST = 10  # in requests
 CONTROL_COST = 0.1  # of a ping or a pong
-
-INVITATION = """\
-This link is an invitation to Passepartout, a private messenger. It does nothing in a browser.
-
-To accept it, install Passepartout, copy the whole link from the address bar, and run:
-
-    passepartout join 'THE LINK'
-
-Any other DIDComm v2 agent can read the link too. This server is a relay: it holds encrypted mail for
-people who are away, and cannot read it.
-"""
 
 _Handler = Callable[[web.BaseRequest, str], Awaitable[web.StreamResponse]]
 _TEXT = "text/plain; charset=utf-8"
@@ -65,6 +56,7 @@ class Site:
             ("GET", "/"): self._describe,
             ("POST", "/"): self._post,
             ("GET", "/ws"): self._socket,
+            ("GET", "/verify"): self._verifier,
             ("GET", "/healthz"): self._health,
             ("GET", "/.well-known/did.json"): self._document,
             ("GET", "/did.json"): self._document,  # where did:web looks when our URL has a path
@@ -124,9 +116,14 @@ class Site:
         if request.headers.get("Upgrade", "").lower() == "websocket":
             return await self._socket(request, client)
         if "_oob" in request.query:
-            return _text(INVITATION)
+            if "text/html" not in request.headers.get("Accept", ""):
+                return _text(inviting.PLAIN)
+            return _page(inviting.explain(request.rel_url.raw_query_string, time.time()))
         keys = self._core.keys
         return _json(wire.Description(keys.did, str(keys.notary.key), self._settings.limits))
+
+    async def _verifier(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
+        return _page(pages.verifier())
 
     async def _document(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
         return _json(self._core.keys.web_document)
@@ -275,6 +272,10 @@ def _json(value: object, status: int = 200) -> web.Response:
     return web.Response(
         status=status, body=msgspec.json.encode(value), headers=HEADERS | {"Content-Type": wire.JSON}
     )
+
+
+def _page(page: pages.Page) -> web.Response:
+    return web.Response(body=page.body, headers=HEADERS | page.headers)
 
 
 def _text(text: str) -> web.Response:

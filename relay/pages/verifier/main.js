@@ -1,0 +1,193 @@
+// The page: its inputs are its whole state, and every change to one checks again.
+
+import { Fault, fromBase64Url, toHex } from "./bytes.js";
+import { MAX_FILE, NotAProof, readProof } from "./file.js";
+import { verifyProof } from "./proof.js";
+import { readNotaryKey } from "./stamps.js";
+import { banner, claimsOf, make, refusal, reservations, theirs } from "./words.js";
+
+/** @import {Shown} from "./proof.js" */
+
+const MAX_DOCUMENT = 1 << 30; // WebCrypto hashes only what is whole in memory
+
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
+
+/** @type {WeakMap<File, Promise<ArrayBuffer>>} */
+const hashes = new WeakMap();
+let latest = 0;
+
+/** @param {File} file */
+async function bytesOf(file) {
+  if (file.size > MAX_FILE) throw new NotAProof("it is too large");
+  return new Uint8Array(await file.arrayBuffer());
+}
+
+/** @param {File} file */
+async function fingerprint(file) {
+  if (file.size > MAX_DOCUMENT)
+    throw new RangeError("a document over 1 GiB is too large for a browser; use passepartout verify --file");
+  const hash = hashes.get(file) ?? file.arrayBuffer().then((data) => crypto.subtle.digest("SHA-256", data));
+  hashes.set(file, hash);
+  return { name: file.name, sha256: toHex(new Uint8Array(await hash)) };
+}
+
+/** The keys among whatever was pasted, which may be all that a relay says of itself. */
+async function trustedKeys() {
+  const pasted = byId("trust").value;
+  const candidates = pasted.split(/[\s"',]+/).filter((word) => word.includes("+"));
+  const read = await Promise.allSettled(candidates.map(readNotaryKey));
+  const keys = read.flatMap((each) => (each.status === "fulfilled" ? [each.value.spelled] : []));
+  const wrong = keys.length < Math.max(candidates.length, pasted.trim() ? 1 : 0);
+  byId("trust-error").textContent = wrong
+    ? "That is not a whole notary key. One looks like passepartout/Um8U…+5276d9ce+AQFO…"
+    : "";
+  byId("trust").ariaInvalid = String(wrong);
+  return keys;
+}
+
+/** @param {Shown} shown @param {boolean} certificate */
+function approval(shown, certificate) {
+  const doubts = reservations(shown);
+  const matches = shown.matched.map((name, at) =>
+    at === 0 && byId("text").value
+      ? make("p.match", "The text that you gave is exactly the message's.")
+      : make("p.match", "“", theirs(name), "” is exactly a file that was attached."),
+  );
+  return banner(
+    "good",
+    "This proof is genuine",
+    make("p", ["What it shows is below.", ...doubts].join(" ")),
+    ...matches,
+    certificate &&
+      make(
+        "p",
+        "Only the proof inside the certificate was checked. Anyone can edit a certificate's words, so compare them with these.",
+      ),
+  );
+}
+
+/** The headline, and the claims if the proof holds.
+ * @param {File} file @param {string[]} trust @returns {Promise<[HTMLElement, HTMLElement?]>} */
+async function report(file, trust) {
+  const data = await bytesOf(file);
+  const alone = await verifyProof(data, { trust });
+  if (!alone.valid) return [refusal(alone.failed)];
+  const text = byId("text").value || undefined;
+  const files = [];
+  for (const held of byId("documents").files ?? []) files.push(await fingerprint(held));
+  const compared = text || files.length ? await verifyProof(data, { trust, text, files }) : alone;
+  if (compared.valid) return [approval(compared, readProof(data).certificate), claimsOf(compared)];
+  const mismatch = alone.checkable
+    ? banner(
+        "bad",
+        "What you hold does not match",
+        make(
+          "p",
+          "The proof itself holds, but ",
+          theirs(compared.failed.reason),
+          ". One changed letter or space is enough.",
+        ),
+      )
+    : banner(
+        "warn",
+        "What you hold cannot be compared",
+        make("p", "The proof itself holds, but it hides the content. Ask for one that lets you test it."),
+      );
+  return [mismatch, claimsOf(alone)];
+}
+
+/** @param {unknown} error */
+function trouble(error) {
+  const reason = theirs(error instanceof Error ? error.message.replace(/\.$/, "") : String(error));
+  return error instanceof NotAProof
+    ? banner(
+        "warn",
+        "That is not a proof of a message",
+        make(
+          "p",
+          "It cannot be read as one: ",
+          reason,
+          ". Choose the .json proof or the .html certificate that you were given, or ask for it again.",
+        ),
+      )
+    : banner(
+        "warn",
+        "The check could not be finished",
+        make("p", "Nothing was decided: ", reason, ". Choose the files again."),
+      );
+}
+
+async function check() {
+  const turn = ++latest;
+  const [file] = byId("proof").files ?? [];
+  const trust = await trustedKeys();
+  const [headline, claims] = file ? await report(file, trust).catch((error) => [trouble(error)]) : [];
+  if (turn !== latest) return;
+  byId("verdict").replaceChildren(headline ?? "");
+  byId("claims").replaceChildren(claims ?? "");
+}
+
+/** @param {string} id @param {File[]} files */
+function choose(id, files) {
+  const chosen = new DataTransfer();
+  for (const file of files) chosen.items.add(file);
+  byId(id).files = chosen.files;
+}
+
+/** @param {File} file */
+const isProof = (file) =>
+  bytesOf(file)
+    .then(readProof)
+    .then(Boolean, () => false);
+
+/** Of the files dropped anywhere, the first proof is the proof and the others are documents.
+ * @param {DragEvent} event */
+async function drop(event) {
+  const files = [...(event.dataTransfer?.files ?? [])];
+  if (!files.length || event.target === byId("documents")) return;
+  event.preventDefault();
+  const proofs = await Promise.all(files.map(isProof));
+  const proof = files[proofs.indexOf(true)] ?? (byId("proof").files?.length ? null : files[0]);
+  const documents = files.filter((file) => file !== proof);
+  if (proof) choose("proof", [proof]);
+  if (documents.length) choose("documents", documents);
+  await check();
+}
+
+/** A node's page hands a proof over in the fragment, which no server sees. Trust is never taken from a link. */
+async function takeLink() {
+  const given = new URLSearchParams(location.hash.slice(1)).get("proof");
+  if (given === null) return check();
+  history.replaceState(null, "", location.href.split("#")[0]);
+  try {
+    choose("proof", [new File([fromBase64Url(given)], "proof.json")]);
+  } catch (error) {
+    if (!(error instanceof Fault)) throw error;
+    choose("proof", [new File([given], "proof.json")]);
+  }
+  await check();
+}
+
+async function canVerify() {
+  try {
+    await crypto.subtle.generateKey("Ed25519", false, ["sign", "verify"]);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+Object.assign(globalThis, { verifyProof }); // for a reader at the console
+byId("keep").hidden = location.protocol === "file:";
+if (await canVerify()) {
+  byId("checking").hidden = false;
+  addEventListener("input", check);
+  addEventListener("reset", () => setTimeout(check));
+  addEventListener("dragover", (event) => event.preventDefault());
+  addEventListener("drop", drop);
+  addEventListener("hashchange", takeLink);
+  await takeLink();
+} else {
+  byId(isSecureContext ? "old-browser" : "insecure").hidden = false;
+}
