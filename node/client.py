@@ -289,10 +289,11 @@ class Client:
         notarize: bool = False,
         tsa: str | None = None,
         credentials: Sequence[bytes] = (),
+        html: bool = False,
     ) -> bytes:
-        """A proof file, which `node.proof.verify.verify` checks."""
+        """A proof file, or with `html` a certificate. `node.proof.verify.verify` checks either."""
         return await self.call(
             messaging.Prove(
-                message_id, reveal_content, checkable, hide_recipient, notarize, tsa, list(credentials)
+                message_id, reveal_content, checkable, hide_recipient, notarize, tsa, list(credentials), html
             )
         )

@@ -40,6 +40,7 @@ COMMANDS = {
     "Proofs": {
         "prove": ("proofs", "Write a proof of who sent a message, to whom and when."),
         "verify": ("proofs", "Check a proof. Needs no home and no network."),
+        "verifier": ("proofs", "Write the page that checks proofs in a browser."),
     },
     "Communities": {
         "gov": ("gov", "Found a community; propose, delegate, vote and count."),

@@ -1,4 +1,4 @@
-"""`prove` and `verify`."""
+"""`prove`, `verify` and `verifier`."""
 
 import contextlib
 import hashlib
@@ -26,7 +26,7 @@ from node.home import Home
 from node.market import evidence
 from node.proof import verify as checking
 from node.proof.credentials import Checked
-from node.proof.format import FORMAT, MAX_SIZE
+from node.proof.format import FORMAT, MAX_CERTIFICATE, MAX_SIZE, is_certificate, is_page, unwrap
 from node.proof.verify import Notarized, Stamped, Verdict
 from node.services.contacts import ListContacts
 from node.services.messaging import Prove
@@ -39,7 +39,12 @@ from node.services.post import ListRelays
     "--reveal", type=click.Choice(["content"]), help="Show the text, and the files' names and hashes."
 )
 @click.option("--checkable", is_flag=True, help="Hide the content, but let whoever holds it test it.")
-@click.option("--hide", type=click.Choice(["recipient"]), help="Leave out the recipient and their receipt.")
+@click.option(
+    "--hide",
+    multiple=True,
+    type=click.Choice(["recipient", "names"]),
+    help="Leave out the recipient and their receipt; or from a certificate, what you call people. Repeatable.",
+)
 @click.option("--notarize", is_flag=True, help="Have it timed now, if it was not when it was sent.")
 @click.option("--tsa", metavar="URL", help="Add a time stamp from this RFC 3161 authority.")
 @click.option(
@@ -49,36 +54,25 @@ from node.services.post import ListRelays
     metavar="FILE",
     help="Name the sender or a recipient by this credential, all of which is shown. Repeatable.",
 )
+@click.option("--html", is_flag=True, help="Write a certificate: a page to print, which carries the proof.")
 @click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="Where to write it, or -.")
 def prove(
     message: str,
     reveal: str | None,
     checkable: bool,
-    hide: str | None,
+    hide: Sequence[str],
     notarize: bool,
     tsa: str | None,
     credentials: Sequence[str],
     output: Path,
+    html: bool = False,
 ) -> None:
     """Write a proof that anyone can check. It shows sender, recipient and time, and hides the content."""
     given = [session.read_file(path, MAX_CREDENTIAL) for path in credentials]
-    proof = session.call(
-        Prove(message, bool(reveal), checkable, bool(hide), notarize, tsa, credentials=given)
-    )
-    if str(output) == "-":
-        click.echo(proof, nl=False)
+    showing = (bool(reveal), checkable, "recipient" in hide)
+    proof = session.call(Prove(message, *showing, notarize, tsa, given, html, "names" in hide))
+    if not _write(output, proof, "a proof", _is_proof):
         return
-    try:
-        if output.exists() and not output.is_file():  # a pipe or a device, which must not be replaced
-            output.write_bytes(proof)
-        elif output.exists() and output.stat().st_size and not _is_proof(output):
-            raise BadInput(
-                f"{output} exists, and is not a proof.", "Choose another name: only a proof is replaced."
-            )
-        else:
-            files.replace(output, proof)
-    except OSError as error:
-        raise file_trouble(error, f"write {output}") from None
     verdict = checking.verify(proof)
 
     def render(_: object) -> Iterator[str]:
@@ -86,10 +80,27 @@ def prove(
         yield from _claims(verdict, {}, judge_trust=False)
         if not verdict.notarized and not verdict.tsa:
             yield "Add --notarize to have it timed now."
+        if html and "names" not in hide:
+            yield "It also says what you call these people; `--hide names` leaves that out."
         trust = f" --trust '{verdict.notarized.notary}'" if verdict.notarized else ""
         yield f"Anyone can check it with: passepartout verify {output}{trust}"
+        yield "Or in a browser, by dropping it on the page /verify of any relay."
 
-    shell.emit({"file": str(output), "id": verdict.id, "shows": msgspec.json.decode(proof)["shows"]}, render)
+    shows = msgspec.json.decode(unwrap(proof))["shows"]
+    shell.emit({"file": str(output), "id": verdict.id, "shows": shows}, render)
+
+
+@click.command(cls=shell.Command)
+@click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="Where to write it, or -.")
+def verifier(output: Path) -> None:
+    """Write the page that checks proofs in a browser. It is one file, and needs no network."""
+    from relay import pages
+
+    page = pages.verifier().body
+    title = page[: page.index(b"</title>")]
+    if _write(output, page, "a verifier", lambda old: old.startswith(title)):
+        written = {"file": str(output), "sha256": hashlib.sha256(page).hexdigest()}
+        shell.emit(written, lambda _: f"Wrote {output}. Open it in a browser, and drop a proof on it.")
 
 
 @click.command(cls=shell.Command)
@@ -113,6 +124,7 @@ def prove(
     "--require", multiple=True, metavar="time,receipt", help="Fail without a trusted time, or a receipt."
 )
 @click.option("--community", metavar="ID", help="For a vote's result: fail unless it is this community's.")
+@click.option("--html", type=Path, metavar="FILE", help="If a message's proof holds, write its certificate.")
 def verify(
     proof: str,
     content: str | None,
@@ -120,8 +132,9 @@ def verify(
     trust: Sequence[str],
     require: Sequence[str],
     community: str | None,
+    html: Path | None = None,
 ) -> None:
-    """Check a proof, a vote's result from `gov export`, or a job's receipt or fraud proof from `market prove`.
+    """Check a proof or its certificate, a vote's result from `gov export`, or evidence from `market prove`.
 
     It needs no home and no network; if you have a home, your own relays are trusted.
     """
@@ -131,14 +144,14 @@ def verify(
     authorities = {path: _certificates(path) for path in trust if os.path.isfile(path)}  # noqa: PTH113 (never raises)
     data = session.read_file(proof, MAX_SIZE, _larger_limit)
     if evidence.is_evidence(data):
-        if content is not None or trust or require or community is not None:
+        if content is not None or trust or require or html or community is not None:
             raise BadInput(
                 "A job's receipt or fraud proof takes no option but --file.", "Leave out the others."
             )
         verify_evidence(data, paths, _from_home()[1])
         return
     if export.is_export(data) or community is not None:
-        if content is not None or paths or trust or require:
+        if content is not None or paths or trust or require or html:
             raise BadInput("A vote's result takes no option but --community.", "Leave out the others.")
         verify_result(data, community)
         return
@@ -153,7 +166,18 @@ def verify(
         known=known_log,
     )
     if not verdict.failed:
-        shell.emit(verdict, lambda _: ["The proof is valid.", *_claims(verdict, names)])
+        lines = ["The proof is valid.", *_claims(verdict, names)]
+        if is_page(data):
+            lines.append("Only the proof inside the certificate was checked: compare its words with these.")
+        if html:
+            from node.proof import certificate
+
+            if not _write(
+                html, certificate.write(unwrap(data), verdict, {}), "a certificate", is_certificate
+            ):
+                return
+            lines.append(f"Wrote {html}.")
+        shell.emit(verdict, lambda _: lines)
         return
     said = f"The proof is NOT valid. The claim `{verdict.failed.claim}` fails: {verdict.failed.reason}."
     error = {"code": "invalid_proof", "message": shell.plain(said), "hint": "Rely on nothing in it."}
@@ -164,12 +188,32 @@ def verify(
 def _larger_limit(start: bytes) -> int:
     if evidence.is_evidence(start):
         return evidence.MAX_SIZE
+    if is_page(start):
+        return MAX_CERTIFICATE
     return export.MAX_SIZE if export.is_export(start) else 0
 
 
-def _is_proof(path: Path) -> bool:
-    with path.open("rb") as file:
-        return FORMAT.encode() in file.read(200)
+def _is_proof(data: bytes) -> bool:
+    return FORMAT.encode() in data[:200] or is_certificate(data)
+
+
+def _write(output: Path, data: bytes, kind: str, is_of_kind: Callable[[bytes], bool]) -> bool:
+    """Replace no file but one of the same kind. False if it went to standard output, where no more may be said."""
+    if str(output) == "-":
+        click.echo(data, nl=False)
+        return False
+    try:
+        if output.exists() and not output.is_file():  # a pipe or a device, which must not be replaced
+            output.write_bytes(data)
+            return True
+        with contextlib.suppress(FileNotFoundError), output.open("rb") as file:
+            if (old := file.read(MAX_CERTIFICATE)) and not is_of_kind(old):
+                hint = f"Choose another name: only {kind} is replaced."
+                raise BadInput(f"{output} exists, and is not {kind}.", hint)
+        files.replace(output, data)
+    except OSError as error:
+        raise file_trouble(error, f"write {output}") from None
+    return True
 
 
 def _from_home() -> tuple[list[str], dict[str, str]]:

@@ -5,19 +5,25 @@ verifier; `shows` lists the parts, so that losing one is a fault and not a quiet
 """
 
 import hashlib
+import json
 from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType, field
 
+from dag.bases import from_exact_base64, to_base64
 from dag.checkpoint import Stamp
 from dag.cid import CID
+from dag.errors import Invalid
 from dag.event import MAX_MEMBERS
 
 FORMAT = "passepartout-proof"
 VERSION = 1
 MAX_SIZE = 16 << 20  # bytes
+MAX_CERTIFICATE = 48 << 20  # bytes: a proof in base64, and its words besides
 MAX_CREDENTIALS = 16
+
+_EMBEDDED = '<a download="proof.json" href="data:application/json;base64,'
 
 
 class _Part(msgspec.Struct, forbid_unknown_fields=True):
@@ -105,6 +111,36 @@ class Proof(_Part):
 
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+def embed(proof: bytes, label: str) -> str:
+    """The link by which a certificate carries its proof. Escaped text cannot pass for one."""
+    return f'{_EMBEDDED}{to_base64(proof)}">{label}</a>'
+
+
+def is_page(start: bytes) -> bool:
+    return _text(start[:1024]).lstrip().startswith("<")
+
+
+def is_certificate(data: bytes) -> bool:
+    return is_page(data) and _EMBEDDED in _text(data)
+
+
+def unwrap(data: bytes) -> bytes:
+    """The proof that a certificate carries. Any file but a web page is given back as it is."""
+    if not is_page(data):
+        return data
+    _, *links = _text(data).split(_EMBEDDED, 2)
+    if len(links) != 1:
+        raise Invalid("it does not hold exactly one proof")
+    encoded, closed, _ = links[0].partition('"')
+    if not closed:
+        raise Invalid("it is cut short")
+    return from_exact_base64(encoded)
+
+
+def _text(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def is_checkable(field_name: str) -> bool:

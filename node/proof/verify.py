@@ -101,7 +101,7 @@ def verify(
     require: Collection[str] = (),
     known: Known | None = None,
 ) -> Verdict:
-    """Check a proof file. Raises `BadInput` only if it is not even JSON.
+    """Check a proof file, or the proof in a certificate. Raises `BadInput` only if it is not even JSON.
 
     `text` and `files` (each a label and a SHA-256 in hex) are content that the verifier holds. `trust` is
     notary keys, and `authorities` is files of certificates for RFC 3161. `require` may hold "time", meaning
@@ -132,6 +132,12 @@ def _read_json(data: bytes) -> Any:
         return members
 
     hint = "Ask for the whole file again, as `passepartout prove` wrote it."
+    try:
+        data = file.unwrap(data) if len(data) <= file.MAX_CERTIFICATE else data
+    except Invalid as error:
+        raise BadInput(
+            f"That web page is not a whole certificate: {error}.", hint, code="bad_proof"
+        ) from None
     if len(data) > file.MAX_SIZE:
         raise BadInput(f"A proof is at most {file.MAX_SIZE >> 20} MiB.", hint, code="bad_proof")
     try:

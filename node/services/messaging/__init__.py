@@ -188,6 +188,8 @@ class Prove(Action[bytes]):
     notarize: bool = False
     tsa: str | None = None  # the URL of an RFC 3161 authority
     credentials: list[bytes] = field(default_factory=list)
+    html: bool = False  # as a certificate: a page to print, in plain words, that carries the proof
+    hide_names: bool = False  # keep what you call people, and your relay's address, out of the certificate
 
 
 @service.action("proof.stamp", "upkeep", "stamps:notarize")

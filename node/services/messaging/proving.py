@@ -35,7 +35,26 @@ async def prove(task: Task, action: Prove) -> bytes:
             if action.notarize:  # otherwise the proof shows no time, and says so
                 raise
     token = await stamps.token(task, row.event, action.tsa)
-    return await task.transact(lambda ctx: _assemble(ctx, row, action, token, vouched).encode())
+    proof = await task.transact(lambda ctx: _assemble(ctx, row, action, token, vouched).encode())
+    return await _certify(task, proof, action) if action.html else proof
+
+
+async def _certify(task: Task, proof: bytes, action: Prove) -> bytes:
+    from node.proof import certificate
+    from node.proof.verify import verify
+
+    verdict = await asyncio.to_thread(verify, proof)
+    if verdict.failed:
+        problem = f"The proof would not hold, so there is no certificate: {verdict.failed.reason}."
+        raise BadInput(problem, "Sync, and try again.", code="not_provable")
+    names, relay = ({}, None) if action.hide_names else await task.transact(_labels)
+    return certificate.write(proof, verdict, names, None if action.hide_recipient else relay)
+
+
+def _labels(ctx: Context) -> tuple[dict[str, str], str | None]:
+    """What we call people, and a relay of ours that serves the verifier."""
+    names = {party.did: party.name for party in ctx.directory.all("contact")} | {ctx.me.did: ctx.me.name}
+    return names, next((relay.endpoint for relay in ctx.relays.listed() if relay.notary_key), None)
 
 
 def _subject(ctx: Context, action: Prove) -> tuple[Row, bool]:
