@@ -1,7 +1,6 @@
 // Building elements. A string becomes a text node and nothing else, so no one's words can become markup.
 
-/** @typedef {Node | string | number | false | null | undefined} Leaf */
-/** @typedef {Leaf | readonly Leaf[] | readonly (Leaf | readonly Leaf[])[] | readonly any[][]} Child */
+/** @typedef {Node | string | number | false | null | undefined | readonly unknown[]} Child A list is of children. */
 /** @typedef {Record<string, any> | null} Props */
 
 /** Live state, which an attribute would only give a default for. */
@@ -86,7 +85,8 @@ function dress(element, props, children) {
   for (const [name, value] of Object.entries(props ?? {})) {
     if (value === null || value === undefined) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") for (const [key, each] of Object.entries(value)) element.style.setProperty(key, `${each}`);
+    else if (name === "style")
+      for (const [key, each] of Object.entries(value)) element.style.setProperty(key, `${each}`);
     else if (PROPERTIES.has(name)) Object.assign(element, { [name]: value });
     else if (name.startsWith("aria-")) element.setAttribute(name, `${value}`);
     else if (value !== false) element.setAttribute(name, value === true ? "" : value);

@@ -9,5 +9,6 @@ export { avatar, badge, callout, empty, facts, header, section, table, tabs } fr
 export { live } from "./ui/live.js";
 export { personPicker } from "./ui/people.js";
 export { go, href } from "./ui/routes.js";
+export { copyable, handOver } from "./ui/sharing.js";
 export { toast } from "./ui/toasts.js";
 export { count, short, size, time } from "./ui/words.js";

@@ -36,7 +36,11 @@ export function navigation(signal, onCount) {
   const link = (/** @type {(typeof PLACES)[number]} */ place) =>
     h(
       "a",
-      { class: `place${place.further ? " further" : ""}`, href: href(place.view), "aria-current": place.view === current ? "page" : null },
+      {
+        class: `place${place.further ? " further" : ""}`,
+        href: href(place.view),
+        "aria-current": place.view === current ? "page" : null,
+      },
       icon(place.icon),
       place.label,
       tally(counts[place.view], place.counts),
@@ -76,11 +80,16 @@ export function navigation(signal, onCount) {
  */
 async function waiting() {
   const ask = (/** @type {string} */ name, args = {}) => call(name, args).catch(() => null);
-  const [status, proposals, pending] = await Promise.all([ask("home.status"), ask("gov.list", { ended: false }), ask("gate.pending")]);
+  const [status, proposals, pending] = await Promise.all([
+    ask("home.status"),
+    ask("gov.list", { ended: false }),
+    ask("gate.pending"),
+  ]);
   return {
     chats: status?.unread,
     people: status?.requests,
-    votes: proposals?.items.filter((/** @type {any} */ each) => each.status === "voting" && each.eligible && !each.choice).length,
+    votes: proposals?.items.filter((/** @type {any} */ each) => each.status === "open" && each.eligible && !each.choice)
+      .length,
     gate: pending?.items.filter((/** @type {any} */ each) => each.state === "waiting").length,
   };
 }
@@ -90,5 +99,7 @@ async function waiting() {
  * @param {string | undefined} meaning
  */
 function tally(number, meaning) {
-  return number ? h("span", { class: "tally" }, number > 99 ? "99+" : number, h("span", { class: "sr-only" }, ` ${meaning}`)) : null;
+  return number
+    ? h("span", { class: "tally" }, number > 99 ? "99+" : number, h("span", { class: "sr-only" }, ` ${meaning}`))
+    : null;
 }

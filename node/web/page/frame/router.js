@@ -1,5 +1,6 @@
 // Showing the view that the address names. A view is `views/NAME.js` with `views/NAME.css`.
 
+import { Failure, onStatus } from "../api.js";
 import { h } from "../dom.js";
 import { empty, failure, go, header, href, link } from "../ui.js";
 import { closeDialogs } from "../ui/dialogs.js";
@@ -30,7 +31,7 @@ export function route(signal, banner) {
   /** @param {Event} event */
   function skipNavigation(event) {
     event.preventDefault();
-    (main.querySelector("h1") ?? main).focus();
+    focusHeading();
   }
 
   /** @param {Event} [moved] */
@@ -42,16 +43,21 @@ export function route(signal, banner) {
     closeDialogs();
     dismissFailures();
     side.mark(view);
-    const root = h("div", { class: `view ${view.match(/^\w+$/) ? `view-${view}` : ""}` });
+    const known = PLACES.some((place) => place.view === view);
+    const root = h("div", { class: known ? `view view-${view}` : "view" });
     main.replaceChildren(root);
     main.scrollTop = 0;
     const before = document.activeElement;
-    if (PLACES.some((place) => place.view === view)) await open(view, root, { path, query, signal: stay }, show);
-    else root.append(header("Not found"), empty("There is no such page", "The address may be mistyped.", link("Go to your chats", href("chats"))));
+    if (known) await open(view, root, { path, query, signal: stay }, show);
+    else
+      root.append(
+        header("Not found"),
+        empty("There is no such page", "The address may be mistyped.", link("Go to your chats", href("chats"))),
+      );
     if (stay.aborted) return;
     entitle(waiting);
     // Unless the view, or the person, has put the focus somewhere already.
-    if (moved && document.activeElement === before) (root.querySelector("h1[tabindex]") instanceof HTMLElement ? /** @type {HTMLElement} */ (root.querySelector("h1[tabindex]")) : main).focus({ preventScroll: true });
+    if (moved && document.activeElement === before) focusHeading();
   }
 
   document.body.replaceChildren(h("div", { class: "frame" }, skip, side.element, banner, main));
@@ -61,15 +67,13 @@ export function route(signal, banner) {
 }
 
 /**
- * Show one view with no frame around it.
- * @param {string} view
- * @param {Visit} visit
+ * Show a screen with no frame around it, in place of whatever was there.
+ * @param {...import("../dom.js").Child} children
  */
-export async function alone(view, visit) {
-  const root = h("div", { class: "view" });
-  document.body.replaceChildren(h("main", { class: "alone", tabindex: -1 }, brand(), root));
-  await open(view, root, visit, () => location.reload());
+export function alone(...children) {
+  document.body.replaceChildren(h("main", { class: "alone", tabindex: -1 }, brand(), children));
   entitle(0);
+  focusHeading();
 }
 
 /**
@@ -79,9 +83,20 @@ export async function alone(view, visit) {
  * @param {() => unknown} retry
  */
 async function open(view, root, visit, retry) {
+  /** A browser never asks again for a module that it failed to fetch, until the page is reloaded. */
+  const unfetched = (/** @type {unknown} */ error) => {
+    if (!(error instanceof TypeError)) throw error;
+    retry = () => location.reload();
+    onStatus((status) => status === "online" && retry(), visit.signal);
+    throw new Failure({
+      code: "offline",
+      message: "This part of the page did not load.",
+      hint: "It will when your node answers.",
+    });
+  };
   root.ariaBusy = "true";
   try {
-    const [module] = await Promise.all([import(`../views/${view}.js`), styles(view)]);
+    const [module] = await Promise.all([import(`../views/${view}.js`).catch(unfetched), styles(view)]);
     if (!visit.signal.aborted) await module.default(root, visit);
   } catch (error) {
     if (visit.signal.aborted) return;
@@ -95,11 +110,19 @@ async function open(view, root, visit, retry) {
 }
 
 /** @param {string} view */
-function styles(view) {
+export function styles(view) {
   const load = (/** @type {(value: unknown) => void} */ done) =>
     document.head.append(h("link", { rel: "stylesheet", href: `views/${view}.css`, onload: done, onerror: done }));
   if (!sheets.has(view)) sheets.set(view, new Promise(load));
   return sheets.get(view);
+}
+
+/** So that a screen reader says where one has come to, and Tab goes on from there. */
+export function focusHeading() {
+  const headings = [...document.querySelectorAll("h1")];
+  const target = headings.find((each) => each.checkVisibility()) ?? document.querySelector("main");
+  target?.setAttribute("tabindex", "-1");
+  target?.focus({ preventScroll: true });
 }
 
 /** @param {number} waiting */

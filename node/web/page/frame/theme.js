@@ -1,17 +1,28 @@
 // Light or dark: the system's choice, unless one was made in this browser.
 
-const KEY = "passepartout.theme";
+const KEPT = "passepartout.theme";
 
+/** "system", "light" or "dark". */
 export function theme() {
-  return localStorage.getItem(KEY) ?? "system";
+  return document.documentElement.dataset.theme ?? "system";
 }
 
-/** @param {string} choice "system", "light" or "dark" */
+/** @param {string} choice */
 export function setTheme(choice) {
-  localStorage.setItem(KEY, choice);
-  applyTheme();
+  document.documentElement.dataset.theme = choice;
+  try {
+    localStorage.setItem(KEPT, choice);
+  } catch {
+    // Storage is off, so it lasts as long as the tab.
+  }
 }
 
-export function applyTheme() {
-  document.documentElement.dataset.theme = theme();
+/** Take up the choice that was kept, and any that another tab makes. */
+export function followTheme() {
+  addEventListener("storage", ({ key, newValue }) => key === KEPT && newValue && setTheme(newValue));
+  try {
+    document.documentElement.dataset.theme = localStorage.getItem(KEPT) ?? "system";
+  } catch {
+    // Storage is off.
+  }
 }

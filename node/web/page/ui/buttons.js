@@ -21,7 +21,13 @@ import { toast } from "./toasts.js";
  */
 export function button(words, action, look = {}) {
   const element = h("button", { type: "button", ...dressed(words, look) }, face(words, look));
-  element.addEventListener("click", (event) => working(element, () => action(event), (error) => toast(failure(error), "bad")));
+  element.addEventListener("click", (event) =>
+    working(
+      element,
+      () => action(event),
+      (error) => toast(failure(error), "bad"),
+    ),
+  );
   return element;
 }
 

@@ -19,7 +19,12 @@ export function dialog(title, ...children) {
   const close = button("Close", () => element.close(), { kind: "quiet", icon: "close", hideLabel: true });
   const body = h("div", { class: "stack" }, children);
   /** @type {HTMLDialogElement} */
-  const element = h("dialog", { "aria-labelledby": id }, h("div", { class: "spread" }, h("h2", { id }, title), close), body);
+  const element = h(
+    "dialog",
+    { "aria-labelledby": id },
+    h("div", { class: "spread" }, h("h2", { id }, title), close),
+    body,
+  );
   element.addEventListener("close", () => {
     element.remove();
     placeToasts();
@@ -28,7 +33,8 @@ export function dialog(title, ...children) {
   document.body.append(element);
   element.showModal();
   placeToasts();
-  if (!body.querySelector("[autofocus]")) /** @type {HTMLElement | null} */ (body.querySelector("input, textarea, select"))?.focus();
+  if (!body.querySelector("[autofocus]"))
+    /** @type {HTMLElement | null} */ (body.querySelector("input, textarea, select"))?.focus();
   return element;
 }
 
@@ -39,14 +45,17 @@ export function dialog(title, ...children) {
  * @param {...Child} children
  */
 export function ask(title, submission, ...children) {
-  /** @type {typeof submission.onSubmit} */
+  /** @type {(values: Record<string, any>, sent: HTMLFormElement) => Promise<void>} */
   const onSubmit = async (values, sent) => {
     await submission.onSubmit(values, sent);
     element.close();
   };
   const cancel = button("Cancel", () => element.close(), { kind: "quiet" });
   /** @type {HTMLDialogElement} */
-  const element = dialog(title, form({ ...submission, onSubmit, actions: [submission.actions, cancel].flat() }, ...children));
+  const element = dialog(
+    title,
+    form({ ...submission, onSubmit, actions: [submission.actions, cancel].flat() }, ...children),
+  );
   return element;
 }
 

@@ -67,7 +67,11 @@ export function form({ submit, onSubmit, danger, actions }, ...children) {
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     fill(trouble);
-    working(send, () => onSubmit(values(element), element), (error) => fill(trouble, failure(error)));
+    working(
+      send,
+      () => onSubmit(values(element), element),
+      (error) => fill(trouble, failure(error)),
+    );
   });
   return element;
 }
@@ -92,6 +96,7 @@ function values(element) {
 
 /** @param {Option} given */
 function option(given) {
-  const [value, label] = typeof given === "string" ? [given, given] : Array.isArray(given) ? given : [given.value, given.label];
+  const [value, label] =
+    typeof given === "string" ? [given, given] : Array.isArray(given) ? given : [given.value, given.label];
   return h("option", { value }, label);
 }

@@ -72,7 +72,11 @@ export function avatar(name) {
  * @param {(Child[] | false | null | undefined | "" | 0)[]} pairs
  */
 export function facts(pairs) {
-  return h("dl", { class: "facts" }, pairs.map((pair) => pair ? [h("dt", null, pair[0]), h("dd", null, pair[1])] : []));
+  return h(
+    "dl",
+    { class: "facts" },
+    pairs.map((pair) => (pair ? [h("dt", null, pair[0]), h("dd", null, pair[1])] : [])),
+  );
 }
 
 /**
@@ -81,7 +85,9 @@ export function facts(pairs) {
  * @param {{label: Child, href: string, current?: boolean}[]} parts
  */
 export function tabs(label, parts) {
-  const links = parts.map((part) => h("a", { href: part.href, "aria-current": part.current ? "page" : null }, part.label));
+  const links = parts.map((part) =>
+    h("a", { href: part.href, "aria-current": part.current ? "page" : null }, part.label),
+  );
   return h("nav", { class: "tabs", "aria-label": label }, links);
 }
 
@@ -99,7 +105,13 @@ export function table(caption, columns, key) {
   );
   const cells = (/** @type {Row} */ row) =>
     columns.map(({ title, cell, numeric }) => h("td", { class: numeric && "numeric", "data-title": title }, cell(row)));
-  const whole = h("table", null, h("caption", { class: "sr-only" }, caption), h("thead", null, h("tr", null, titles)), body);
+  const whole = h(
+    "table",
+    null,
+    h("caption", { class: "sr-only" }, caption),
+    h("thead", null, h("tr", null, titles)),
+    body,
+  );
   return { element: h("div", { class: "table" }, whole), update: keyed(body, key, (row) => h("tr", null, cells(row))) };
 }
 

@@ -30,7 +30,9 @@ export async function live(signal, load, render, where = document.querySelector(
       const data = await load();
       if (signal.aborted) return;
       trouble?.remove();
-      const seen = JSON.stringify(data, (_, value) => (value instanceof Map || value instanceof Set ? [...value] : value));
+      const seen = JSON.stringify(data, (_, value) =>
+        value instanceof Map || value instanceof Set ? [...value] : value,
+      );
       if (seen !== shown) await render(data);
       shown = seen;
     } catch (error) {
@@ -55,7 +57,8 @@ export async function live(signal, load, render, where = document.querySelector(
     due = true;
     await last;
     await new Promise((resolve) => setTimeout(resolve, REST_MS));
-    if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true, signal }));
+    if (document.hidden)
+      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true, signal }));
     due = false;
     await refresh();
   }

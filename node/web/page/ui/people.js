@@ -13,14 +13,25 @@ const AT_A_GLANCE = 8;
 export async function personPicker(label, { name = "who", multiple = false, except = [], required = true } = {}) {
   const people = (await contacts()).filter((each) => each.state === "contact" && !except.includes(each.did));
   const choices = people.map((each) =>
-    check(text(each.name), { name, value: each.did, type: multiple ? "checkbox" : "radio", required: required && !multiple }),
+    check(text(each.name), {
+      name,
+      value: each.did,
+      type: multiple ? "checkbox" : "radio",
+      required: required && !multiple,
+    }),
   );
   const find = field("Find a person", { type: "search", hideLabel: true, placeholder: "Find a person" });
   find.addEventListener("input", () => {
     const wanted = find.control.value.toLowerCase();
-    for (const each of choices) each.hidden = !each.control.checked && !each.textContent?.toLowerCase().includes(wanted);
+    for (const each of choices)
+      each.hidden = !each.control.checked && !each.textContent?.toLowerCase().includes(wanted);
   });
-  const nobody = h("p", { class: "muted" }, "There is nobody to choose. ", h("a", { href: "#/people" }, "Invite someone first."));
+  const nobody = h(
+    "p",
+    { class: "muted" },
+    "There is nobody to choose. ",
+    h("a", { href: "#/people" }, "Invite someone first."),
+  );
   return h(
     "fieldset",
     null,
