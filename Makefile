@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NPM_BIN := .peers/node/node_modules/.bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: install demo test test-long lint peers simulate simulate-votes chaos fuzz test-oracle bench lock clean
@@ -15,13 +16,15 @@ test: .venv/installed-dev  ## Run the tests; those that lack a peer or a server 
 test-long: .venv/installed-dev  ## Run the slower tests: kills, full disks, several devices, whole stories
 	$(PYTEST) -m long
 
-lint: .venv/installed-dev  ## Check style, types and the layering of imports
+lint: .venv/installed-dev peers  ## Check style, types and the layering of imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(NPM_BIN)/tsc --project .
+	$(NPM_BIN)/prettier --log-level warn --check "{node/web/page,relay/pages}/**/*.{js,css}"
 
-peers:  ## Install other people's DIDComm libraries for the tests, under .peers (needs npm)
+peers:  ## Install other people's DIDComm libraries and the page's checkers, under .peers (needs npm)
 	PYTHON=$(PYTHON) tests/peers/install
 
 simulate: .venv/installed-dev  ## Run 1,000 seeded schedules of nodes on a faulty network
