@@ -23,6 +23,7 @@ from node.store import paths
 from node.units import when
 
 MAX_STRANGERS = 1_000  # records
+READERS_SLACK = 1_000  # decisions; a write at each reading would have a live page read again, for ever
 
 
 class Record(Struct):
@@ -73,8 +74,8 @@ class Audit:
         records = [record for record in ended if record.outcome not in ("denied", "receiving")]
         return min(records, key=lambda record: record.outcome != "done", default=None)
 
-    def catch_up(self) -> None:
-        """Record what the gate has turned away at the door."""
+    def catch_up(self, slack: int = 0) -> None:
+        """Record what the gate has turned away at the door. With nothing to record, our place may lag by `slack`."""
         execute, doors = self._ctx.db.execute, (Request.declared.name, AskShared.declared.name)
         query = """SELECT entry FROM decisions WHERE seq > (SELECT decision FROM visits_read_to)
                    AND instr(entry, CAST('"permit":false' AS BLOB))"""
@@ -83,7 +84,9 @@ class Audit:
             record = Record.of(entry.time, entry.principal, entry.facts)
             record.outcome, record.reason = "denied", entry.reason or ""
             self.add(record)
-        execute("UPDATE visits_read_to SET decision = (SELECT coalesce(max(seq), 0) FROM decisions)")
+        last = "(SELECT coalesce(max(seq), 0) FROM decisions)"
+        query = f"UPDATE visits_read_to SET decision = {last} WHERE decision + ? < {last}"
+        execute(query, (0 if entries else slack,))
         if entries:
             old = "SELECT id FROM visits WHERE who = 'stranger' ORDER BY time DESC LIMIT -1 OFFSET ?"
             execute(f"DELETE FROM visits WHERE id IN ({old})", (MAX_STRANGERS,))
@@ -99,7 +102,7 @@ class Audit:
 
 def read(ctx: Context, action: ReadAudit) -> Listing[Visit]:
     audit, ledger = Audit(ctx), Ledger(ctx)
-    audit.catch_up()
+    audit.catch_up(READERS_SLACK)
     prefix = paths.prefix(action.prefix)
     who, since = (
         action.who and ctx.directory.require(action.who).did,
