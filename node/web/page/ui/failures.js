@@ -16,6 +16,7 @@ const PEOPLE = ["Go to People.", "#/people"];
  */
 const ADVICE = {
   bad_invitation: { hint: "Copy the whole link, to its very end, or ask for a new one." },
+  bad_path: { hint: "Choose another name." },
   bad_phrase: { hint: "Use your newest recovery sheet, or all 24 of its words in order." },
   disk_full: { hint: "Free some space on the node's computer and try again. Nothing that was stored is lost." },
   needs_approval: { hint: "It waits for your decision.", link: ["Open the gate.", "#/gate"] },
