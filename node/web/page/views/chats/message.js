@@ -80,7 +80,7 @@ function files({ id, files, coming }) {
     const name = visibly(file.name) || "Unnamed file";
     const label = [h("span", { class: "file-name", dir: "ltr" }, name), h("span", { class: "muted small" }, size(file.size))];
     if (coming) return h("p", { class: "file" }, icon("file"), h("span", null, label));
-    return button(label, () => download("attachment", { id, number }), { icon: "download", label: `Download ${name}, ${size(file.size)}` });
+    return button([h("span", { class: "sr-only" }, "Download "), label], () => download("attachment", { id, number }), { icon: "download" });
   });
   return each.length > 0 && h("div", { class: "files" }, each, coming && arrival(id, coming));
 }
