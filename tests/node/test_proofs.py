@@ -122,6 +122,18 @@ def places(value, path=()):
         yield from places(member, (*path, key))
 
 
+def replaced(whole, path, other):
+    """A copy with `other` in one place, or for `...` with nothing there."""
+    changed = parent = copy.deepcopy(whole)
+    for key in path[:-1]:
+        parent = parent[key]
+    if other is ...:
+        del parent[path[-1]]
+    else:
+        parent[path[-1]] = other
+    return changed
+
+
 def others(value):
     """Things to put in a value's place. Every character of a string is changed in turn."""
     if isinstance(value, str):
@@ -147,14 +159,7 @@ async def test_changing_or_dropping_any_field_fails_and_names_its_claim(alice, b
         for other in [*others(value), ...]:
             if other == value and type(other) is type(value):
                 continue
-            changed = parent = copy.deepcopy(proof)
-            for key in path[:-1]:
-                parent = parent[key]
-            if other is ...:
-                del parent[path[-1]]
-            else:
-                parent[path[-1]] = other
-            verdict = verify(json.dumps(changed).encode())
+            verdict = verify(json.dumps(replaced(proof, path, other)).encode())
             assert not verdict.valid, (path, other)
             assert verdict.sender is verdict.to is verdict.notarized is None
             if path[0] in CLAIMS:

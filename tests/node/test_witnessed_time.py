@@ -3,30 +3,14 @@
 import base64
 import hashlib
 import json
-import shutil
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from dag.cid import CID
 from node.proof.format import leaf
 from node.proof.verify import verify
+from tests.node.authority import openssl, time_stamping
 from tests.node.commands import User
-
-CONFIG = """
-[tsa]
-default_tsa = ours
-[ours]
-serial = serial
-signer_cert = tsa.pem
-signer_key = tsa.key
-signer_digest = sha256
-default_policy = 1.2.3.4
-digests = sha256
-ess_cert_id_alg = sha256
-"""
 
 
 async def test_a_verifier_may_trust_the_cosigner_alone(town, new_relay, relay):
@@ -39,39 +23,10 @@ async def test_a_verifier_may_trust_the_cosigner_alone(town, new_relay, relay):
     assert notarized.witnesses == [home.notary_key, relay.notary_key]
 
 
-def openssl(folder, line, stdin=None):
-    return subprocess.run(
-        ["openssl", *line.split()], cwd=folder, input=stdin, capture_output=True, check=True
-    ).stdout
-
-
 @pytest.fixture
 def authority(tmp_path):
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    for root in ("root", "other"):
-        openssl(tmp_path, f"{new} -subj /CN={root} -keyout {root}.key -out {root}.pem")
-    uses = "-addext extendedKeyUsage=critical,timeStamping -addext basicConstraints=CA:false"
-    openssl(
-        tmp_path, f"{new} -subj /CN=clock -keyout tsa.key -out tsa.pem -CA root.pem -CAkey root.key {uses}"
-    )
-    (tmp_path / "tsa.cnf").write_text(CONFIG)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            query = self.rfile.read(int(self.headers["Content-Length"]))
-            if self.path == "/other":
-                query = openssl(tmp_path, "ts -query -sha256 -cert", b"something else")
-            reply = openssl(tmp_path, "ts -reply -config tsa.cnf -queryfile /dev/stdin", query)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"<html>" if self.path == "/page" else reply)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with time_stamping(tmp_path) as url:
+        yield url
 
 
 @pytest.mark.long

@@ -6,6 +6,7 @@ import { Fault, fromBase64Url, fromDidKey, join, need, same, sha256, toHex, toTe
 import { parseJson } from "./json.js";
 import { adds, mergeKeyLogs, readKeyLog, stateOf } from "./keylog.js";
 import { isSignedBy } from "./signed.js";
+import { YEAR_10000 } from "./stamps.js";
 import { anything, base64, listOf, mapOf, orNull, record, text } from "./values.js";
 
 /** @import {Bytes} from "./bytes.js" */
@@ -50,17 +51,23 @@ function agreed(outer, inner) {
   return [...named][0];
 }
 
+/** RFC 3339, in UTC unless it says otherwise. `Date.parse` alone would take the 30th of February.
+ * @param {unknown} value */
+function secondsOf(value) {
+  const date = text(value, "a date").toUpperCase();
+  const day = date.slice(0, 10);
+  const isDay = /^\d{4}-\d\d-\d\d$/.test(day) && new Date(day).toJSON()?.startsWith(day);
+  return isDay ? Date.parse(date.replace(/[T ][\d:.]+$/, "$&Z")) / 1000 : NaN;
+}
+
 /** The JWT's claims and the credential's dates that are there, in seconds.
  * @param {Members} payload @param {string} claim @param {Members} document @param {string[]} members */
 function timesOf(payload, claim, document, members) {
-  const times = members
-    .filter((member) => document.has(member))
-    .map((member) => text(document.get(member), "a date").toUpperCase())
-    .map((date) => (/^\d{4}-\d\d-\d\d/.test(date) ? Date.parse(date.replace(/[T ][\d:.]+$/, "$&Z")) / 1000 : NaN));
+  const times = members.filter((member) => document.has(member)).map((member) => secondsOf(document.get(member)));
   const stated = payload.get(claim);
   if (stated !== undefined) times.push(typeof stated === "bigint" || typeof stated === "number" ? Number(stated) : NaN);
   need(
-    times.every((time) => time >= -62_135_596_800 && time < 253_402_300_800),
+    times.every((time) => time >= -62_135_596_800 && time < YEAR_10000),
     "a credential has a malformed date",
   );
   return times;
@@ -72,12 +79,15 @@ async function openToken(token) {
   const parts = token.split(".").map(fromBase64Url);
   need(parts.length === 3 && token.length <= MAX_CREDENTIAL, "a credential is malformed");
   const [header, payload] = parts.slice(0, 2).map((part) => MEMBERS(parseJson(toText(part)), "a credential"));
-  const plain = /^(application\/)?(jwt|vc\+(ld\+(json\+)?)?jwt)$/i.test(text(header.get("typ") ?? "jwt", "“typ”"));
+  const plain = /^(application\/)?(jwt|vc\+(ld\+(json\+)?)?jwt)$/i.test(
+    text(header.has("typ") ? header.get("typ") : "jwt", "“typ”"),
+  );
   need(plain && !header.has("crit") && !payload.has("vp"), "a credential is not a plain JWT credential");
   const document = payload.has("vc") ? MEMBERS(payload.get("vc"), "“vc”") : payload;
   const signer = agreed(payload.get("iss"), document.get("issuer"));
+  need(!document.has("issuer") || idOf(document.get("issuer")) === signer, "a credential names no issuer");
   const fragment = signer.replace("did:key:", "#");
-  const kid = text(header.get("kid") ?? signer, "“kid”");
+  const kid = text(header.has("kid") ? header.get("kid") : signer, "“kid”");
   need([signer, signer + fragment, fragment].includes(kid), "a credential names a key that is not its issuer's");
 
   const bytes = fromDidKey(signer);
@@ -124,8 +134,10 @@ async function judge({ payload, document, signer, key }, logs, now) {
   const types = listOf(text)(listed(document.get("type")), "a credential's type");
   const known = (model === MODEL_1 || model === MODEL_2) && types.includes("VerifiableCredential");
   need(known, "a credential is not in the W3C's form");
-  const [claims = new Map(), another] = listOf(MEMBERS)(listed(document.get("credentialSubject")), "its subject");
-  need(!another, "a credential is about several people");
+  orNull(text)((document.has("id") ? document.get("id") : payload.get("jti")) ?? null, "a credential's id");
+  const subjects = document.has("credentialSubject") ? listed(document.get("credentialSubject")) : [new Map()];
+  const [claims] = listOf(MEMBERS)(subjects, "a credential's subject");
+  need(subjects.length === 1, "a credential is not about exactly one person");
   const subject = agreed(payload.get("sub"), claims);
   claims.delete("id");
 

@@ -8,7 +8,7 @@ import { checkCredentials, VOUCHED } from "./credentials.js";
 import { readProof } from "./file.js";
 import { checkSigner, KEYS } from "./keylog.js";
 import { isAscending, openSigned } from "./signed.js";
-import { checkTime, TIME } from "./stamps.js";
+import { checkTime, TIME, YEAR_10000 } from "./stamps.js";
 import {
   anything,
   base64,
@@ -174,7 +174,12 @@ async function checkSender({ did, id, event, key_log }) {
   need(kind === "message", "what was signed is not a message");
   need(seq >= 1 && (seq === 1) === (prev === null), "the message has no proper place in its conversation");
   need(isAscending(heads) && !heads.some((head) => head.text === prev?.text), "the message's parents are malformed");
-  return { cid, commitments: body.body.fields, claimed_time: body.time, ...(await checkSigner(did, key_log, keys[0])) };
+  return {
+    cid,
+    commitments: body.body.fields,
+    claimed_time: Math.min(body.time, YEAR_10000 - 1),
+    ...(await checkSigner(did, key_log, keys[0])),
+  };
 }
 
 /** @param {ReturnType<typeof RECEIPTS>} given @param {Cid} event @param {string[]} recipients

@@ -10,7 +10,7 @@ import { base64, count, listOf, record, text } from "./values.js";
 
 const [LOG, COSIGNER] = [0x01, 0x04];
 const MAX_NOTE = 16_384;
-const YEAR_10000 = 253_402_300_800;
+export const YEAR_10000 = 253_402_300_800;
 
 export const TIME = record({
   salt: base64(32),

@@ -26,10 +26,7 @@ export class Cid {
     }
     if (bytes.length === 34 && bytes[0] === 0x12 && bytes[1] === 0x20) return new Cid(bytes); // version 0
     const [version, , , length] = [varint(), varint(), varint(), varint()];
-    need(
-      version === 1 && at + length === bytes.length && bytes.length <= 256,
-      "a block has a malformed CID",
-    );
+    need(version === 1 && at + length === bytes.length && bytes.length <= 256, "a block has a malformed CID");
     return new Cid(bytes);
   }
 

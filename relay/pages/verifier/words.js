@@ -46,7 +46,7 @@ const key = (words) => make("code.key", visible(words));
 
 /** @param {number} seconds */
 function moment(seconds) {
-  const date = new Date(Math.min(seconds, 253_402_300_799) * 1000);
+  const date = new Date(seconds * 1000);
   const day = date.toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" });
   return make("strong", `${day} at ${date.toISOString().slice(11, 19)} UTC`);
 }
