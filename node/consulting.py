@@ -84,7 +84,9 @@ def judge_action(
     """Judge and log an action, which may be a step of one that the owner has `approved`."""
 
     def question() -> Question:
-        shown = msgspec.json.encode(action).decode()
+        from node.catalogue import plain
+
+        shown = msgspec.json.encode(plain(action)).decode()  # bytes that are text can be read
         if len(shown) > MAX_SHOWN:
             shown = f"{shown[:MAX_SHOWN]}... and {len(shown) - MAX_SHOWN:,} more characters"
         return Question(
