@@ -12,12 +12,13 @@ from msgspec import Raw
 
 from dag import store
 from dag.database import Database, TooNew, connect, migrate, savepoint
+from dag.errors import Invalid
 from node import consulting, dispatch, state
 from node.actions import Action
 from node.chores import Chores
 from node.chunk_files import ChunkFiles
 from node.context import OWNER, Principal, Transaction
-from node.errors import Denied, HomeTrouble
+from node.errors import BadInput, Denied, HomeTrouble
 from node.home import Home
 from node.keys import Keys
 from node.registry import Registry
@@ -100,7 +101,15 @@ class Node:
     async def answer(self, name: str, arguments: bytes | Raw, agent: str | None) -> Any:
         """Do what a local client asks, as the owner or as one of the owner's agents."""
         principal = OWNER if agent is None else Principal.agent(agent)
-        return await self.dispatch(principal, self.registry.decode(name, arguments))
+        return await self.oblige(principal, self.registry.decode(name, arguments))
+
+    async def oblige(self, principal: Principal, action: Action[R]) -> R:
+        """Dispatch for a client. The node's own actions trust their arguments, and a client may ask for those too."""
+        try:
+            return await self.dispatch(principal, action)
+        except Invalid as error:
+            message = f"{action.declared.name} cannot be done: {error}."
+            raise BadInput(message, "Check its arguments, and try again.") from None
 
     async def dispatch(self, principal: Principal, action: Action[R]) -> R:
         return await dispatch.dispatch(self, principal, action)

@@ -58,7 +58,9 @@ class Directory:
         return map(Party._make, rows)
 
     def __getitem__(self, party: int) -> Party:
-        return next(self._select("id = ?", party))
+        if not (found := next(self._select("id = ?", party), None)):
+            raise NotFound(f"There is nobody numbered {party}.", "They may have been removed.")
+        return found
 
     def get(self, did: str) -> Party | None:
         """By a DID, the short form of a did:peer:4, or a DID from which they have moved."""

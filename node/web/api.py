@@ -1,7 +1,6 @@
 """The routes that answer JSON with JSON."""
 
 import asyncio
-from collections import Counter
 from typing import Annotated, Any
 
 from aiohttp import web
@@ -11,11 +10,10 @@ from node.catalogue import Catalogue, guess
 from node.errors import BadInput, NotFound
 from node.services.web import RevokeTokens
 from node.web.callers import CALLER, State
-from node.web.replies import Refused, arguments, reply
+from node.web.replies import arguments, reply
 
 ROOT = "/api/v1"
 
-MAX_UNDER_WAY = 256  # actions, for each principal
 MAX_QR = 2_953  # bytes, which is all that the largest code holds
 
 
@@ -36,21 +34,13 @@ class QrCode(Struct):
 class Actions:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._under_way = Counter[str]()
 
     async def call(self, request: web.Request) -> web.Response:
         caller, name = request[CALLER], request.match_info["action"]
         if not (entry := self._catalogue.get(name)):
             hint = f"{guess(name, self._catalogue)}/api/v1/openapi.json lists them."
             raise NotFound(f"There is no action {name[:80]!r}.", hint, code="unknown_action")
-        if self._under_way[who := caller.principal.name] >= MAX_UNDER_WAY:
-            message = f"{who} has {MAX_UNDER_WAY} actions under way already."
-            raise Refused(429, "slow_down", message, "Wait for some to end.", Retry_After="1")
-        self._under_way[who] += 1
-        try:
-            return reply(await caller.call(entry.action(await arguments(request, dict[str, Any]))))
-        finally:
-            self._under_way[who] -= 1
+        return reply(await caller.call(entry.action(await arguments(request, dict[str, Any]))))
 
 
 async def session(request: web.Request) -> web.Response:

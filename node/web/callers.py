@@ -3,11 +3,12 @@
 import contextlib
 import sqlite3
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple, TypeVar
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from node import tokens
 from node.actions import Action
@@ -15,15 +16,17 @@ from node.context import OWNER, SYSTEM, Principal
 from node.errors import HomeTrouble, NodeError
 from node.home import Home
 from node.runtime import Node
+from node.services.transfer import PIECE
 from node.services.web import TouchToken
 from node.units import HOUR, MINUTE
-from node.web.replies import Refused
+from node.web.replies import MAX_BODY, Refused
 
 R = TypeVar("R")
 Open = Callable[[Home], Awaitable[Node]]
 State = Literal["new", "locked", "ready"]
 
 MAX_WRONG = 30  # tokens, or passphrases, in a minute
+MAX_UNDER_WAY = 256  # requests of one principal; a large one counts once for each MiB that it may hold
 
 
 class Misses:
@@ -56,6 +59,7 @@ class Door:
         self.first: tokens.Row | None = None  # the link that was printed before the home was open
         self._db: sqlite3.Connection | None = None
         self._misses = Misses()
+        self._under_way = Counter[str]()
 
     def close(self) -> None:
         if self._db:
@@ -76,13 +80,28 @@ class Door:
         try:
             if not self._db and self.home.exists():
                 self._db = sqlite3.connect(self.home.database, isolation_level=None)
-            return self._db and tokens.find(self._db, token, time.time())
+            return tokens.find(self._db, token, time.time()) if self._db else None
         except sqlite3.Error as error:
             if self.node:
                 raise self.home.trouble(error) from None
             return None  # a locked home from before there were tokens
 
-    async def admit(self, request: web.Request) -> "Caller":
+    @web.middleware
+    async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not request.path.startswith("/api/"):
+            return await handler(request)
+        request[CALLER] = caller = await self._admit(request)
+        who, weight = caller.principal.name, _weight(request)
+        if self._under_way[who] + weight > MAX_UNDER_WAY:
+            message = f"{who} has too much under way already."
+            raise Refused(429, "slow_down", message, "Wait for some of it to end.", Retry_After="1")
+        self._under_way[who] += weight
+        try:
+            return await handler(request)
+        finally:
+            self._under_way[who] -= weight
+
+    async def _admit(self, request: web.Request) -> "Caller":
         """A right token is never slowed down, so nobody can lock its holder out."""
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
@@ -117,13 +136,19 @@ class Caller(NamedTuple):
 
     async def call(self, action: Action[R]) -> R:
         self.confirm()
-        result = await self.node.dispatch(self.principal, action)
+        result = await self.node.oblige(self.principal, action)
         if action.declared.effect == "read":  # which may have waited long for something to tell
             self.confirm()
         return result
 
 
 CALLER = web.RequestKey("caller", Caller)
+
+
+def _weight(request: web.Request) -> int:
+    """A body is read before the gate can judge it, so even an agent that may do nothing needs a bound."""
+    most = 3 * PIECE if request.content_type == "application/octet-stream" else MAX_BODY
+    return 1 + (min(request.content_length or most, most) >> 20 if request.body_exists else 0)
 
 
 def signed_out() -> Refused:

@@ -7,13 +7,12 @@ import socket
 from collections.abc import AsyncIterator
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from node.catalogue import Catalogue
 from node.errors import BadInput
 from node.web import api, files, guards, openapi, static
 from node.web.api import ROOT
-from node.web.callers import CALLER, Door
+from node.web.callers import Door
 from node.web.changes import Changes
 from node.web.replies import reply
 from node.web.setup import STEPS, Setup
@@ -25,17 +24,11 @@ _silent = logging.Logger("aiohttp", logging.CRITICAL + 1)  # of a malformed requ
 
 
 def application(site: Site, door: Door, setup: Setup, catalogue: Catalogue) -> web.Application:
-    @web.middleware
-    async def authenticated(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path.startswith("/api/"):
-            request[CALLER] = await door.admit(request)
-        return await handler(request)
-
     async def description(request: web.Request) -> web.Response:
         return reply(await asyncio.to_thread(openapi.describe, catalogue))
 
     downloads = files.Downloads()
-    app = web.Application(middlewares=[guards.explained, guards.same_origin(site), authenticated])
+    app = web.Application(middlewares=[guards.explained, guards.same_origin(site), door.guard])
     app.on_response_prepare.append(guards.add_headers)
     app.add_routes(
         [
@@ -49,6 +42,7 @@ def application(site: Site, door: Door, setup: Setup, catalogue: Catalogue) -> w
             web.post(ROOT + "/uploads", files.upload),
             web.post(ROOT + "/downloads", downloads.issue),
             web.get("/downloads/{ticket}", downloads.send, allow_head=False),
+            web.get("/verify", static.verifier),
             web.get("/{file:(?!api/|downloads/).*}", static.file),
         ]
     )

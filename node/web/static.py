@@ -5,6 +5,8 @@ from pathlib import Path
 
 from aiohttp import web
 
+from relay import pages
+
 FOLDER = Path(__file__).with_name("page")
 
 _NAME = re.compile(r"([\w-]+/)*[\w-]+\.(?P<kind>\w+)", re.ASCII)
@@ -18,3 +20,9 @@ async def file(request: web.Request) -> web.StreamResponse:
         raise web.HTTPNotFound
     headers = {"Content-Type": f"{_TYPES[found['kind']]}; charset=utf-8", "Cache-Control": "no-cache"}
     return web.FileResponse(FOLDER / name, headers=headers)
+
+
+async def verifier(request: web.Request) -> web.Response:
+    """It brings a policy of its own, under which it can send nothing anywhere."""
+    page = pages.verifier()
+    return web.Response(body=page.body, headers=page.headers)

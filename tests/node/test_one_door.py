@@ -25,6 +25,7 @@ from node.services.messaging import Notarize
 from node.services.post import Connect, Sync
 from node.services.transfer import Uploaded
 from tests.node.people import post, settle
+from tests.web.calling import api_of
 
 SOURCE = Path(dispatch.__file__).parent
 ACTIONS = Registry.installed().actions
@@ -124,6 +125,22 @@ async def test_every_tool_is_stopped_over_mcp(shut, loaded):
             for call in calls[: 1 if entry.plumbing else 2]:
                 assert (await client.call_tool(*call)).structured_content["error"]["code"] == "denied", name
     assert (loaded, await contents(shut)) == ([], before)
+
+
+@pytest.mark.long
+async def test_every_action_is_stopped_over_http(alice, loaded):
+    async with api_of(alice) as owner:
+        agent = await owner.agent("guest")
+        await alice.inside(lambda ctx: ctx.decisions.adopt(policy_with('(forbid all "No." :when true)'), 0))
+        loaded.clear()
+        before = await contents(alice)
+        for api in (owner, agent):
+            for name in Catalogue.of():
+                assert await api.call(name, 403, **plain(sample(ACTIONS[name]))) == "denied", name
+            await api.upload(b"x", 403)
+            await api.json("GET", "changes", 403)
+            await api.json("POST", "downloads", 403, json={"kind": "store", "path": "/x"})
+    assert (loaded, await contents(alice)) == ([], before)
 
 
 async def test_every_type_of_message_is_stopped(alice, bob, loaded):

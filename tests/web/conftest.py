@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 
+from tests.node.conftest import alice, bob, new_relay, relay, server, town  # noqa: F401
 from tests.relay.running import RelayProcess
 from tests.web.members import Net
 
@@ -31,8 +32,8 @@ def browser():
 def net(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("net")
     with contextlib.ExitStack() as stack:
-        relay = stack.enter_context(RelayProcess(folder / "relay", "--rate", "0"))
-        yield Net(folder, relay, browser, stack)
+        process = stack.enter_context(RelayProcess(folder / "relay", "--rate", "0"))
+        yield Net(folder, process, browser, stack)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from node.actions import Action, Facts, Inbound, Seconds, Service
+from node.errors import BadInput
 from node.units import DAY
 
 if TYPE_CHECKING:
@@ -54,9 +55,12 @@ class Connect(Action[None]):
 
     def facts(self, ctx: "Context") -> Facts:
         from node.gate import address_class
-        from relay.transport import Target
+        from relay.transport import Target, Unreachable
 
-        target, network = Target.parse(self.url), address_class(self.address)
+        try:
+            target, network = Target.parse(self.url), address_class(self.address)
+        except Unreachable as error:
+            raise BadInput(f"{error}.", "Check its scheme, host and port.") from None
         return {
             "scheme": self.url.partition(":")[0].lower(),
             "host": target.host,

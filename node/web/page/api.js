@@ -2,6 +2,7 @@
 
 const API = "/api/v1";
 const KEPT = "passepartout.token";
+const LINK = /^#token=([\w-]+)$/;
 const INLINE = 4 << 20; // bytes under which a file travels inside its message
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -26,26 +27,36 @@ const events = new EventTarget();
 const tabs = new BroadcastChannel("passepartout");
 /** @type {Status} */
 let status = "online";
-let token = "";
 let watching = false;
+let resign = new AbortController();
 
-/** Take the token from a link, and out of the address bar; or else the one that was kept. */
-function takeToken() {
-  const given = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
-  if (given) history.replaceState(null, "", `${location.pathname}#/`);
+// A link's token replaces the one that is kept only once the node has taken it, so a bad link signs nobody out.
+let offered = LINK.exec(location.hash)?.[1];
+let token = offered ?? kept();
+if (offered) history.replaceState(null, "", `${location.pathname}#/`);
+
+/** @param {string} [value] To keep from now on. */
+function kept(value) {
   try {
-    if (given) localStorage.setItem(KEPT, given);
-    token = localStorage.getItem(KEPT) ?? "";
+    if (value !== undefined) localStorage.setItem(KEPT, value);
+    return localStorage.getItem(KEPT) ?? "";
   } catch {
-    token = given ?? token; // storage is off, so it lasts as long as the tab
+    return ""; // storage is off, so a token lasts as long as its tab
   }
-  return Boolean(given);
 }
 
-takeToken();
-addEventListener("hashchange", () => takeToken() && location.reload());
-addEventListener("storage", ({ key }) => key === KEPT && (status === "signed-out" ? location.reload() : takeToken()));
-tabs.onmessage = ({ data }) => (data === "change" ? changed() : become(data));
+addEventListener("hashchange", (event) => {
+  if (!LINK.test(location.hash)) return;
+  event.stopImmediatePropagation();
+  location.reload();
+});
+addEventListener("storage", ({ key }) => {
+  if (key !== KEPT) return;
+  token = kept();
+  if (status === "signed-out" && token) location.reload();
+  else if (!token) become("signed-out");
+});
+tabs.addEventListener("message", ({ data }) => (data === "change" ? changed() : become(data)));
 
 /** @param {Status} now */
 function become(now) {
@@ -71,13 +82,24 @@ function outcome(code, body) {
   throw body?.error ? new Failure(body.error) : offline(); // a proxy's own error page
 }
 
+/** @param {string} path @param {RequestInit} options @returns {Promise<Response>} */
+async function send(path, options) {
+  const used = token;
+  const headers = { Authorization: `Bearer ${used}`, "Content-Type": "application/json" };
+  const response = await fetch(API + path, { ...options, headers });
+  if (used === offered && (response.ok || response.status === 401)) {
+    token = kept(response.ok ? used : undefined) || used;
+    offered = undefined;
+  }
+  return response.status === 401 && token && token !== used ? send(path, options) : response;
+}
+
 /** @param {string} method @param {string} path @param {object} [args] @param {AbortSignal} [signal] */
 async function request(method, path, args, signal) {
   if (!token) outcome(401, { error: { code: "unauthorized", message: "You are signed out." } });
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
   let response, body;
   try {
-    response = await fetch(API + path, { method, headers, body: JSON.stringify(args), signal });
+    response = await send(path, { method, body: JSON.stringify(args), signal });
     body = await response.json();
   } catch {
     signal?.throwIfAborted();
@@ -110,9 +132,8 @@ export function setup(step, args) {
 /** End this browser's token. */
 export async function signOut() {
   await request("DELETE", "/session");
-  token = "";
+  token = kept("");
   become("signed-out");
-  localStorage.removeItem(KEPT);
 }
 
 /**
@@ -123,9 +144,8 @@ export function onChange(listener, signal) {
   events.addEventListener("change", () => listener(), { signal });
   if (watching) return;
   watching = true;
-  // A browser allows six connections to one host, so one tab listens for all.
-  if (navigator.locks) navigator.locks.request("changes", watch).catch(watch);
-  else watch();
+  lead(!document.hidden);
+  document.addEventListener("visibilitychange", () => document.hidden || lead(true));
 }
 
 /** @param {(status: Status) => void} listener @param {AbortSignal} [signal] */
@@ -133,10 +153,28 @@ export function onStatus(listener, signal) {
   events.addEventListener("status", () => listener(status), { signal });
 }
 
-async function watch() {
+/**
+ * A browser allows six connections to one host, so one tab listens for all. The tab that is looked at takes
+ * over, since a phone may put the others to sleep.
+ * @param {boolean} steal
+ */
+async function lead(steal) {
+  resign.abort();
+  const { signal } = (resign = new AbortController());
+  try {
+    await navigator.locks.request("changes", steal ? { steal } : { signal }, () => watch(signal));
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error instanceof DOMException && error.name === "AbortError") lead(false);
+    else watch(signal); // there are no locks on plain HTTP, or with storage off
+  }
+}
+
+/** @param {AbortSignal} signal */
+async function watch(signal) {
   for (let pause = 250; token && status !== "signed-out"; pause = Math.min(2 * pause, 4000)) {
     try {
-      const response = await fetch(`${API}/changes`, { headers: { Authorization: `Bearer ${token}` } });
+      const response = await send("/changes", { signal });
       if (response.status === 401) {
         tabs.postMessage("signed-out");
         return become("signed-out");
@@ -149,6 +187,7 @@ async function watch() {
       }
       if (response.status >= 500) throw offline();
     } catch {
+      if (signal.aborted) return;
       tabs.postMessage("offline");
       become("offline");
     }
