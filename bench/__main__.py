@@ -19,6 +19,7 @@ ALL = (
     "recall",
     "org",
     "memex",
+    "web",
 )
 
 statuses = []

@@ -1,11 +1,16 @@
 """The actions behind a screen of conversations: the list, pages, search, deliveries and the DAG."""
 
+import contextlib
+import sqlite3
+
 import pytest
 
+from dag.database import migrate
 from node import BadInput, NotFound
 from node.services.contacts import Block
 from node.services.messaging import CreateGroup, File, Forget, MarkRead, RemoveMembers, Send, paging, sending
 from node.services.messaging.browse import ListChats, ReadGraph, ReadPage, Search, TraceDelivery
+from node.services.messaging.schema import SCHEMA
 from tests.node.people import settle
 
 
@@ -154,3 +159,14 @@ async def test_a_screenful_costs_the_same_with_a_long_unread_history(alice, bob)
         costs.append(await steps())
     assert await unread(bob) == {"alice": 320}
     assert costs[1] < costs[0] * 1.02
+
+
+def test_an_older_home_starts_with_the_right_unread_counts():
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        migrate(db, "messaging", SCHEMA[:1])
+        rows = [(1, True, False), (1, True, False), (1, False, False), (1, True, True), (2, True, False)]
+        db.executemany("INSERT INTO messages VALUES (NULL, randomblob(8), ?, 1, 0, 1, ?, ?, '', 1, 0)", rows)
+        migrate(db, "messaging", SCHEMA)
+        assert db.execute("SELECT * FROM unread_counts").fetchall() == [(1, 2), (2, 1)]
+        db.execute("UPDATE messages SET void = NOT void WHERE party = 1")
+        assert db.execute("SELECT * FROM unread_counts").fetchall() == [(1, 1), (2, 1)]

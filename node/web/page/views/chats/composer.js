@@ -3,7 +3,7 @@
 import { fill, h, text } from "../../dom.js";
 import { button, callout, href, icon, size, toast } from "../../ui.js";
 import { outboxFor } from "./outbox.js";
-import { gist } from "./words.js";
+import { fileName, gist } from "./words.js";
 
 /** @import {Draft} from "./outbox.js" */
 /** @import {Message, Page} from "./types.js" */
@@ -25,7 +25,13 @@ export function composer(who, zone, posted) {
   const toggle = () => change({ notarize: !outbox.draft.notarize });
   const witness = button("Have the time witnessed", toggle, { kind: "quiet", icon: "clock", hideLabel: true });
   const send = h("button", { class: "button primary square", "aria-label": "Send", title: "Send" }, icon("send"));
-  const form = h("form", { hidden: true }, extras, h("div", { class: "composer-line" }, attach, witness, input, send), picker);
+  const form = h(
+    "form",
+    { hidden: true },
+    extras,
+    h("div", { class: "composer-line" }, attach, witness, input, send),
+    picker,
+  );
   const closed = h("div", { class: "optional" });
 
   /** @param {Partial<Draft>} changes */
@@ -44,7 +50,7 @@ export function composer(who, zone, posted) {
       notarize && chip("clock", "Your relay will witness the time", "Do not witness it", without({ notarize: false })),
       files.map((file) => {
         const others = without({ files: files.filter((each) => each !== file) });
-        return chip("file", [text(file.name), ` · ${size(file.size)}`], `Remove ${file.name}`, others);
+        return chip("file", [text(fileName(file)), ` · ${size(file.size)}`], `Remove ${fileName(file)}`, others);
       }),
     );
   }
@@ -76,7 +82,10 @@ export function composer(who, zone, posted) {
     event.preventDefault();
     form.requestSubmit();
   });
-  input.addEventListener("paste", ({ clipboardData: pasted }) => pasted && !pasted.getData("text") && add(pasted.files));
+  input.addEventListener(
+    "paste",
+    ({ clipboardData: pasted }) => pasted && !pasted.getData("text") && add(pasted.files),
+  );
   picker.addEventListener("change", () => {
     add(picker.files ?? []);
     picker.value = "";
@@ -136,8 +145,11 @@ function takeDrops(zone, take) {
 
 /** @param {Page} page */
 function whyClosed({ chat, group }) {
-  if (group) return !group.member && "You are not in this group now. To write here again, ask whoever made it to add you.";
+  if (group)
+    return !group.member && "You are not in this group now. To write here again, ask whoever made it to add you.";
   const people = h("a", { href: href("people") }, "People");
   if (chat.state === "blocked") return ["You have blocked them. To write again, unblock them under ", people, "."];
-  return chat.state !== "contact" && ["They are not one of your contacts. To write to them, add them under ", people, "."];
+  return (
+    chat.state !== "contact" && ["They are not one of your contacts. To write to them, add them under ", people, "."]
+  );
 }

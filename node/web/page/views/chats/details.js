@@ -41,7 +41,12 @@ export async function details(message, reply) {
   if (!outgoing) return;
   const open = new AbortController();
   element.addEventListener("close", () => open.abort());
-  await live(open.signal, () => call("message.trace", { id }), (all) => fill(delivery, deliveries(id, all)), delivery);
+  await live(
+    open.signal,
+    () => call("message.trace", { id }),
+    (all) => fill(delivery, deliveries(id, all)),
+    delivery,
+  );
 }
 
 /** @param {string} id @param {Progress[]} all */
@@ -53,7 +58,12 @@ function deliveries(id, all) {
   const underWay = all.some(({ status }) => status === "queued" || status === "relayed");
   return [
     h("ul", { class: "rows", "aria-label": "Delivery" }, rows),
-    underWay && h("div", null, button("Stop sending", () => call("message.cancel", { id }))),
+    underWay &&
+      h(
+        "div",
+        null,
+        button("Stop sending", () => call("message.cancel", { id })),
+      ),
   ];
 }
 

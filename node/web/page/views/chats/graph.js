@@ -10,11 +10,12 @@ import { gist, placeOf } from "./words.js";
 /** @import {Pane, Vertex} from "./types.js" */
 
 const EVENTS = 40;
-const [ROW, COLUMN, MAX_WIDTH, MARGIN] = [56, 26, 120, 10]; // pixels
+const [ROW, COLUMN, MAX_WIDTH, MARGIN] = [56, 36, 120, 10]; // pixels
 
 const LEAD =
   "Each message names the ones that its writer had seen, so nobody can reorder them or slip one in later. " +
-  "A coloured line is one device, and the newest is at the top.";
+  "A coloured line is one device, and the newest is at the top. Messages cross when each was written without sight of " +
+  "the other, and the first to have seen both joins them.";
 const FORK =
   "One device signed two different messages under the same number. Its data was copied or restored from a backup, " +
   "or someone else has its key. Both are kept. Ask its owner which it was.";
@@ -23,14 +24,27 @@ const FORK =
 export async function graph({ root, who, query, signal }) {
   const before = query.get("before");
   const here = href("chats", who, "graph");
-  const [above, picture, rows, below] = [h("div", { class: "stack" }), h("div"), h("ol", { "aria-label": "Events" }), h("div")];
-  const update = keyed(rows, (/** @type {Line} */ line) => line.id, (line) => row(who, line));
+  const [above, picture, rows, below] = [
+    h("div", { class: "stack" }),
+    h("div"),
+    h("ol", { "aria-label": "Events" }),
+    h("div"),
+  ];
+  const update = keyed(
+    rows,
+    (/** @type {Line} */ line) => line.id,
+    (line) => row(who, line),
+  );
   root.append(above, h("div", { class: "dag", style: { "--row": `${ROW}px` } }, picture, rows), below);
 
   /** @param {{items: Vertex[], cut: boolean}} found */
   function render({ items, cut }) {
     const placed = layOut(items);
-    const nothing = empty("Nothing to draw yet", "Each message becomes a dot here.", link("Write a message", href("chats", who)));
+    const nothing = empty(
+      "Nothing to draw yet",
+      "Each message becomes a dot here.",
+      link("Write a message", href("chats", who)),
+    );
     fill(
       above,
       items.length ? h("p", { class: "muted" }, LEAD) : nothing,
@@ -63,19 +77,33 @@ function draw(placed) {
   /** @param {Placed} each */
   function lane(each) {
     if (each.previous) return edge(each, each.previous, "lane");
-    return each.vertex.seq > 1 && svg("path", { d: `M${x(each)} ${y(each)}v${ROW / 2}`, class: "lane beyond", style: colour(each) });
+    return (
+      each.vertex.seq > 1 &&
+      svg("path", { d: `M${x(each)} ${y(each)}v${ROW / 2}`, class: "lane beyond", style: colour(each) })
+    );
   }
 
   /** @param {Placed} each */
   function dot(each) {
     const { message, forked } = each.vertex;
     const at = { cx: x(each), cy: y(each), style: colour(each) };
-    return [forked && svg("circle", { ...at, r: 9, class: "fork" }), svg("circle", { ...at, r: 5, class: message ? "dot" : "dot hollow" })];
+    return [
+      forked && svg("circle", { ...at, r: 9, class: "fork" }),
+      svg("circle", { ...at, r: 5, class: message ? "dot" : "dot hollow" }),
+    ];
   }
 
-  const seen = placed.flatMap((each) => each.after.filter((parent) => parent !== each.previous).map((parent) => edge(each, parent, "seen")));
+  const seen = placed.flatMap((each) =>
+    each.after.filter((parent) => parent !== each.previous).map((parent) => edge(each, parent, "seen")),
+  );
   const shape = { width: 2 * MARGIN + last * step, height: placed.length * ROW };
-  return svg("svg", { ...shape, role: "img", "aria-label": "The events of the list, joined by lines" }, seen, placed.map(lane), placed.map(dot));
+  return svg(
+    "svg",
+    { ...shape, role: "img", "aria-label": "The events of the list, joined by lines" },
+    seen,
+    placed.map(lane),
+    placed.map(dot),
+  );
 }
 
 /** @typedef {Vertex & {by: string, after: string[], crossed: boolean}} Line */
@@ -84,7 +112,9 @@ function draw(placed) {
 function lineOf(each, all) {
   /** @param {Placed} one */
   function signer({ vertex, device }) {
-    const theirs = [...new Set(all.filter((other) => other.vertex.name === vertex.name).map((other) => other.device))].sort((a, b) => a - b);
+    const theirs = [
+      ...new Set(all.filter((other) => other.vertex.name === vertex.name).map((other) => other.device)),
+    ].sort((a, b) => a - b);
     return theirs.length > 1 ? `${vertex.name} (device ${theirs.indexOf(device) + 1})` : vertex.name;
   }
   const after = each.after.map((parent) => `${signer(parent)} #${parent.vertex.seq}`);
@@ -108,7 +138,7 @@ function mark(line) {
   if (line.void) return badge("No effect", "warn");
   if (line.forked) return badge("Fork", "bad");
   if (line.after.length > 1) return badge("Joins", "accent");
-  return line.crossed && Object.assign(badge("Crossed"), { title: "It and another were written without sight of each other." });
+  return line.crossed && badge("Crossed");
 }
 
 /** An event that has no words to show. @param {Vertex} vertex */

@@ -2,13 +2,28 @@
 
 import { call } from "../../api.js";
 import { fill, h, text } from "../../dom.js";
-import { ask, avatar, badge, button, callout, confirm, empty, field, go, href, live, personPicker, section } from "../../ui.js";
+import {
+  ask,
+  avatar,
+  badge,
+  button,
+  callout,
+  confirm,
+  empty,
+  field,
+  go,
+  href,
+  live,
+  personPicker,
+  section,
+} from "../../ui.js";
 
 /** @import {Group, Member, Pane} from "./types.js" */
 
 export async function newGroup() {
   /** @param {Record<string, any>} values */
-  const onSubmit = async ({ name, members = [] }) => go(href("chats", (await call("group.create", { name, members })).id));
+  const onSubmit = async ({ name, members = [] }) =>
+    go(href("chats", (await call("group.create", { name, members })).id));
   ask(
     "New group",
     { submit: "Create the group", onSubmit },
@@ -25,7 +40,10 @@ export async function members({ root, who, signal }) {
     const [{ group }, { did }] = await Promise.all([call("message.page", { who, limit: 1 }), call("home.id")]);
     return { group, me: did };
   };
-  const none = empty("This is not a group", "To talk with several people at once, choose New group in the list of chats.");
+  const none = empty(
+    "This is not a group",
+    "To talk with several people at once, choose New group in the list of chats.",
+  );
   await live(signal, load, ({ group, me }) => fill(body, group ? roster(group, me) : none), root);
 }
 
@@ -66,7 +84,8 @@ async function add(group) {
 /** @param {Group} group @param {Member} member */
 async function remove(group, { did, name }) {
   const words = "They keep what they have received, and get nothing more. You can add them again later.";
-  if (await confirm(["Remove ", text(name), "?"], words, "Remove")) await call("group.remove", { group: group.id, members: [did] });
+  if (await confirm(["Remove ", text(name), "?"], words, "Remove"))
+    await call("group.remove", { group: group.id, members: [did] });
 }
 
 /** @param {Group} group */

@@ -37,7 +37,15 @@ export function layOut(vertices) {
     const ended = tips.length < ROOMY ? -1 : tips.findIndex((tip) => !followed.has(tip.vertex.id));
     const column = previous && tips[previous.column] === previous ? previous.column : ended < 0 ? tips.length : ended;
     const after = parents.filter((parent) => !indirect.has(parent));
-    const here = { vertex, row: vertices.length - 1 - at, column, device: devices.indexOf(vertex.device), previous, after, crossed: false };
+    const here = {
+      vertex,
+      row: vertices.length - 1 - at,
+      column,
+      device: devices.indexOf(vertex.device),
+      previous,
+      after,
+      crossed: false,
+    };
     const seen = new Set([...parents, ...indirect]);
     for (const earlier of placed.values()) if (!seen.has(earlier)) earlier.crossed = here.crossed = true;
     ancestors.set(here, seen);

@@ -20,9 +20,18 @@ const kept = { named: "", scroll: 0 };
 export async function list(root, open, signal) {
   const find = field("Find a chat", { type: "search", hideLabel: true, placeholder: "Find a chat", value: kept.named });
   const [rows, note] = [h("ul"), h("div", { class: "optional" })];
-  const scroller = h("div", { class: "chat-list-rows", onscroll: () => (kept.scroll = scroller.scrollTop) }, rows, note);
+  const scroller = h(
+    "div",
+    { class: "chat-list-rows", onscroll: () => (kept.scroll = scroller.scrollTop) },
+    rows,
+    note,
+  );
   const title = open ? h("h2", null, "Chats") : h("h1", { tabindex: -1 }, "Chats");
-  const update = keyed(rows, (/** @type {Chat} */ chat) => chat.did, (chat) => row(chat, chat.did === open));
+  const update = keyed(
+    rows,
+    (/** @type {Chat} */ chat) => chat.did,
+    (chat) => row(chat, chat.did === open),
+  );
   find.hidden = !kept.named;
   root.append(h("div", { class: "spread" }, title, button("New group", newGroup, { icon: "plus" })), find, scroller);
 
@@ -30,7 +39,8 @@ export async function list(root, open, signal) {
   function render({ items, cut, named }) {
     if (items.length > AT_A_GLANCE) find.hidden = false;
     update(items);
-    if (items.length) fill(note, cut && h("p", { class: "muted small" }, "These are the latest. Type a name to find another."));
+    if (items.length)
+      fill(note, cut && h("p", { class: "muted small" }, "These are the latest. Type a name to find another."));
     else if (named) fill(note, h("p", { class: "muted small" }, "No chat has that name. Try fewer letters."));
     else fill(note, empty("No chats yet", "Invite someone, or paste the link that they sent you.", addPeople()));
   }
@@ -54,7 +64,12 @@ function addPeople() {
  */
 function row({ did, name, state, unread, last }, current) {
   const sender = last?.outgoing ? "You: " : last && state === "group" && [text(last.name), ": "];
-  const tally = h("span", { class: "tally" }, unread > 999 ? "999+" : unread, h("span", { class: "sr-only" }, " unread"));
+  const tally = h(
+    "span",
+    { class: "tally" },
+    unread > 999 ? "999+" : unread,
+    h("span", { class: "sr-only" }, " unread"),
+  );
   const words = h(
     "span",
     { class: "grow" },
@@ -66,5 +81,9 @@ function row({ did, name, state, unread, last }, current) {
       unread > 0 && tally,
     ),
   );
-  return h("li", null, h("a", { href: href("chats", did), "aria-current": current ? "true" : null }, avatar(name), words));
+  return h(
+    "li",
+    null,
+    h("a", { href: href("chats", did), "aria-current": current ? "true" : null }, avatar(name), words),
+  );
 }

@@ -5,7 +5,7 @@ import { h, text } from "../../dom.js";
 import { button, dialog, icon, size } from "../../ui.js";
 import { details } from "./details.js";
 import { prove } from "./proof.js";
-import { clock, day, gist, linked, stage, tick } from "./words.js";
+import { clock, day, fileName, gist, linked, stage, tick } from "./words.js";
 
 /** @import {Message} from "./types.js" */
 /** @typedef {Message & {day: string | null, fresh: boolean, leads: boolean}} Row */
@@ -77,25 +77,27 @@ function words(message) {
 /** @param {Message} message */
 function files({ id, files, coming }) {
   const each = files.map((file, number) => {
-    const name = visibly(file.name) || "Unnamed file";
-    const label = [h("span", { class: "file-name", dir: "ltr" }, name), h("span", { class: "muted small" }, size(file.size))];
+    const name = fileName(file);
+    const label = [
+      h("span", { class: "file-name", dir: "ltr" }, name),
+      h("span", { class: "muted small" }, size(file.size)),
+    ];
     if (coming) return h("p", { class: "file" }, icon("file"), h("span", null, label));
-    return button([h("span", { class: "sr-only" }, "Download "), label], () => download("attachment", { id, number }), { icon: "download" });
+    return button([h("span", { class: "sr-only" }, "Download "), label], () => download("attachment", { id, number }), {
+      icon: "download",
+    });
   });
   return each.length > 0 && h("div", { class: "files" }, each, coming && arrival(id, coming));
-}
-
-/** A right-to-left override could make "gpj.exe" read as a picture. @param {string} name */
-function visibly(name) {
-  return name.replace(/[\p{Bidi_Control}\p{Cc}]/gu, "\ufffd");
 }
 
 /** @param {string} id @param {NonNullable<Message["coming"]>} coming */
 function arrival(id, { have, size: whole, fetching, trouble }) {
   const fetch = () => call("message.fetch", { id });
   const say = (/** @type {import("../../dom.js").Child} */ what) => h("p", { class: "muted small" }, what);
-  if (trouble) return [say([text(trouble), " If it fails again, ask for it to be sent anew."]), button("Try again", fetch)];
-  if (!fetching) return [say("This is large, so it waits until you ask."), button(`Fetch ${size(whole - have)}`, fetch)];
+  if (trouble)
+    return [say([text(trouble), " If it fails again, ask for it to be sent anew."]), button("Try again", fetch)];
+  if (!fetching)
+    return [say("This is large, so it waits until you ask."), button(`Fetch ${size(whole - have)}`, fetch)];
   return [
     h("progress", { max: whole, value: have, "aria-label": "Arriving" }),
     say(`${size(have)} of ${size(whole)} has come. The rest comes while its sender is online.`),
@@ -104,10 +106,15 @@ function arrival(id, { have, size: whole, fetching, trouble }) {
 
 /** @param {Message} message */
 function footer({ time, outgoing, status, reason, notarized }) {
-  const witnessed = h("span", { title: "Your relay has vouched for when this was written." }, icon("proof"), "Time witnessed");
+  const witnessed = h(
+    "span",
+    { title: "A proof can show by when your relay saw that this existed." },
+    icon("proof"),
+    "Witnessed",
+  );
   const stuck = outgoing && (stage(status).failed || (status === "queued" && reason));
   return [
-    h("p", { class: "message-facts" }, notarized && witnessed, clock(time), outgoing && tick(status)),
+    h("p", { class: "message-facts" }, clock(time), notarized && witnessed, outgoing && tick(status)),
     stuck && h("p", { class: "muted small" }, stage(status).meaning),
   ];
 }

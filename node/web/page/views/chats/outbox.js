@@ -23,7 +23,9 @@ const HAND_OVER_SECONDS = 0.001;
 const outboxes = new Map();
 
 addEventListener("beforeunload", (event) => {
-  const uploading = [...outboxes.values()].some(({ letters }) => letters.some((each) => each.stop && each.draft.files.length));
+  const uploading = [...outboxes.values()].some(({ letters }) =>
+    letters.some((each) => each.stop && each.draft.files.length),
+  );
   if (uploading) event.preventDefault();
 });
 
@@ -39,11 +41,13 @@ function blank() {
   return { text: "", files: [], reply: null, notarize: false };
 }
 
-/** It tells of each "change" to its letters, and of each that is "sent". */
+/** It tells of each "change" to its letters. */
 class Outbox extends EventTarget {
   draft = blank();
   /** @type {Letter[]} */
   letters = [];
+  /** @type {() => Promise<void>} Put a sent letter in its thread, so that it is never in neither place. */
+  show = async () => {};
   /** @type {Promise<unknown>} Letters go in the order in which they became ready. */
   #turn = Promise.resolve();
   #who;
@@ -63,7 +67,11 @@ class Outbox extends EventTarget {
 
   keep() {
     const bare = (/** @type {Draft} */ draft) => ({ ...draft, files: [] });
-    const letters = this.letters.map(({ key, draft, lost }) => ({ key, draft: bare(draft), lost: lost || draft.files.length > 0 }));
+    const letters = this.letters.map(({ key, draft, lost }) => ({
+      key,
+      draft: bare(draft),
+      lost: lost || draft.files.length > 0,
+    }));
     try {
       if (!this.draft.text && !this.draft.reply && !letters.length) sessionStorage.removeItem(this.#place);
       else sessionStorage.setItem(this.#place, JSON.stringify({ draft: bare(this.draft), letters }));
@@ -89,9 +97,17 @@ class Outbox extends EventTarget {
     this.#changed();
     try {
       const files = await this.#upload(letter, signal);
-      const message = { who: this.#who, text, files, reply_to: reply?.id, notarize, key: letter.key, timeout: HAND_OVER_SECONDS };
+      const message = {
+        who: this.#who,
+        text,
+        files,
+        reply_to: reply?.id,
+        notarize,
+        key: letter.key,
+        timeout: HAND_OVER_SECONDS,
+      };
       await (this.#turn = this.#turn.catch(() => {}).then(() => call("message.send", message, signal)));
-      this.dispatchEvent(new Event("sent"));
+      await this.show();
       this.drop(letter);
     } catch (error) {
       Object.assign(letter, { error, stop: undefined });
@@ -133,6 +149,8 @@ class Outbox extends EventTarget {
 
 /** @param {boolean} lost */
 function interrupted(lost) {
-  const hint = lost ? "If it is not above, choose Edit and attach its files again." : "Try again: it cannot be sent twice.";
+  const hint = lost
+    ? "If it is not above, choose Edit and attach its files again."
+    : "Try again: it cannot be sent twice.";
   return new Failure({ code: "interrupted", message: "The page was closed before this was known to be sent.", hint });
 }

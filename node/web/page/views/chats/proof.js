@@ -12,7 +12,11 @@ const MAX_IN_LINK = 750_000;
 /** @type {[value: string, label: string, hint: string][]} */
 const CONTENT = [
   ["hidden", "Keep it secret", "The proof says that there was a message, and nothing of its words or files."],
-  ["checkable", "Let a copy be checked", "Whoever has the text or a file can confirm it. A short text could be guessed."],
+  [
+    "checkable",
+    "Let a copy be checked",
+    "Whoever has the text or a file can confirm it. A short text could be guessed.",
+  ],
   ["shown", "Show it", "Anyone with the proof reads the text and the names of the files."],
 ];
 
@@ -26,16 +30,34 @@ export function prove(message) {
   ask(
     "Make a proof",
     { submit: "Make the proof", onSubmit: (chosen) => make(message, chosen) },
-    h("p", null, "Anyone can check, with no account, that ", message.outgoing ? "you" : text(message.name), " wrote this message."),
+    h(
+      "p",
+      null,
+      "Anyone can check, with no account, that ",
+      message.outgoing ? "you" : text(message.name),
+      " wrote this message.",
+    ),
     message.outgoing && message.status !== "delivered" && callout("warn", unsigned),
     h("fieldset", null, h("legend", null, erased ? "What it said (you have erased it)" : "What it says"), choices),
     h(
       "fieldset",
       null,
       h("legend", null, "What else the proof shows"),
-      check("Who it was sent to", { name: "recipient", checked: true, hint: "With their signature that they received it." }),
-      check("A witnessed time", { name: "time", checked: true, hint: "Your relay vouches that it existed by now, without seeing it." }),
-      check("The names that you use for them", { name: "names", checked: true, hint: "As labels on the certificate. Names are not proved." }),
+      check("Who it was sent to", {
+        name: "recipient",
+        checked: true,
+        hint: "With their signature that they received it.",
+      }),
+      check("A witnessed time", {
+        name: "time",
+        checked: true,
+        hint: "Your relay vouches that it existed by now, without seeing it.",
+      }),
+      check("The names that you use for them", {
+        name: "names",
+        checked: true,
+        hint: "As labels on the certificate. Names are not proved.",
+      }),
     ),
   );
 }
@@ -49,23 +71,49 @@ async function make({ id }, chosen) {
     hide_recipient: !chosen.recipient,
     notarize: chosen.time,
   };
-  const proof = bytes(await call("proof.make", wanted).catch((error) => Promise.reject(chosen.time ? untimed(error) : error)));
+  const proof = bytes(
+    await call("proof.make", wanted).catch((error) => Promise.reject(chosen.time ? untimed(error) : error)),
+  );
   const certificate = bytes(await call("proof.make", { ...wanted, html: true, hide_names: !chosen.names }));
   const name = id.slice(8, 18);
   const verify = Object.assign(link("Check it now", verifierWith(proof), { icon: "proof" }), { target: "_blank" });
   dialog(
     "Your proof is ready",
-    h("p", null, "Give the certificate to whoever must be convinced. It says in plain words what is proved and what is not, prints on paper, and carries the proof inside it."),
-    h("div", { class: "row" }, button("Save the certificate", () => save(`certificate-${name}.html`, certificate), { kind: "primary", icon: "download" }), verify),
-    h("p", { class: "muted small" }, "They check it on the verifier page of any relay, or of their own node. The bare proof holds the same evidence, without the words."),
-    h("div", null, button("Save the bare proof", () => save(`proof-${name}.json`, proof), { icon: "download" })),
+    h(
+      "p",
+      null,
+      "Give the certificate to whoever must be convinced. It says in plain words what is proved and what is not, prints on paper, and carries the proof inside it.",
+    ),
+    h(
+      "div",
+      { class: "row" },
+      button("Save the certificate", () => save(`certificate-${name}.html`, certificate), {
+        kind: "primary",
+        icon: "download",
+      }),
+      verify,
+    ),
+    h(
+      "p",
+      { class: "muted small" },
+      "They check it on the verifier page of any relay, or of their own node. The bare proof holds the same evidence, without the words.",
+    ),
+    h(
+      "div",
+      null,
+      button("Save the bare proof", () => save(`proof-${name}.json`, proof), { icon: "download" }),
+    ),
   );
 }
 
 /** Say how to go on without a relay. @param {any} error */
 function untimed(error) {
   if (!["no_notary", "unreachable", "timeout"].includes(error?.code)) return error;
-  return new Failure({ code: "untimed", message: error.message, hint: "Try again later, or untick “A witnessed time”." });
+  return new Failure({
+    code: "untimed",
+    message: error.message,
+    hint: "Try again later, or untick “A witnessed time”.",
+  });
 }
 
 /** @param {Uint8Array} proof */

@@ -12,7 +12,12 @@ const PAUSE_MS = 200; // in typing
 
 /** @param {Pane} pane */
 export async function search({ root, who, query, signal }) {
-  const words = field("Search this chat", { type: "search", maxlength: 256, autofocus: true, value: query.get("q") ?? "" });
+  const words = field("Search this chat", {
+    type: "search",
+    maxlength: 256,
+    autofocus: true,
+    value: query.get("q") ?? "",
+  });
   const [results, trouble] = [h("ul", { class: "chat-found" }), h("div", { class: "optional" })];
   const status = h("p", { class: "muted small", role: "status" });
   const more = button("Search further back", () => further());
@@ -43,7 +48,11 @@ export async function search({ root, who, query, signal }) {
     fill(status, "Searching…");
     try {
       do {
-        const found = await call("message.search", { who, text: sought, before, limit: enough - results.children.length }, stop);
+        const found = await call(
+          "message.search",
+          { who, text: sought, before, limit: enough - results.children.length },
+          stop,
+        );
         results.append(...found.messages.map((/** @type {Glimpse} */ each) => result(who, each, sought)));
         before = found.next;
       } while (before && results.children.length < enough);
@@ -56,7 +65,12 @@ export async function search({ root, who, query, signal }) {
     const { length } = results.children;
     if (document.activeElement === more) results.children[enough - AT_ONCE]?.querySelector("a")?.focus();
     more.hidden = !before;
-    fill(status, length ? `${count(length, "message")}${before ? " so far" : ""}, the latest first.` : "Nothing matches. Try fewer words.");
+    fill(
+      status,
+      length
+        ? `${count(length, "message")}${before ? " so far" : ""}, the latest first.`
+        : "Nothing matches. Try fewer words.",
+    );
   }
 
   words.addEventListener("input", () => {
@@ -77,7 +91,11 @@ function result(who, found, sought) {
       "a",
       { href: placeOf(who, found.id) },
       h("span", { class: "spread small" }, sender, h("span", { class: "muted" }, time(found.time))),
-      h("bdi", null, parts.map((part, at) => (at % 2 ? h("mark", null, part) : part))),
+      h(
+        "bdi",
+        null,
+        parts.map((part, at) => (at % 2 ? h("mark", null, part) : part)),
+      ),
     ),
   );
 }

@@ -15,7 +15,10 @@ import { gist } from "./words.js";
 
 /** @param {Pane} pane */
 export async function thread({ root, who, query, signal, entitle }) {
-  const rows = h("ol", { "aria-label": "Messages", "aria-description": "The up and down arrows move between messages." });
+  const rows = h("ol", {
+    "aria-label": "Messages",
+    "aria-description": "The up and down arrows move between messages.",
+  });
   const [start, news] = [h("div", { class: "chat-start" }), h("p", { class: "sr-only", role: "status" })];
   const waiting = unsent(who, signal, { edit: (draft) => writing.restore(draft), sent: () => refresh() });
   const content = h("div", { class: "chat-scroll-content" }, start, rows, waiting);
@@ -25,7 +28,11 @@ export async function thread({ root, who, query, signal, entitle }) {
   const latest = button("Go to the latest", catchUp, { icon: "down" });
   const missed = button("Unread above", () => leap({ to: page?.first_unread ?? null, point: true }), { icon: "up" });
   const actions = { reply: writing.replyTo, visit: (/** @type {string} */ to) => leap({ to, point: true }) };
-  const update = keyed(rows, (/** @type {import("./message.js").Row} */ row) => row.id, (row) => messageRow(row, actions));
+  const update = keyed(
+    rows,
+    (/** @type {import("./message.js").Row} */ row) => row.id,
+    (row) => messageRow(row, actions),
+  );
   latest.hidden = missed.hidden = true;
   root.append(scroller, h("div", { class: "chat-leaps" }, latest, missed), writing.element, news);
 
@@ -58,6 +65,7 @@ export async function thread({ root, who, query, signal, entitle }) {
   function render({ found, leapt }) {
     const { last } = found.chat;
     if (page && last && !last.outgoing && last.id !== page.chat.last?.id) fill(news, text(last.name), ": ", gist(last));
+    const toEnd = leapt || !page || (following && !found.later);
     page = found;
     entitle(found);
     writing.allow(found);
@@ -66,7 +74,7 @@ export async function thread({ root, who, query, signal, entitle }) {
       update(rowsOf(found.messages, fresh));
     });
     if (leapt?.to) arrive(leapt.to, leapt.point);
-    else if (leapt || (following && !found.later)) view.toEnd();
+    else if (toEnd) view.toEnd();
     moved();
   }
 
@@ -76,7 +84,7 @@ export async function thread({ root, who, query, signal, entitle }) {
     if (!point) return;
     rows.querySelector(".pointed")?.classList.remove("pointed");
     row?.classList.add("pointed");
-    requestAnimationFrame(() => row?.focus({ preventScroll: true })); // after the frame has focused the heading
+    row?.focus({ preventScroll: true });
   }
 
   /** @param {Leap} where */
@@ -129,5 +137,7 @@ function beginning({ earlier, messages, group }) {
   if (earlier) return h("p", { class: "muted small" }, "Loading earlier messages…");
   const readers = group ? `The ${count(group.members.length, "member")} of this group` : "The two of you";
   const privacy = `${readers} can read what is written here. Relays cannot.`;
-  return messages.length ? h("p", { class: "muted small" }, privacy) : empty("No messages yet", `Write the first one below. ${privacy}`);
+  return messages.length
+    ? h("p", { class: "muted small" }, privacy)
+    : empty("No messages yet", `Write the first one below. ${privacy}`);
 }

@@ -3,13 +3,14 @@
 import { fill, h, keyed, text } from "../../dom.js";
 import { button, explain, size } from "../../ui.js";
 import { outboxFor } from "./outbox.js";
+import { fileName } from "./words.js";
 
 /** @import {Draft, Letter} from "./outbox.js" */
 
 /**
  * @param {string} who
  * @param {AbortSignal} signal
- * @param {{edit: (draft: Draft) => void, sent: () => unknown}} actions
+ * @param {{edit: (draft: Draft) => void, sent: () => Promise<void>}} actions
  */
 export function unsent(who, signal, { edit, sent }) {
   const outbox = outboxFor(who);
@@ -20,21 +21,42 @@ export function unsent(who, signal, { edit, sent }) {
   /** @param {Letter} letter */
   function row(letter) {
     const { text: words, files } = letter.draft;
-    const names = files.map((file) => h("p", { class: "file-name" }, text(file.name)));
-    const state = letter.error ? failed(letter) : files.length ? uploading(letter) : h("p", { class: "message-facts" }, "Sending…");
-    const bubble = h("div", { class: `bubble${letter.error ? " failed" : ""}` }, words && h("p", { class: "prose" }, words), names, state);
+    const names = files.map((file) => h("p", { class: "file-name" }, text(fileName(file))));
+    const state = letter.error
+      ? failed(letter)
+      : files.length
+        ? uploading(letter)
+        : h("p", { class: "message-facts" }, "Sending…");
+    const bubble = h(
+      "div",
+      { class: `bubble${letter.error ? " failed" : ""}` },
+      words && h("p", { class: "prose" }, words),
+      names,
+      state,
+    );
     return h("li", { class: "message ours" }, h("div", { class: "message-line" }, bubble));
   }
 
   /** @param {Letter} letter */
   function uploading(letter) {
     const whole = letter.draft.files.reduce((sum, file) => sum + file.size, 0);
-    const [bar, amount] = [h("progress", { max: whole || 1, "aria-label": "Sending" }), h("span", { class: "muted small" })];
+    const [bar, amount] = [
+      h("progress", { max: whole || 1, "aria-label": "Sending" }),
+      h("span", { class: "muted small" }),
+    ];
     meters.set(letter, () => {
       bar.value = letter.sent;
       fill(amount, `${size(letter.sent)} of ${size(whole)}`);
     });
-    return [bar, h("div", { class: "spread" }, amount, button("Cancel", () => takeBack(letter)))];
+    return [
+      bar,
+      h(
+        "div",
+        { class: "spread" },
+        amount,
+        button("Cancel", () => takeBack(letter)),
+      ),
+    ];
   }
 
   /** @param {Letter} letter */
@@ -59,14 +81,18 @@ export function unsent(who, signal, { edit, sent }) {
   }
 
   /** @typedef {{key: string, failed: boolean, letter: () => Letter}} Item */
-  const update = keyed(element, (/** @type {Item} */ item) => item.key, (item) => row(item.letter()));
+  const update = keyed(
+    element,
+    (/** @type {Item} */ item) => item.key,
+    (item) => row(item.letter()),
+  );
   function render() {
     update(outbox.letters.map((letter) => ({ key: letter.key, failed: Boolean(letter.error), letter: () => letter })));
     for (const letter of outbox.letters) meters.get(letter)?.();
   }
 
   outbox.addEventListener("change", render, { signal });
-  outbox.addEventListener("sent", sent, { signal });
+  outbox.show = sent;
   render();
   return element;
 }

@@ -10,9 +10,18 @@ const STAGES = {
   queued: { icon: "clock", word: "Waiting", meaning: "It has not left your node yet, which keeps trying." },
   relayed: { icon: "check", word: "Sent", meaning: "It has left your node. No receipt has come back yet." },
   delivered: { icon: "checks", word: "Delivered", meaning: "Their node has signed for it. They may not have read it." },
-  refused: { icon: "alert", word: "Refused", meaning: "It was turned down. Ask them why, or write it again.", failed: true },
+  refused: {
+    icon: "alert",
+    word: "Refused",
+    meaning: "It was turned down. Ask them why, or write it again.",
+    failed: true,
+  },
   expired: { icon: "alert", word: "Not delivered", meaning: "It was given up. Write it again to retry.", failed: true },
-  cancelled: { icon: "close", word: "Stopped", meaning: "It is no longer being sent. A copy already on its way may arrive." },
+  cancelled: {
+    icon: "close",
+    word: "Stopped",
+    meaning: "It is no longer being sent. A copy already on its way may arrive.",
+  },
 };
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
@@ -52,12 +61,20 @@ export function day(when) {
 
 /** @param {{text: string | null}} message */
 export function gist(message) {
-  return message.text === null ? h("em", null, "Erased from your node") : text(message.text);
+  return message.text === null
+    ? h("em", null, "Erased from your node")
+    : text(message.text.replace(/[\u202d\u202e]/g, "\ufffd"));
+}
+
+/** A right-to-left override could make a program's name read as a picture's. @param {{name: string}} file */
+export function fileName({ name }) {
+  return name.replace(/[\p{Bidi_Control}\p{Cc}]/gu, "\ufffd") || "Unnamed file";
 }
 
 /** Text with its web addresses as links. @param {string} words */
 export function linked(words) {
-  const link = (/** @type {string} */ url) => h("a", { href: url, target: "_blank", rel: "noreferrer", dir: "ltr" }, url);
+  const link = (/** @type {string} */ url) =>
+    h("a", { href: url, target: "_blank", rel: "noreferrer", dir: "ltr" }, url);
   return words.split(WEB_ADDRESS).map((part, at) => (at % 2 ? link(part) : part));
 }
 
