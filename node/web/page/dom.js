@@ -136,7 +136,7 @@ function swap(old, fresh) {
  */
 function keepingFocus(parent, change) {
   const focused = document.activeElement;
-  if (!(focused instanceof HTMLElement) || !parent.contains(focused)) return change();
+  if (!(focused instanceof HTMLElement) || focused === parent || !parent.contains(focused)) return change();
   const place = controls(parent).indexOf(focused);
   change();
   if (document.activeElement === focused) return;

@@ -6,7 +6,7 @@ import { alone } from "./router.js";
 /** @param {string} [why] */
 export function signedOut(why = "This page opens with a private link, and this browser has none that still works.") {
   const ways = [
-    "In a browser where you are signed in, go to Settings and choose “Open in another browser”.",
+    "In a browser where you are signed in, go to Settings, then Access, and choose “Open in another browser”.",
     ["Or ask whoever set up your node to run ", h("code", null, "passepartout web"), ", which makes a new one."],
   ];
   alone(

@@ -88,7 +88,7 @@ function keepSheet({ sheet, recovery_file: copy, joined, trouble }, done) {
     header("Keep your recovery sheet", {
       lead: "If this computer is lost, only these words bring your identity back. Whoever reads them can become you. This page shows them once.",
     }),
-    h("pre", { class: "sheet", role: "region", "aria-label": "Recovery sheet", tabindex: 0 }, sheet),
+    legible(sheet),
     h(
       "div",
       { class: "stack unprinted" },
@@ -122,14 +122,33 @@ function keepSheet({ sheet, recovery_file: copy, joined, trouble }, done) {
   );
 }
 
+/**
+ * The sheet, with its words in a list that keeps each beside its number at any width.
+ * @param {string} sheet
+ */
+function legible(sheet) {
+  const start = sheet.lastIndexOf("\nWords:");
+  const words = [...sheet.slice(start).matchAll(/\d+\. (\S+)/g)].map((match) => h("li", null, match[1]));
+  const about = sheet.match(/^(Name|DID|Relay): .*/gm) ?? [];
+  return h(
+    "section",
+    { class: "card stack sheet", "aria-label": "Recovery sheet" },
+    h("ol", { class: "mono", translate: "no" }, words),
+    h(
+      "div",
+      { class: "muted small" },
+      about.map((line) => h("p", null, line)),
+    ),
+  );
+}
+
 /** @param {Done} done */
 function recover(done) {
   /** @param {Record<string, any>} values */
   async function onSubmit(values) {
-    const back = await setup("recover", {
-      sheet: await sheetOf(values),
-      relay: values.relay.trim() || undefined,
-    }).catch((error) => {
+    const { revoke_others, empty } = values;
+    const asked = { sheet: await sheetOf(values), relay: values.relay.trim() || undefined, revoke_others, empty };
+    const back = await setup("recover", asked).catch((error) => {
       if (error.code !== "no_relay") throw error;
       throw new Failure({
         code: "bad_input",
@@ -164,6 +183,11 @@ function recover(done) {
           inputmode: "url",
           placeholder: "https://",
           hint: "Needed only if you typed the words alone.",
+        }),
+        check("Cut off my other devices", { name: "revoke_others", hint: "Do this if one was lost or stolen." }),
+        check("Go on even if no copy is found", {
+          name: "empty",
+          hint: "You would have your identity, with no contacts or history.",
         }),
       ),
     ),

@@ -2,7 +2,7 @@
 
 import { call } from "../../api.js";
 import { h, text } from "../../dom.js";
-import { ask, button, confirm, copyable, count, field, toast } from "../../ui.js";
+import { button, confirm, copyable, count, dialog, field, form, toast } from "../../ui.js";
 
 /** @typedef {{name: string, did: string, state: "contact" | "request" | "blocked", since: string}} Contact */
 
@@ -10,18 +10,14 @@ import { ask, button, confirm, copyable, count, field, toast } from "../../ui.js
 export function details(contact) {
   const closing = (/** @type {(contact: Contact) => Promise<boolean>} */ part) => async () =>
     (await part(contact)) && open.close();
-  const open = ask(
+  const rename = async (/** @type {Record<string, string>} */ { name }) => {
+    await call("contact.rename", { who: contact.did, name });
+    open.close();
+  };
+  const name = { name: "name", value: contact.name, required: true, maxlength: 64, hint: "Only you see this name." };
+  const open = dialog(
     text(contact.name),
-    { submit: "Rename", onSubmit: ({ name }) => call("contact.rename", { who: contact.did, name }) },
-    field("What you call them", {
-      name: "name",
-      value: contact.name,
-      required: true,
-      maxlength: 64,
-      hint: "Only you see this name.",
-    }),
-  );
-  open.lastElementChild?.append(
+    form({ submit: "Rename", onSubmit: rename }, field("What you call them", name)),
     h("hr"),
     copyable("Identifier", contact.did),
     h(

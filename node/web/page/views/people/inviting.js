@@ -143,6 +143,10 @@ function stepwise(title, first) {
   const element = dialog(title, step);
   return {
     close: () => element.close(),
-    next: (/** @type {Child[]} */ ...children) => fill(step, children).focus(),
+    /** @param {...Child} children */
+    next(...children) {
+      step.focus();
+      fill(step, children);
+    },
   };
 }

@@ -20,7 +20,7 @@ export async function relays(root, signal) {
     none.hidden = found.length > 0;
   });
   const lead =
-    "A relay holds your mail while you are away, and a copy of your history. It can read neither. With two, one may fail.";
+    "A relay holds your mail while you are away, and a copy of your history. It can read neither. With two, you are still reached when one is down.";
   root.append(section("Your relays", { lead, actions: button("Add a relay", add, { icon: "plus" }) }, rows, none));
 }
 
@@ -36,11 +36,8 @@ async function load() {
 /** @param {any} relay */
 function row({ url, notary_key: notary, only, mirror }) {
   const remove = async () => {
-    const words = only
-      ? "It is your only one, so nobody new will be able to reach you."
-      : "Your contacts will be told.";
-    if (await confirm("Remove this relay?", `${words} Mail that still comes there is collected for 30 days.`, "Remove"))
-      await call("relay.remove", { url });
+    const words = "Your contacts will be told. Mail that still comes there is collected for 30 days.";
+    if (await confirm("Remove this relay?", words, "Remove")) await call("relay.remove", { url });
   };
   return h(
     "li",
@@ -51,7 +48,7 @@ function row({ url, notary_key: notary, only, mirror }) {
       h("p", { class: "row" }, h("strong", null, text(url)), notary && badge("Can time messages")),
       h("p", { class: "muted small" }, copyAt(mirror)),
     ),
-    button("Remove", remove, { label: `Remove ${url}` }),
+    !only && button("Remove", remove, { label: `Remove ${url}` }),
   );
 }
 
