@@ -7,10 +7,10 @@ import { showRun, showRuns } from "./jobs/runs.js";
 import { showBalances, showOffers, showServed } from "./jobs/trade.js";
 
 const PARTS = [
-  { name: "runs", label: "Your jobs", show: showRuns },
+  { name: "runs", label: "Yours", show: showRuns },
   { name: "balances", label: "Balances", show: showBalances },
   { name: "offers", label: "Offers", show: showOffers },
-  { name: "served", label: "Run for others", show: showServed },
+  { name: "served", label: "For others", show: showServed },
 ];
 
 /**

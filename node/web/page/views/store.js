@@ -11,9 +11,9 @@ import { showVisits } from "./store/visits.js";
 /** Every route under `#/store` is a path, so the parts are told apart by the query. */
 const PARTS = [
   { route: "#/store", label: "Yours", show: showFolder },
-  { route: "#/store?part=shared", label: "Shared with you", show: showShared },
-  { route: "#/store?part=given", label: "Shared by you", show: showGiven },
-  { route: "#/store?part=visits", label: "Who read what", show: showVisits },
+  { route: "#/store?part=shared", label: "From others", show: showShared },
+  { route: "#/store?part=given", label: "Shared", show: showGiven },
+  { route: "#/store?part=visits", label: "Activity", show: showVisits },
 ];
 
 /**
@@ -27,7 +27,7 @@ export default async function (root, { path: segments, query, signal }) {
   const open = PARTS.find((part) => part.route === wanted) ?? PARTS[0];
   const links = PARTS.map(({ route, label }) => ({ href: route, label, current: route === open.route }));
   const body = h("div", { class: "stack" });
-  const lead = "Kept encrypted on your devices, with their history. Nobody else sees one until you share it.";
+  const lead = "Encrypted, with their history, and private until you share them.";
   root.append(header("Files", { lead }), tabs("Parts of the store", links), body);
   await (owner ? showTheirs(body, signal, owner, path) : open.show(body, signal, path));
 }

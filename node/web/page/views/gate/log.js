@@ -67,7 +67,7 @@ const COLUMNS = [
     cell: (each) =>
       h(
         "details",
-        { class: "decision" },
+        { class: "gate-fold" },
         h("summary", null, deed(each.action)),
         facts([["action", each.action], ...factsOf(each.facts), each.rule && ["rule", text(each.rule)]]),
       ),

@@ -3,7 +3,7 @@
 import { call } from "../../api.js";
 import { fill, h, text } from "../../dom.js";
 import { badge, button, confirm, live, section, toast } from "../../ui.js";
-import { exactly } from "./words.js";
+import { asker, deed, exactly } from "./words.js";
 
 /** @type {Record<string, [words: string, tone: string]>} */
 const KINDS = { permit: ["Allows", "good"], forbid: ["Forbids", "bad"], boundary: ["Boundary", "accent"] };
@@ -41,11 +41,10 @@ export async function showRules(root, signal) {
       await refresh();
       toast("The rule is removed.");
     }
-    const condition = /:when (.*)\)\s*$/s.exec(rule.form)?.[1] ?? rule.form;
     return h(
       "li",
       null,
-      h("div", { class: "grow" }, exactly(condition)),
+      h("div", { class: "grow" }, granted(rule.form)),
       button("Remove", remove, { label: `Remove ${rule.name}` }),
     );
   }
@@ -53,14 +52,26 @@ export async function showRules(root, signal) {
   const refresh = await live(signal, () => call("gate.rules", {}), render);
 }
 
+/**
+ * An approval's rule in words, if it is still as the node wrote it.
+ * @param {string} form
+ */
+function granted(form) {
+  const parts = /:when \(and \(= principal "([^"]+)"\) \(= action "([^"]+)"\) ?(.*)\)\)\s*$/s.exec(form);
+  if (!parts) return exactly(form);
+  const [, principal, action, only] = parts;
+  const who = asker({ principal, name: principal });
+  return [h("p", null, who, ` may ${deed(action)}`), only && h("p", { class: "muted" }, "only if ", exactly(only))];
+}
+
 /** @param {any} rule */
 function other(rule) {
   const [words, tone] = KINDS[rule.kind] ?? [rule.kind, "plain"];
   const more = h(
     "details",
-    { class: "grow decision" },
+    { class: "grow gate-fold" },
     h("summary", null, text(rule.reason || rule.name)),
     h("pre", null, rule.form),
   );
-  return h("li", { class: "rule" }, more, badge(words, tone));
+  return h("li", { class: "gate-rule" }, more, badge(words, tone));
 }

@@ -10,16 +10,18 @@ const STATES = {
   waiting: ["Waiting", "warn", ""],
   approved: ["Allowed once", "good", "It goes through if it is tried again within a day."],
   rejected: ["Rejected", "bad", "For a day it is refused without asking you."],
+  gone: ["Settled", "plain", "It no longer waits. Decisions shows what came of it."],
 };
 
 /**
- * A card that is answered stays where it is until the next visit, and new ones come last. Otherwise another
- * request would slide under a second click.
+ * A card stays where it is until the next visit, even once it is settled, and new ones come last. Otherwise
+ * another request would slide under a second click.
  * @param {HTMLElement} root
  * @param {AbortSignal} signal
  */
 export async function showWaiting(root, signal) {
-  const seenWaiting = new Set();
+  /** @type {Map<number, any>} */
+  const seenWaiting = new Map();
   const [open, answered] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
   const [updateOpen, updateAnswered] = [open, answered].map((list) =>
     keyed(
@@ -37,11 +39,12 @@ export async function showWaiting(root, signal) {
 
   /** @param {{items: any[]}} found */
   function render({ items }) {
-    for (const each of items) if (each.state === "waiting") seenWaiting.add(each.id);
-    const now = items.filter((each) => seenWaiting.has(each.id));
+    for (const each of items) if (each.state === "waiting") seenWaiting.set(each.id, each);
+    const now = [...seenWaiting].map(([id, was]) => items.find((each) => each.id === id) ?? { ...was, state: "gone" });
+    const before = items.filter((each) => !seenWaiting.has(each.id)).reverse();
     updateOpen(now);
-    updateAnswered(items.filter((each) => !seenWaiting.has(each.id)).reverse());
-    fill(root, now.length ? open : nothing, now.length < items.length && earlier);
+    updateAnswered(before);
+    fill(root, now.length ? open : nothing, before.length > 0 && earlier);
   }
 
   const refresh = await live(signal, () => call("gate.pending", {}), render);
@@ -56,30 +59,32 @@ function card(question, refresh) {
   /** @param {string} action */
   const answer = (action) => async () => {
     await call(action, { id: question.id });
+    element.focus({ preventScroll: true }); // or a second Enter would press the button that takes this one's place
     await refresh();
   };
-  const deeds = [...new Set(question.requests.map((/** @type {any} */ each) => deed(each.action)))];
   const title = `question-${question.id}`;
+  /** @type {Record<string, import("../../dom.js").Child>} */
   const choices = {
     waiting: [
       button("Allow once", answer("gate.approve"), { kind: "primary" }),
       button("Reject", answer("gate.reject"), { kind: "danger" }),
       !question.repaired && button("Always allow…", () => allowAlways(question, refresh), { kind: "quiet" }),
     ],
-    approved: h("span", { class: "second-thought" }, button("Take back", answer("gate.reject"))),
-    rejected: h("span", { class: "second-thought" }, button("Allow after all", answer("gate.approve"))),
-  }[/** @type {"waiting" | "approved" | "rejected"} */ (question.state)];
+    approved: h("span", { class: "gate-again" }, button("Take back", answer("gate.reject"))),
+    rejected: h("span", { class: "gate-again" }, button("Allow after all", answer("gate.approve"))),
+  };
 
-  return h(
+  /** @type {HTMLElement} */
+  const element = h(
     "article",
-    { class: "card stack question", "aria-labelledby": title },
+    { class: "card stack gate-question", tabindex: -1, "aria-labelledby": title },
     h(
       "div",
       { class: "spread" },
       h(
         "div",
         { class: "grow" },
-        h("h2", { id: title }, asker(question), ` asked to ${new Intl.ListFormat("en").format(deeds)}`),
+        h("h2", { id: title }, asker(question), ` asked to ${deeds(question)}`),
         h(
           "p",
           { class: "muted small" },
@@ -92,10 +97,11 @@ function card(question, refresh) {
     question.subject && h("pre", null, exactly(question.subject)),
     question.repaired &&
       callout("warn", "This was malformed and has been repaired. It may now mean more than was meant."),
-    facts([...argumentsOf(question.arguments), ["Why it waits", text(question.why)]]),
+    facts([...argumentsOf(question.arguments), ["Why you are asked", text(question.why)]]),
     h("details", null, h("summary", null, "What the gate judged"), judged(question)),
-    h("div", { class: "row" }, meaning && h("p", { class: "muted grow" }, meaning), choices),
+    h("div", { class: "row" }, meaning && h("p", { class: "muted grow" }, meaning), choices[question.state]),
   );
+  return element;
 }
 
 /**
@@ -106,10 +112,15 @@ function argumentsOf(json) {
   try {
     return Object.entries(JSON.parse(json || "{}"))
       .filter(([, value]) => !["null", "[]", "{}", '""'].includes(JSON.stringify(value)))
-      .map(([name, value]) => [h("span", { class: "argument" }, name.replaceAll("_", " ")), exactly(value)]);
+      .map(([name, value]) => [h("span", { class: "gate-argument" }, name.replaceAll("_", " ")), exactly(value)]);
   } catch {
     return [["With", exactly(json)]];
   }
+}
+
+/** @param {{requests: {action: string}[]}} question */
+function deeds({ requests }) {
+  return new Intl.ListFormat("en").format(new Set(requests.map((each) => deed(each.action))));
 }
 
 /** @param {any} question */
@@ -133,7 +144,7 @@ function allowAlways(question, refresh) {
   ask(
     "Always allow this?",
     { submit: "Add the rule", onSubmit },
-    h("p", null, asker(question), " will no longer need your word for this:"),
+    h("p", null, asker(question), ` will be able to ${deeds(question)} without asking you, wherever these hold:`),
     judged(question),
     question.arguments && callout("warn", wider),
   );

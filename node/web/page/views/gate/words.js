@@ -71,7 +71,7 @@ export function deed(action) {
  * @param {{principal: string, name: string}} who
  */
 export function asker({ principal, name }) {
-  if (principal.startsWith("agent:")) return ["Agent ", text(principal.slice("agent:".length))];
+  if (principal.startsWith("agent:")) return h("span", null, "Agent ", text(principal.slice("agent:".length)));
   return Object.hasOwn(ROLES, principal) ? ROLES[principal] : text(name === principal ? short(name) : name);
 }
 
@@ -83,7 +83,7 @@ export function exactly(value) {
   const parts = (typeof value === "string" ? value : JSON.stringify(value)).split(UNSEEN);
   return h(
     "bdo",
-    { class: "exactly", dir: "ltr" },
+    { class: "gate-exactly", dir: "ltr" },
     parts.map((part, place) => (place % 2 ? unseen(part) : part)),
   );
 }

@@ -28,7 +28,11 @@ const VERDICTS = {
 export async function showJob(root, signal, run, id) {
   /** What a job wrote never changes once it is done. @type {{output: string | null, log: string} | undefined} */
   let written;
-  const [title, actions, body] = [h("span", null, "Job"), h("div", { class: "row" }), h("div", { class: "stack job" })];
+  const [title, actions, body] = [
+    h("span", null, "Job"),
+    h("div", { class: "row" }),
+    h("div", { class: "stack job-parts" }),
+  ];
 
   async function load() {
     const [job] = (await call("market.jobs", { id })).items;

@@ -44,7 +44,11 @@ export function showRuns(root, signal) {
 function row(run) {
   const title = h("a", { href: href("jobs", "runs", run.id), class: "run-name" }, nameOf(run));
   const about = h("span", { class: "muted small" }, credits(run.cost), " · ", time(run.time));
-  return h("li", null, h("div", { class: "grow run" }, h("div", { class: "spread" }, title, about), progress(run)));
+  return h(
+    "li",
+    null,
+    h("div", { class: "grow run-summary" }, h("div", { class: "spread" }, title, about), progress(run)),
+  );
 }
 
 /** @param {any} run */
@@ -67,7 +71,7 @@ function progress({ total, done, failed, stopped, running, waiting }) {
     h(
       "div",
       { class: "run-bar", ...told },
-      parts.map(([name, jobs]) => h("span", { class: name, style: { "flex-grow": jobs } })),
+      parts.map(([name, jobs]) => h("span", { class: `run-${name}`, style: { "flex-grow": jobs } })),
     ),
     h("p", { class: "muted small" }, words),
   ];
@@ -84,7 +88,7 @@ export async function showRun(root, signal, id, query) {
   const skip = Math.min(Math.max(0, Number.parseInt(query.get("skip") ?? "", 10) || 0), 1e9);
   const page = (/** @type {number} */ from) => `${href("jobs", "runs", id)}?${troubled ? "troubled&" : ""}skip=${from}`;
   const [title, actions] = [h("span", null, "Run"), h("div", { class: "row" })];
-  const [summary, body] = [h("div", { class: "card run optional" }), h("div", { class: "stack" })];
+  const [summary, body] = [h("div", { class: "card run-summary optional" }), h("div", { class: "stack" })];
   const [cancel, forget] = [
     button("Cancel the rest", () => cancelRun(id)),
     button("Erase", () => eraseRun(id), { kind: "danger" }),

@@ -6,6 +6,9 @@ import { plain } from "./org.js";
 
 /** @typedef {{file: string, line: number, level: number, todo: string | null, title: string, tags: string[], id: string | null}} Note */
 
+/** What means nothing once a note is run into one line: the rules of tables, and the fences of blocks. */
+const SCAFFOLDING = /\|-[-+]*\|?|#\+(?:begin|end)_\w+/gi;
+
 /**
  * @param {string} route
  * @param {string} query The search to come back to.
@@ -48,9 +51,9 @@ export function hit(note, query) {
     null,
     h(
       "div",
-      { class: "grow hit" },
+      { class: "grow note-hit" },
       h("p", null, keyword(note), h("a", { href: routeTo(note, query) }, h("bdi", null, marked(titleOf(note), query)))),
-      note.snippet && h("p", { dir: "auto" }, marked(note.snippet, query)),
+      note.snippet && h("p", { dir: "auto" }, marked(note.snippet.replace(SCAFFOLDING, ""), query)),
       h(
         "p",
         { class: "muted small" },

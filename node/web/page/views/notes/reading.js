@@ -51,7 +51,12 @@ export async function showNote(root, signal, name, query) {
     );
     fill(
       body,
-      h("article", { class: "card note optional" }, content(note, linker), subsections(note, beneath, linker, query)),
+      h(
+        "article",
+        { class: "card note-text optional" },
+        content(note, linker),
+        subsections(note, beneath, linker, query),
+      ),
       isLong
         ? callout("plain", "This is too long to show whole. Search for a heading to read on from there.")
         : cut && h("div", null, more),
@@ -81,18 +86,18 @@ export async function showNote(root, signal, name, query) {
  * @param {string} query
  */
 function subsections(top, beneath, linker, query) {
-  /** @type {number[]} */
-  let open = [];
+  let open = [top];
   return beneath.map((note) => {
-    open = [...open.filter((level) => level < note.level), note.level];
+    const above = open.filter((each) => each.level < note.level);
+    open = [...above, note];
     const alone = h(
       "a",
-      { class: "alone", href: routeTo(note, query), "aria-label": `Open ${titleOf(note)} alone` },
+      { class: "note-alone", href: routeTo(note, query), "aria-label": `Open ${titleOf(note)} alone` },
       "§",
     );
-    const own = note.tags.filter((tag) => !top.tags.includes(tag)).map((tag) => [" ", tagged(tag)]);
+    const own = note.tags.filter((tag) => !above.at(-1)?.tags.includes(tag)).map((tag) => [" ", tagged(tag)]);
     const words = h("bdi", null, note.title ? inline(note.title, linker) : "Untitled");
-    const heading = h(HEADINGS[Math.min(open.length, HEADINGS.length) - 1], null, keyword(note), words);
+    const heading = h(HEADINGS[Math.min(above.length, HEADINGS.length) - 1], null, keyword(note), words);
     return [
       h("div", { class: "note-heading" }, heading, h("span", { class: "small" }, own, " ", alone)),
       content(note, linker),

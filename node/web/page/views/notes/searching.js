@@ -101,7 +101,7 @@ export async function showSearch(root, signal, query) {
     ask(STEP);
   });
   const actions = link("Folders", href("notes", "folders"), { icon: "folder" });
-  root.append(header("Notes", { lead: "Your Org files on this computer. Nothing here changes them.", actions }), body);
+  root.append(header("Notes", { lead: "Your Org files, to search and read.", actions }), body);
   /** @type {() => Promise<void>} */
   const refresh = await live(signal, load, render);
 }

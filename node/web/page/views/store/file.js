@@ -38,7 +38,7 @@ export async function showFile(root, signal, path) {
   const audit = section("Who read it", null, readers);
   const whenThere = [
     button("Download", () => download("store", { path }), { kind: "primary", icon: "download" }),
-    button("Share", () => share(path, false), { icon: "share" }),
+    button("Share", () => share(path, false), { icon: "people" }),
     button("Remove", () => remove(path, false, leave), { kind: "danger", icon: "trash" }),
   ];
   const whenGone = button("Erase the history", async () => (await erase(path)) && leave(), {

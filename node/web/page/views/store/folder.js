@@ -53,7 +53,7 @@ export async function showFolder(root, signal, path) {
 
   const actions = [
     button("New folder", () => newFolder(path), { icon: "plus" }),
-    button("Share", () => share(path, true), { icon: "share", label: "Share this folder" }),
+    button("Share", () => share(path, true), { icon: "people", label: "Share this folder" }),
     uploader(root, path, (to, uploaded) => call("store.put", { path: to, uploaded })),
   ];
   root.append(
@@ -94,7 +94,7 @@ function dress({ path, kind }) {
     name: h("a", { href: kind === "folder" ? folderRoute(path) : fileRoute(path) }, text(name)),
     actions: kind !== "removed" && [
       kind === "file" && act("Download", "download", () => download("store", { path })),
-      act("Share", "share", () => share(path, kind === "folder")),
+      act("Share", "people", () => share(path, kind === "folder")),
       act("Remove", "trash", () => remove(path, kind === "folder")),
     ],
   };

@@ -151,8 +151,7 @@ const TERMS = [
   { title: "May", cell: (grant) => RIGHTS[[...grant.can].sort().join()] },
   {
     title: "Until",
-    cell: ({ state, expires }) =>
-      state !== "active" ? badge(ENDINGS[state]) : expires ? time(expires) : "It is stopped",
+    cell: ({ state, expires }) => (state !== "active" ? badge(ENDINGS[state]) : expires ? time(expires) : "No end"),
   },
 ];
 

@@ -74,7 +74,7 @@ export function folderList(dress) {
       entry && h("span", { class: "store-about muted small" }, h("span", null, size(entry.size)), time(entry.time));
     return h(
       "li",
-      { class: kind },
+      { class: `store-is-${kind}` },
       icon(kind === "folder" ? "folder" : "file"),
       h("div", { class: "grow" }, h("span", { class: "store-name" }, name, " ", marks), about),
       h("div", { class: "store-actions" }, actions),

@@ -2,7 +2,7 @@
 
 import { call } from "../../api.js";
 import { h, text } from "../../dom.js";
-import { badge, check, count, empty, link, short, size, table, time } from "../../ui.js";
+import { badge, check, count, empty, link, section, short, size, table, time } from "../../ui.js";
 import { listing, newestFirst } from "../../ui/listing.js";
 
 /** @type {Record<string, string>} */
@@ -24,7 +24,7 @@ const OUTCOMES = {
  */
 export async function showVisits(root, signal) {
   const denied = check("Only what was not allowed", { onchange: () => refresh() });
-  root.append(denied);
+  root.append(section("Who read what", { actions: denied }));
   const refresh = await listing(root, signal, {
     load: (limit) =>
       call("sharing.audit", { limit, denied: /** @type {HTMLInputElement} */ (denied.control).checked }).then(
@@ -45,8 +45,7 @@ export function visitsTable() {
     [
       {
         title: "Who",
-        cell: ({ did, name }) =>
-          h("strong", null, did === "stranger" ? "A stranger" : text(name === did ? short(did) : name)),
+        cell: ({ did, name }) => (did === "stranger" ? "A stranger" : text(name === did ? short(did) : name)),
       },
       {
         title: "Asked to",
