@@ -44,7 +44,7 @@ export function chart({ outcome, why }) {
   );
   const order = h(
     "ol",
-    { class: "places" },
+    { class: "order" },
     places.map((option) =>
       h("li", { class: option === null && "muted" }, text(option ?? STATUS_QUO), " ", crown(option)),
     ),

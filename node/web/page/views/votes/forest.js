@@ -18,8 +18,11 @@
  * @property {boolean} deeper It has trusters for whom there was no column.
  */
 
-/** Side by side, at most this many who carry only their own vote, and this many in all, before the rest fold. */
-const [MOST_ALONE, MOST] = [3, 12];
+/** Side by side, at most this many before the rest fold. */
+const MOST = 12;
+
+/** A member who carries no more than one in this many of all votes is light, and folds with others who are. */
+const LIGHT = 40;
 
 /**
  * @param {Stake[]} stakes
@@ -63,10 +66,10 @@ export function pathOf(trees, did) {
 
 /**
  * @param {Tree[]} roots
- * @param {{name: string, columns: number, pinned: Set<string>, unfolded: Set<string>}} view
+ * @param {{name: string, members: number, columns: number, pinned: Set<string>, unfolded: Set<string>}} view
  *   `name` keys the roots' crowd. Those `pinned` never fold, nor do the crowds whose keys are `unfolded`.
  */
-export function arrange(roots, { name, columns, pinned, unfolded }) {
+export function arrange(roots, { name, members, columns, pinned, unfolded }) {
   /** @type {Spot[]} */
   const spots = [];
   let rows = 0;
@@ -79,7 +82,7 @@ export function arrange(roots, { name, columns, pinned, unfolded }) {
   function place(peers, trustee) {
     const column = trustee ? trustee.column + 1 : 0;
     const key = `crowd ${trustee?.key ?? name}`;
-    const crowd = unfolded.has(key) ? [] : crowdOf(peers, pinned);
+    const crowd = unfolded.has(key) ? [] : crowdOf(peers, pinned, members);
     const folded = new Set(crowd);
     const placed = peers
       .filter((tree) => !folded.has(tree))
@@ -101,11 +104,12 @@ export function arrange(roots, { name, columns, pinned, unfolded }) {
   return { spots, rows };
 }
 
-/** @param {Tree[]} peers @param {Set<string>} pinned */
-function crowdOf(peers, pinned) {
-  const many = peers.filter((tree) => tree.weight === 1).length > MOST_ALONE;
+/** @param {Tree[]} peers @param {Set<string>} pinned @param {number} members */
+function crowdOf(peers, pinned, members) {
+  const isLight = (/** @type {Tree} */ tree) => tree.weight <= Math.max(1, members / LIGHT);
+  const many = peers.filter(isLight).length > (members > LIGHT ? 1 : 3);
   const crowd = peers.filter(
-    (tree, place) => !pinned.has(tree.stake.did) && (place >= MOST || (many && tree.weight === 1)),
+    (tree, place) => !pinned.has(tree.stake.did) && (place >= MOST || (many && isLight(tree))),
   );
   return crowd.length > 1 ? crowd : [];
 }

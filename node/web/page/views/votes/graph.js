@@ -69,7 +69,6 @@ function label(spot, { path, me, note, pick }) {
       type: "button",
       class: classes.filter(Boolean).join(" "),
       "data-key": key,
-      "aria-label": `${name}: ${count(weight, "vote")}${onward}`,
       title: alone ? alone.name : "Show each of them",
       onclick: () => pick(spot),
     },
@@ -79,6 +78,7 @@ function label(spot, { path, me, note, pick }) {
       h("span", { class: "truncate" }, text(name)),
       h("span", { class: "truncate muted note optional" }, note(spot)),
     ),
-    weight > 1 && h("span", { class: "weight" }, weight.toLocaleString()),
+    weight > 1 && h("span", { class: "weight", "aria-hidden": true }, weight.toLocaleString()),
+    h("span", { class: "sr-only" }, `with ${count(weight, "vote")}${onward}`),
   );
 }

@@ -1,27 +1,12 @@
 // The front page of votes: news, proposals from every community, and the communities themselves.
 
-import { call } from "../../api.js";
 import { fill, h, keyed, text } from "../../dom.js";
-import {
-  ask,
-  avatar,
-  badge,
-  button,
-  callout,
-  count,
-  dialog,
-  empty,
-  field,
-  header,
-  href,
-  live,
-  section,
-  time,
-} from "../../ui.js";
+import { avatar, badge, button, count, empty, header, href, live, section, time } from "../../ui.js";
+import { join } from "../people/inviting.js";
 import { found } from "./charter.js";
 import { gov } from "./gov.js";
 import { proposals } from "./listing.js";
-import { NOT_SECRET, STANDINGS, dotted } from "./words.js";
+import { STANDINGS, dotted } from "./words.js";
 
 /** @import {Community} from "./gov.js" */
 /** @typedef {{id: number, kind: string, time: string, community: string, community_name: string, proposal: string | null, text: string}} Notice */
@@ -67,10 +52,13 @@ export async function overview(root, signal) {
 
 /** @param {Notice} notice */
 function notice({ kind, community, community_name, proposal, text: words, time: when }) {
+  // The node words a deadline in UTC, for it does not know where it will be read.
+  const [, before, deadline, after] = (kind === "opened" && /^(.* open until )(\S+ \S+) UTC(.*)$/.exec(words)) || [];
+  const wording = deadline ? [text(before), time(`${deadline.replace(" ", "T")}Z`), after] : text(words);
   const page = kind === "result" || kind === "delegate" ? ["result"] : [];
   const address = href("votes", community, ...(proposal ? ["proposal", proposal, ...page] : []));
   const about = h("p", { class: "muted small" }, dotted(text(community_name), time(when)));
-  return h("li", { class: "leads notice" }, h("div", { class: "grow" }, h("a", { href: address }, text(words)), about));
+  return h("li", { class: "leads notice" }, h("div", { class: "grow" }, h("a", { href: address }, wording), about));
 }
 
 /** @param {Community} community */
@@ -82,49 +70,5 @@ function community({ id, name, members, standing }) {
     avatar(name),
     h("div", { class: "grow" }, h("a", { href: href("votes", id) }, text(name)), about),
     STANDINGS[standing] && badge(STANDINGS[standing]),
-  );
-}
-
-function join() {
-  ask(
-    "Join a community",
-    { submit: "Join", onSubmit: async ({ url }) => welcome(await call("contact.join", { url })) },
-    field("Invitation link", {
-      name: "url",
-      multiline: true,
-      required: true,
-      hint: "Paste the whole link that was sent to you.",
-    }),
-    h("p", { class: "muted" }, NOT_SECRET),
-  );
-}
-
-/** @param {{name: string, waiting: string | null, reachable: boolean, goal: string | null, about: string | null}} joined */
-function welcome({ name, waiting, reachable, goal, about }) {
-  const seated = goal === "passepartout.community.seat";
-  const words = seated
-    ? [
-        text(name),
-        " admits you to ",
-        text(about ?? "the community"),
-        " when they are next online, if the link is still good. It will then appear under Votes.",
-      ]
-    : ["That link was not for a community, but ", text(name), " is now your contact. Ask them to admit you."];
-  /** @type {HTMLDialogElement} */
-  const shown = dialog(
-    seated ? "You have asked for your seat" : "You have a new contact",
-    h("p", null, words),
-    waiting && callout("warn", "They have not been told yet. Stay online, and it will be tried again."),
-    !reachable &&
-      callout(
-        "warn",
-        "You have no relay, so they cannot answer. ",
-        h("a", { href: href("settings") }, "Add one in Settings."),
-      ),
-    h(
-      "div",
-      null,
-      button("Done", () => shown.close(), { kind: "primary" }),
-    ),
   );
 }

@@ -183,7 +183,7 @@ function standIn({ hops: [hop], voter, choice, end }, proposal) {
       isLive(proposal) && ". Your own ballot would override that.",
     ];
   if (!isLive(proposal) || !proposal.eligible) return null;
-  if (!hop?.trustee) return "Or let a member whom you trust vote for you.";
+  if (!hop?.trustee) return "You can let a member whom you trust vote for you.";
   const circle = end === "cycle" && " That goes round in a circle, so one of you has to vote.";
   return ["You trust ", text(hop.trustee.name), ` ${SCOPES[hop.scope]}. No ballot carries your vote yet.`, circle];
 }

@@ -65,7 +65,7 @@ function count(explained, proposal) {
     : ["This can still change. It waits for ", text(waiting), "."];
   return h(
     "section",
-    { class: `card stack roomy tally ${final ? "final" : "provisional"}` },
+    { class: `card stack roomy outcome ${final ? "final" : "provisional"}` },
     h(
       "div",
       { class: "verdict" },
