@@ -25,6 +25,7 @@ __all__ = ["BadSetting", "CannotStart", "Relay", "Settings", "running"]
 
 MAX_CONNECTIONS = 20_000  # of one process
 GRACE = 5.0  # seconds for requests to finish at shutdown
+MAX_LINK = 32 << 10  # bytes in a request's first line: an invitation carries a whole key log
 
 _silent = logging.Logger("aiohttp", logging.CRITICAL + 1)  # its lines would quote requests and addresses
 
@@ -86,6 +87,7 @@ class _Server(web.Server):
             access_log=None,
             logger=_silent,
             auto_decompress=False,
+            max_line_size=MAX_LINK,
             read_bufsize=SMALL // 2,
             keepalive_timeout=settings.patience,
         )

@@ -89,7 +89,7 @@ class _Reading:
         elif checked.name is None:
             yield f"<p>This is said of {about}:</p>"
         else:
-            yield f"<p>The name of {about} is “<strong>{theirs(checked.name)}</strong>”.</p>"
+            yield f"<p>The name of {about} is said to be “<strong>{theirs(checked.name)}</strong>”.</p>"
         if not party:
             yield _key(checked.subject)
         for term, value in (checked.claims or {}).items():
@@ -152,7 +152,7 @@ class _Reading:
         if did not in self._names:
             return _key(did)
         name = f"“<strong>{theirs(self._names[did])}</strong>”"
-        return _key(did) + _aside(f"Called {name} by whoever made this certificate. That name is not proved.")
+        return _key(did) + _aside(f"The certificate's maker calls them {name}, which is not proved.")
 
     def _notary(self, time: Notarized) -> str:
         if self._verdict.notarized and time.notary == self._verdict.notarized.notary:

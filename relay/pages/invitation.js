@@ -3,7 +3,7 @@
 const [copying, copy, copied] = ["copying", "copy", "copied"].map(
   (id) => /** @type {HTMLElement} */ (document.getElementById(id)),
 );
-const field = /** @type {HTMLTextAreaElement} */ (document.getElementById("link"));
+const field = /** @type {HTMLInputElement} */ (document.getElementById("link"));
 
 field.value = location.href;
 copying.hidden = false;

@@ -41,7 +41,7 @@ def document(signer, **changes):
 
 
 def signed(signer, payload, **header):
-    parts = ({"alg": ALGORITHMS[signer.curve]} | header, payload)
+    parts = ({"alg": ALGORITHMS.get(signer.curve)} | header, payload)
     text = ".".join(to_base64url((p if isinstance(p, str) else json.dumps(p)).encode()) for p in parts)
     return f"{text}.{to_base64url(signer.sign(text.encode()))}"
 

@@ -20,7 +20,7 @@ def link_to(relay, expires=None, **body):
 
 async def test_only_an_invitation_in_a_browser_gets_a_page_and_it_is_not_logged(relay, caplog):
     caplog.set_level(logging.DEBUG)
-    link = link_to(relay.url, label="Zoë")
+    link = link_to(relay.url, label="Zoë", card="as long as a long key log" * 800)
     async with aiohttp.ClientSession(headers={"Accept": "text/html,*/*;q=0.8"}) as browser:
         async with browser.get(link) as page:
             assert "Zoë" in await page.text()

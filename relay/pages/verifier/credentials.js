@@ -15,6 +15,7 @@ import { anything, base64, listOf, mapOf, orNull, record, text } from "./values.
 /** @typedef {{status: "unchecked", subject: string} | Awaited<ReturnType<typeof judge>>} Credential */
 
 const MAX_CREDENTIAL = 512 << 10;
+const CREDENTIAL_DEPTH = 32;
 const SKEW = 300; // seconds by which an issuer's clock may be ahead
 const [MODEL_1, MODEL_2] = ["https://www.w3.org/2018/credentials/v1", "https://www.w3.org/ns/credentials/v2"];
 const [ED25519, SECP256K1] = ["ed01", "e701"]; // how a did:key starts
@@ -78,7 +79,9 @@ function timesOf(payload, claim, document, members) {
 async function openToken(token) {
   const parts = token.split(".").map(fromBase64Url);
   need(parts.length === 3 && token.length <= MAX_CREDENTIAL, "a credential is malformed");
-  const [header, payload] = parts.slice(0, 2).map((part) => MEMBERS(parseJson(toText(part)), "a credential"));
+  const [header, payload] = parts
+    .slice(0, 2)
+    .map((part) => MEMBERS(parseJson(toText(part), CREDENTIAL_DEPTH), "a credential"));
   const plain = /^(application\/)?(jwt|vc\+(ld\+(json\+)?)?jwt)$/i.test(
     text(header.has("typ") ? header.get("typ") : "jwt", "“typ”"),
   );

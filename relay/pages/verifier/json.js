@@ -2,11 +2,10 @@
 
 import { Fault, need } from "./bytes.js";
 
-const JSON_DEPTH = 64;
 const SCALAR = /true|false|null|-?(?:0|[1-9]\d{0,99})(\.\d+)?([eE][+-]?\d+)?/y;
 
-/** @param {string} source @returns {unknown} */
-export function parseJson(source) {
+/** @param {string} source @param {number} deepest how many levels of lists and maps @returns {unknown} */
+export function parseJson(source, deepest) {
   let at = 0;
 
   function peek() {
@@ -42,7 +41,7 @@ export function parseJson(source) {
 
   /** @param {number} depth @returns {unknown} */
   function value(depth) {
-    need(depth <= JSON_DEPTH, "it is nested too deeply");
+    need(depth <= deepest || !"[{".includes(peek()), "it is nested too deeply");
     if (take("[")) {
       /** @type {unknown[]} */
       const list = [];

@@ -7,7 +7,11 @@ import { readNotaryKey } from "./stamps.js";
 import { banner, claimsOf, make, refusal, reservations, theirs } from "./words.js";
 
 /** @import {Shown} from "./proof.js" */
+/** @typedef {Partial<Record<(typeof PLACES)[number], Node | string>>} Findings */
 
+/** The verdict may be out of sight, so each input has its own short answer beside it. */
+const PLACES = /** @type {const} */ (["verdict", "claims", "compared", "trusted"]);
+const PATIENCE = 300; // milliseconds for which an earlier verdict may stay while new files are read
 const MAX_DOCUMENT = 1 << 30; // WebCrypto hashes only what is whole in memory
 
 /** @param {string} id */
@@ -49,14 +53,15 @@ async function trustedKeys() {
 /** @param {Shown} shown @param {boolean} certificate */
 function approval(shown, certificate) {
   const doubts = reservations(shown);
+  const whole = !shown.tsa && shown.credentials.every((each) => each.status !== "unchecked");
   const matches = shown.matched.map((name, at) =>
     at === 0 && byId("text").value
       ? make("p.match", "The text that you gave is exactly the message's.")
       : make("p.match", "“", theirs(name), "” is exactly a file that was attached."),
   );
   return banner(
-    "good",
-    "This proof is genuine",
+    whole ? "good" : "warn",
+    whole ? "This proof is genuine" : "This proof holds as far as this page can check",
     make("p", ["What it shows is below.", ...doubts].join(" ")),
     ...matches,
     certificate &&
@@ -67,34 +72,46 @@ function approval(shown, certificate) {
   );
 }
 
-/** The headline, and the claims if the proof holds.
- * @param {File} file @param {string[]} trust @returns {Promise<[HTMLElement, HTMLElement?]>} */
+/** @param {File} file @param {string[]} trust @returns {Promise<Findings>} */
 async function report(file, trust) {
   const data = await bytesOf(file);
   const alone = await verifyProof(data, { trust });
-  if (!alone.valid) return [refusal(alone.failed)];
+  if (!alone.valid) return { verdict: refusal(alone.failed) };
   const text = byId("text").value || undefined;
   const files = [];
   for (const held of byId("documents").files ?? []) files.push(await fingerprint(held));
-  const compared = text || files.length ? await verifyProof(data, { trust, text, files }) : alone;
-  if (compared.valid) return [approval(compared, readProof(data).certificate), claimsOf(compared)];
-  const mismatch = alone.checkable
-    ? banner(
-        "bad",
-        "What you hold does not match",
-        make(
-          "p",
-          "The proof itself holds, but ",
-          theirs(compared.failed.reason),
-          ". One changed letter or space is enough.",
+  const shown = text || files.length ? await verifyProof(data, { trust, text, files }) : alone;
+  const trusted =
+    trust.length && alone.notarized
+      ? `Its time ${alone.notarized.trusted ? "rests" : "does not rest"} on a notary named here.`
+      : "";
+  if (shown.valid) {
+    const verdict = approval(shown, readProof(data).certificate);
+    return { verdict, claims: claimsOf(shown), compared: shown.matched.length ? "It matches." : "", trusted };
+  }
+  const [verdict, compared] = alone.checkable
+    ? [
+        banner(
+          "bad",
+          "What you hold does not match",
+          make(
+            "p",
+            "The proof itself holds, but ",
+            theirs(shown.failed.reason),
+            ". One changed letter or space is enough.",
+          ),
         ),
-      )
-    : banner(
-        "warn",
-        "What you hold cannot be compared",
-        make("p", "The proof itself holds, but it hides the content. Ask for one that lets you test it."),
-      );
-  return [mismatch, claimsOf(alone)];
+        "No match.",
+      ]
+    : [
+        banner(
+          "warn",
+          "What you hold cannot be compared",
+          make("p", "The proof itself holds, but it hides the content. Ask for one that lets you test it."),
+        ),
+        "This proof allows no comparison.",
+      ];
+  return { verdict, claims: claimsOf(alone), compared, trusted };
 }
 
 /** @param {unknown} error */
@@ -118,14 +135,19 @@ function trouble(error) {
       );
 }
 
+/** @param {Findings} findings */
+function show(findings) {
+  for (const place of PLACES) byId(place).replaceChildren(findings[place] ?? "");
+}
+
 async function check() {
   const turn = ++latest;
+  const slow = setTimeout(() => turn === latest && show({ verdict: make("p", "Checking…") }), PATIENCE);
   const [file] = byId("proof").files ?? [];
   const trust = await trustedKeys();
-  const [headline, claims] = file ? await report(file, trust).catch((error) => [trouble(error)]) : [];
-  if (turn !== latest) return;
-  byId("verdict").replaceChildren(headline ?? "");
-  byId("claims").replaceChildren(claims ?? "");
+  const findings = file ? await report(file, trust).catch((error) => ({ verdict: trouble(error) })) : {};
+  clearTimeout(slow);
+  if (turn === latest) show(findings);
 }
 
 /** @param {string} id @param {File[]} files */

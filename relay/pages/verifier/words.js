@@ -185,7 +185,7 @@ function credentialClaim(credential, { from, to }) {
   return claim("Vouched", "plain", "Someone's word", [
     name === null
       ? make("p", `This is said of ${party}:`)
-      : make("p", `The name of ${party} is “`, make("strong", theirs(name)), "”."),
+      : make("p", `The name of ${party} is said to be “`, make("strong", theirs(name)), "”."),
     which,
     ...others.map(([term, value]) => make("p", theirs(term), ": ", theirs(spelled(value)))),
     ...word,
@@ -195,11 +195,11 @@ function credentialClaim(credential, { from, to }) {
 
 /** What a reader of the headline alone must still be told.
  * @param {Shown} shown */
-export function reservations({ signer, receipts, notarized, tsa, credentials }) {
+export function reservations({ signer, receipts, notarized }) {
   return [
     [signer, ...receipts].some((each) => each.revoked) && "A device that signed has been revoked.",
-    notarized?.trusted === false && "Its time rests on a notary whom you have not named as trusted.",
-    (tsa || credentials.some((each) => each.status === "unchecked")) && "One part of it cannot be checked here.",
+    [notarized, ...receipts.map((each) => each.notarized)].some((time) => time?.trusted === false) &&
+      "A time in it rests on a notary whom you have not named as trusted.",
   ].filter((each) => typeof each === "string");
 }
 

@@ -10,6 +10,7 @@ from dag.cid import CID
 from dag.errors import Invalid
 from identity.did import did_key
 from identity.keylog import DeviceKeys, KeyLog
+from identity.keys import SecretKey
 from node.proof import format as file
 from tests.credentials import issuers
 from tests.frozen.examples import BOB, BOB_LOG, EVENT, FIRST_LOG, LOG, PHONE, PHRASE, RECEIPT, SALTS, VALUES
@@ -161,6 +162,9 @@ def odd_credentials():
         yield by_issuer(curve, issuer=did_key(issuers.key(6, curve).public))
     yield by_issuer("Ed25519", credentialStatus={}, expirationDate="2021-01-01T00:00:00+02:00")
     yield by_issuer("Ed25519", issuanceDate="2999-01-01")
+    widest = SecretKey("P-521", b"\x01" * 66)
+    document = issuers.document(widest, credentialSubject={"id": LOG.did})
+    yield vouched(issuers.signed(widest, {"vc": document}, alg="ES512"))
     laptop = issuers.key(7)
     stolen = FIRST_LOG.extend(PHRASE.root, 1, add=[issuers.keys_of(laptop)])
     for log in (stolen, stolen.extend(PHRASE.root, 2, successor=issuers.key(8)), FIRST_LOG):

@@ -185,6 +185,7 @@ def test_on_files_as_people_save_them(made, agreed):
     whole = [text.encode(coding) for text in (proof, page) for coding in ("utf-8-sig", "utf-16", "utf-16-be")]
     whole += [text.replace("\n", "\r\n").encode() for text in (proof, page)]
     whole += [f"```json\n{proof}```\n".encode(), page.replace("Alice Liddell", "Mallory").encode()]
+    whole.append(page.encode("cp1252", errors="replace"))
     assert agreed(whole) == {"valid": len(whole)}
 
     link = embed(proof.encode(), "")

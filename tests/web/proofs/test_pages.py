@@ -70,6 +70,7 @@ def test_an_arbitrator_checks_a_proof_and_a_document_by_keyboard(net, made, page
 
     choose("Documents", file(PDF + b" ", "changed.pdf"))
     says(page, "What you hold does not match")
+    expect(page.get_by_text("No match.")).to_be_visible()
     choose("Documents", file(PDF, MARKUP))
     expect(page.get_by_role("status")).to_contain_text(f"“{MARKUP}” is exactly a file that was attached")
 
@@ -78,6 +79,7 @@ def test_an_arbitrator_checks_a_proof_and_a_document_by_keyboard(net, made, page
     expect(page.get_by_role("alert")).to_contain_text("not a whole notary key")
     trust.fill(json.dumps({"did": "did:peer:2", "notary_key": made.cosigner}))
     expect(claim(page, "When")).to_contain_text("Trusted notary")
+    expect(page.get_by_text("Its time rests on a notary named here.")).to_be_visible()
     page.get_by_label("Text", exact=True).fill(TEXT)
     expect(page.get_by_role("status")).to_contain_text("The text that you gave is exactly")
     inspect(page, "verify-matched")
@@ -114,8 +116,12 @@ def test_what_is_missing_or_unchecked_is_said(net, made, page):
         (crafted.by_issuer("P-256", expirationDate="2021-01-01T00:00:00Z"), "Vouched", "it has expired"),
         (crafted.proof(keys=revoked), "From", "has revoked the device"),
     ):
-        give(page, data, "This proof is genuine")
+        page.get_by_label("Proof or certificate").set_input_files(file(data))
         expect(claim(page, term)).to_contain_text(words)
+        says(
+            page,
+            "This proof holds as far as this page can check" if "check" in words else "This proof is genuine",
+        )
         expect(page.get_by_role("main")).not_to_contain_text("Zoë")
 
 
@@ -131,13 +137,15 @@ def test_a_link_hands_over_a_proof_but_no_trust(net, made, page):
 def test_a_certificate_reads_prints_and_is_checked_by_its_proof_alone(net, made, page):
     give(page, made.certificate.replace(b"Alice Liddell", b"Mallory"), "This proof is genuine")
     expect(page.get_by_role("status")).to_contain_text("Only the proof inside")
-    expect(claim(page, "Vouched").first).to_contain_text("The name of the sender is “Alice Liddell”")
+    expect(claim(page, "Vouched").first).to_contain_text(
+        "The name of the sender is said to be “Alice Liddell”"
+    )
     expect(claim(page, "Content")).to_contain_text(f"{MARKUP} 世界 [U+202E]evil")
     inspect(page, "verify-certificate")
 
     (saved := net.folder / "certificate.html").write_bytes(made.certificate)
     page.goto(saved.as_uri())
-    expect(claim(page, "From")).to_contain_text(f"{made.alice}Called “alice” by whoever made this")
+    expect(claim(page, "From")).to_contain_text(f"{made.alice}The certificate's maker calls them “alice”")
     expect(claim(page, "Content")).to_contain_text(f"{MARKUP} 世界 [U+202E]evil")
     expect(page.locator("script")).to_have_count(0)
     inspect(page, "certificate")
