@@ -137,6 +137,7 @@ async def test_bad_requests_are_explained(api, monkeypatch):
     assert await api.call("message.receive", 404) == "unknown_action"  # only a peer may ask for it
     assert await api.call("home.id", 400, principal="system") == "bad_input"
     assert await api.call("message.show", 404, id="nothing") == "not_found"
+    assert await api.call("archive.blocks", 400, handles=[""]) == "bad_input"
     assert await api.call("transfer.nudge", 404, party=-1) == "not_found"
     assert await api.call("message.check", 400, event="no CID") == "bad_input"
     assert await api.call("net.connect", 400, url="no URL", address="127.0.0.1") == "bad_input"

@@ -13,6 +13,7 @@ import zlib
 
 import hypothesis
 import pytest
+from hypothesis.errors import Unsatisfiable
 
 from node import tokens
 from node.runtime import World
@@ -134,7 +135,8 @@ def campaign(api, described, real, folder):
             if (name := operation.definition.raw["operationId"]) not in LEFT_OUT:
                 exercise(operation, name, modes.POSITIVE, EXAMPLES)
                 if operation.method.upper() == "POST":
-                    exercise(operation, name, modes.NEGATIVE, max(1, EXAMPLES // 3))
+                    with contextlib.suppress(Unsatisfiable):  # nothing is invalid, as for an upload
+                        exercise(operation, name, modes.NEGATIVE, max(1, EXAMPLES // 3))
     return faults, statuses
 
 

@@ -62,7 +62,10 @@ def page(ctx: Context, action: ReadPage) -> Paged:
 
 async def read_blocks(task: Task, action: ReadBlocks) -> list[Block]:
     def find(ctx: Context) -> list[tuple[CID, Stored | None]]:
-        cids = [CID(ctx.sealer.open(handle, _HANDLE)) for handle in action.handles]
+        try:
+            cids = [CID(ctx.sealer.open(handle, _HANDLE)) for handle in action.handles]
+        except HomeTrouble:  # they are the caller's, so the home is not what is damaged
+            raise BadInput("That is not a handle of this home's.", "Use those from archive.page.") from None
         return [(cid, ctx.chunks.find(cid)) for cid in cids]
 
     found, files = await task.transact(find), task.node.chunk_files
