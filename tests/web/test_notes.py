@@ -1,5 +1,7 @@
 """Searching and reading notes on the page."""
 
+from urllib.parse import quote
+
 import pytest
 from playwright.sync_api import expect
 
@@ -97,6 +99,17 @@ def test_markup_and_links_that_would_run_stay_text(net, ada):
     expect(page.get_by_text("No note matches")).to_be_visible()
     ada.visit("#/notes/read/id:nothing")
     expect(page.get_by_role("alert")).to_contain_text("There is no note")
+
+
+def test_a_note_that_grew_huge_in_an_editor_is_shown_on_return(net, ada):
+    (path := net.folder / "org" / "huge.org").write_text("Small")
+    ada.call("memex.add", folder=str(path.parent))
+    page = ada.visit(f"#/notes/read/{quote(str(path), safe='')}")
+    expect(page.get_by_role("article")).to_have_text("Small")
+    path.write_text("".join(f"{' ' * depth}- deep\n" for depth in range(300)) + "[[ *a " * 100_000)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.get_by_text("This is too long to show whole.")).to_be_visible()
+    path.unlink()
 
 
 def test_folders_are_checked_and_removed(net, ada):

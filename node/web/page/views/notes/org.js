@@ -73,7 +73,7 @@ function blocks(lines, linker, depth) {
     const kind = BLOCK.exec(line)?.[1].toLowerCase();
     const item = depth < MAX_DEPTH && ITEM.exec(line);
     if (kind === "quote" && depth < MAX_DEPTH) {
-      made.push(h("blockquote", null, ...blocks(fenced("#+end_quote"), linker, depth + 1)));
+      made.push(h("blockquote", null, blocks(fenced("#+end_quote"), linker, depth + 1)));
     } else if (kind) {
       made.push(literal(fenced(`#+end_${kind}`).map((each) => each.replace(/^(\s*),(?=\*|#\+)/, "$1"))));
     } else if (!line.trim() || UNSEEN.test(line)) {
@@ -98,7 +98,7 @@ function blocks(lines, linker, depth) {
       made.push(list(inside, indent, linker, depth));
     } else {
       const words = take(isRunningText).map((each) => each.trim());
-      made.push(h("p", { dir: "auto" }, ...inline(words.join(" "), linker)));
+      made.push(h("p", { dir: "auto" }, inline(words.join(" "), linker)));
     }
   }
   return made;
@@ -135,8 +135,8 @@ function list(lines, indent, linker, depth) {
     if (isItem(line, indent)) items.push([line.replace(ITEM, (_all, _indent, _bullet, box) => BOXES[box] ?? "")]);
     else items[items.length - 1].push(line);
   }
-  const shown = items.map((item) => h("li", null, ...blocks(item, linker, depth + 1)));
-  return h(/^\s*\d/.test(lines[0]) ? "ol" : "ul", null, ...shown);
+  const shown = items.map((item) => h("li", null, blocks(item, linker, depth + 1)));
+  return h(/^\s*\d/.test(lines[0]) ? "ol" : "ul", null, shown);
 }
 
 /**
@@ -150,13 +150,13 @@ function table(lines, linker) {
   const shown = rows.map((row, number) => {
     const cells = row.trim().replace(/\|$/, "").split("|").slice(1);
     const tag = isHeaded && number === 0 ? "th" : "td";
-    return h("tr", null, ...cells.map((cell) => h(tag, null, ...inline(cell.trim(), linker))));
+    return h(
+      "tr",
+      null,
+      cells.map((cell) => h(tag, null, inline(cell.trim(), linker))),
+    );
   });
-  return h(
-    "div",
-    { class: "note-table", tabindex: 0, role: "group", "aria-label": "Table" },
-    h("table", null, ...shown),
-  );
+  return h("div", { class: "note-table", tabindex: 0, role: "group", "aria-label": "Table" }, h("table", null, shown));
 }
 
 /**
@@ -173,7 +173,7 @@ export function inline(words, linker, depth = 0) {
     made.push(words.slice(done, found.index));
     done = found.index + found[0].length;
     if (!mark) made.push(anchor(target ?? address, label ?? target ?? address, linker));
-    else if (mark in EMPHASIS) made.push(h(EMPHASIS[mark], null, ...inline(inner, linker, depth + 1)));
+    else if (mark in EMPHASIS) made.push(h(EMPHASIS[mark], null, inline(inner, linker, depth + 1)));
     else made.push(h("code", null, inner));
   }
   return [...made, words.slice(done)];

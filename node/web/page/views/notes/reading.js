@@ -76,6 +76,7 @@ export async function showNote(root, signal, name, query) {
 
   root.append(header(title, { lead: place, back: { href: withQuery(href("notes"), query), label: "Notes" } }), body);
   const refresh = await live(signal, load, render);
+  addEventListener("focus", refresh, { signal }); // back from an editor, whose saves the node does not announce
 }
 
 /**

@@ -104,4 +104,5 @@ export async function showSearch(root, signal, query) {
   root.append(header("Notes", { lead: "Your Org files, to search and read.", actions }), body);
   /** @type {() => Promise<void>} */
   const refresh = await live(signal, load, render);
+  addEventListener("focus", refresh, { signal }); // back from an editor, whose saves the node does not announce
 }
