@@ -13,7 +13,7 @@ async def test_a_list_comes_back_with_links_and_pasted_names_need_no_headings(to
     async def invite(table, bare=True):
         return await ann.call(voting.InviteList("coop", table.encode(), bare))
 
-    pasted = await invite("Ben Okafor\tben@example.org\r\n\r\nCy <cy@example.org>\nDi\ndi\n")
+    pasted = await invite("Ben Okafor\tben@example.org\r\n\r\nCy, <cy@example.org>\nDi\ndi\n")
     assert [(seat.name, seat.key) for seat in pasted.seats] == [
         ("Ben Okafor", "ben@example.org"),
         ("Cy", "cy@example.org"),

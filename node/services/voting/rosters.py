@@ -23,7 +23,7 @@ STATES = {
     "removed": "removed",
 }
 
-_ADDRESS = re.compile(r"<?([^@\s<>]+@[^@\s<>]+)>?")
+_WORD = re.compile(r"[^\s,;<>]+")
 
 
 def invite(ctx: "Context", action: InviteList) -> Roster:
@@ -51,9 +51,13 @@ def _people(table: bytes, *, bare: bool) -> list[tables.Person]:
 
 def _unheaded(row: tables.Row) -> tables.Person:
     """A name and perhaps an address. What any further cell means is not guessed."""
-    words = [[(word, _ADDRESS.fullmatch(word)) for word in cell.split()] for cell in row.cells]
-    called = [name for cell in words if (name := " ".join(word for word, mail in cell if not mail))]
-    addresses = [mail[1] for cell in words for _, mail in cell if mail]
+    called, addresses = list[str](), list[str]()
+    for cell in row.cells:
+        found = [word for word in _WORD.findall(cell) if "@" in word[1:-1]]
+        words = [word for word in _WORD.findall(cell) if "@" not in word[1:-1]] if found else cell.split()
+        addresses += found
+        if name := " ".join(words):
+            called.append(name)
     if len(called) != 1 or len(addresses) > 1:
         hint = 'Give one person a line, or put headings such as "Name" and "Email" above the columns.'
         raise BadInput(f"Line {row.line} is not just a name and perhaps an e-mail address.", hint)

@@ -96,7 +96,7 @@ export function delegationPage(refresh, community, signal) {
       { class: "stack roomy" },
       section("Your vote", { lead: "When you do not vote yourself, someone you trust can vote for you." }, list),
       section(
-        "Where votes flow",
+        "Where the votes flow",
         { lead: "From left to right, before anyone has voted. A thicker line carries more.", actions: where },
         picture.element,
       ),

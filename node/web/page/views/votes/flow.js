@@ -94,7 +94,7 @@ export function flow(signal, me, method) {
     const view = { members: stakes.length, columns: NARROW.matches ? 2 : 4, pinned: path, unfolded };
     const drawn = groups.map((basin) => ({ ...basin, layout: arrange(basin.roots, { ...view, name: basin.title }) }));
     const spots = drawn.flatMap(({ layout }) => layout.spots);
-    const columns = spots.reduce((most, spot) => Math.max(most, spot.column + 1), 2);
+    const columns = spots.reduce((most, spot) => Math.max(most, spot.column + 1), 1);
     const heaviest = spots.reduce((most, spot) => Math.max(most, spot.weight), 1);
     const figures = drawn.map(({ title, tone, counted, roots, layout }) =>
       h(

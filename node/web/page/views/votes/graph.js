@@ -5,8 +5,8 @@ import { count } from "../../ui.js";
 
 /** @import {Spot} from "./forest.js" */
 
-/** The share of a column that a name takes. Lines run in the rest. */
-const NAME = 0.76;
+/** The share of a column that a name takes. Lines run in the rest, of which the last column needs only a stub. */
+const [NAME, STUB] = [0.8, 0.08];
 
 /** Pixels across the lines of the lightest and the heaviest weight. */
 const [THIN, THICK] = [1.5, 20];
@@ -27,12 +27,13 @@ const [THIN, THICK] = [1.5, 20];
  * @param {Look} look
  */
 export function graph({ spots, rows }, look) {
+  const width = look.columns - 1 + NAME + STUB;
   const left = (/** @type {Spot} */ spot) => look.columns - 1 - spot.column;
   const lines = spots.flatMap((spot) => {
     const { trustee, row, weight, key } = spot;
     if (!trustee && !look.counted) return [];
     const [x, y] = [left(spot) + NAME, row + 0.5];
-    const [toX, toY] = trustee ? [left(trustee), trustee.row + 0.5] : [look.columns, y];
+    const [toX, toY] = trustee ? [left(trustee), trustee.row + 0.5] : [width, y];
     const middle = (x + toX) / 2;
     return svg("path", {
       d: `M${x} ${y}C${middle} ${y} ${middle} ${toY} ${toX} ${toY}`,
@@ -42,16 +43,16 @@ export function graph({ spots, rows }, look) {
   });
   const names = spots.map((spot) => {
     const style = {
-      left: `${(100 * left(spot)) / look.columns}%`,
-      width: `${(100 * NAME) / look.columns}%`,
+      left: `${(100 * left(spot)) / width}%`,
+      width: `${(100 * NAME) / width}%`,
       "--row": spot.row,
     };
     return h("li", { style }, label(spot, look));
   });
   return h(
     "div",
-    { class: look.counted ? "graph counted" : "graph", style: { "--rows": rows } },
-    svg("svg", { viewBox: `0 0 ${look.columns} ${rows}`, preserveAspectRatio: "none", "aria-hidden": true }, lines),
+    { class: look.counted ? "graph counted" : "graph", style: { "--rows": rows, "--columns": look.columns } },
+    svg("svg", { viewBox: `0 0 ${width} ${rows}`, preserveAspectRatio: "none", "aria-hidden": true }, lines),
     h("ul", null, names),
   );
 }

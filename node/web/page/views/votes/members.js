@@ -64,7 +64,13 @@ export function membersPage(refresh, community) {
       did === community.founder.did && badge("Founder"),
       witness && badge("Witness"),
     ];
-    return h("li", null, avatar(name), h("span", { class: "grow" }, text(name)), marks);
+    return h(
+      "li",
+      null,
+      avatar(name),
+      h("span", { class: "grow" }, text(name)),
+      h("div", { class: "row optional" }, marks),
+    );
   }
 
   /** @param {Seat} offered */

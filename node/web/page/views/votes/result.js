@@ -24,7 +24,7 @@ export function resultPage(signal, community, { id, method }) {
   const tally = h("div", { class: "stack roomy" });
   const picture = flow(signal, community.me, method);
   const flows = section(
-    "Where the votes went",
+    "Where the votes flow",
     { lead: "From left to right, until they reach someone who voted. A thicker line carries more." },
     picture.element,
   );
@@ -89,7 +89,7 @@ function count(explained, proposal) {
     h(
       "figure",
       null,
-      h("figcaption", null, "Why"),
+      h("figcaption", null, final ? "Why" : "If it closed now"),
       h(
         "ul",
         { class: "reasons" },
