@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.node.commands import until
 from tests.relay.running import RelayProcess
-from tests.web.looking import MARKUP, PHONE, inspect, tab_to
+from tests.web.looking import MARKUP, PHONE, fits, inspect, shot, tab_to
 
 pytestmark = pytest.mark.long
 
@@ -38,9 +38,17 @@ def test_moving_about_by_keyboard(alice):
 def test_a_phone_reaches_every_view(net, alice):
     page = net.browser_page(viewport=PHONE)
     page.goto(alice.link)
-    page.get_by_role("button", name="More").click()
-    page.get_by_role("dialog").get_by_role("link", name="Settings").click()
-    expect(page.get_by_role("heading", level=1, name="Settings")).to_be_focused()
+    for place in ("People", "Votes", "Files", "Chats", "Notes", "Jobs", "Gate", "Settings"):
+        within = page.get_by_role("navigation", name="Main")
+        if place in ("Notes", "Jobs", "Gate", "Settings"):
+            within.get_by_role("button", name="More").click()
+            within = page.get_by_role("dialog")
+        within.get_by_role("link", name=place).click()
+        expect(page).to_have_title(f"{place} · Passepartout")
+        expect(page.get_by_role("heading", level=1)).to_be_focused()
+        expect(page.get_by_role("alert")).to_have_count(0)
+        fits(page)
+        shot(page, f"first-{place}")
     page.close()
 
 
@@ -83,6 +91,17 @@ def test_a_list_keeps_rows_and_focus(alice):
 def test_advice_names_no_command(alice, code, hint, shown):
     explain = "async (error) => (await import('./ui/failures.js')).explain(error).hint"
     assert alice.page.evaluate(explain, {"code": code, "message": "No.", "hint": hint}) == shown
+
+
+def test_a_failure_is_told_even_if_its_dialog_was_closed(alice):
+    page, held = alice.visit("#/people/join"), []
+    page.route("**/contact.join", lambda request: held.append(request), times=1)
+    page.get_by_label("Invitation link").fill("no link")
+    page.get_by_role("button", name="Join", exact=True).click()
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+    until(lambda: page.wait_for_timeout(10) or held)[0].continue_()
+    expect(page.get_by_role("alert")).to_contain_text("That invitation cannot be used")
 
 
 def test_preferences_are_kept(alice):
@@ -163,11 +182,13 @@ def test_links_and_tokens_are_made_and_ended(net, alice):
     other.get_by_role("link", name="Settings").click()
     expect(other.get_by_role("main")).to_contain_text(MARKUP)
     assert "token" not in other.url
+    other.evaluate("sessionStorage.draft = 'unsent'")
 
     page.get_by_role("button", name="Revoke link").last.click()
     page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
     expect(other.get_by_role("heading", name="You are signed out")).to_be_visible()
     expect(other.locator("body")).not_to_contain_text(MARKUP)
+    assert other.evaluate("sessionStorage.length") == 0
     other.close()
 
 
@@ -180,3 +201,16 @@ def test_what_is_typed_outlasts_the_node(alice):
     alice.start()
     expect(page.get_by_text("Your node does not answer.")).to_be_hidden()
     expect(page.get_by_label("Invitation link")).to_have_value("half a link")
+
+
+def test_a_view_that_could_not_be_fetched_opens_when_the_node_is_back(net, alice):
+    page = alice.visit("#/people")
+    page.reload()
+    expect(page).to_have_title("People · Passepartout")
+    alice.stop()
+    expect(page.get_by_text("Your node does not answer.")).to_be_visible()
+    page.get_by_role("link", name="Settings").click()
+    expect(page.get_by_role("alert")).to_contain_text("did not load")
+    alice.start()
+    expect(page.get_by_role("main")).to_contain_text(MARKUP)
+    net.faults[:] = [each for each in net.faults if "ERR_CONNECTION_REFUSED" not in each]

@@ -24,6 +24,7 @@ onStatus((status) => {
   if (status !== "signed-out") return;
   signedIn.abort();
   signedOut();
+  sessionStorage.clear(); // views keep drafts there
 });
 start().catch((error) => {
   if (error instanceof Failure && error.code === "unauthorized") return;

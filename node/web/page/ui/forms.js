@@ -1,6 +1,7 @@
 import { fill, h } from "../dom.js";
 import { working } from "./buttons.js";
 import { failure } from "./failures.js";
+import { toast } from "./toasts.js";
 
 /** @import {Child} from "../dom.js" */
 /** @typedef {string | [value: string, label: string] | {value: string, label: string}} Option */
@@ -70,7 +71,8 @@ export function form({ submit, onSubmit, danger, actions }, ...children) {
     working(
       send,
       () => onSubmit(values(element), element),
-      (error) => fill(trouble, failure(error)),
+      // Its dialog may have been closed meanwhile.
+      (error) => (element.isConnected ? fill(trouble, failure(error)) : toast(failure(error), "bad")),
     );
   });
   return element;
