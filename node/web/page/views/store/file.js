@@ -66,7 +66,15 @@ export async function showFile(root, signal, path) {
   function render({ past, entry, words, isComing, others, asked }) {
     const standing = (/** @type {any} */ each) =>
       each.current && entry?.conflict ? "rival" : each.version === entry?.version ? "shown" : "past";
-    versions.update(past.items.map((/** @type {any} */ each) => ({ ...each, standing: standing(each) })).reverse());
+    versions.update(
+      past.items
+        .map((/** @type {any} */ each) => ({
+          ...each,
+          standing: standing(each),
+          isShown: each.version === entry?.version,
+        }))
+        .reverse(),
+    );
     visits.update([...asked].reverse());
     more.hidden = !past.cut;
     if (words && content.textContent !== words) content.textContent = words;
@@ -102,11 +110,11 @@ export async function showFile(root, signal, path) {
 const COLUMNS = [
   {
     title: "When",
-    cell: ({ time: when, standing }) => [
+    cell: ({ time: when, standing, isShown }) => [
       time(when),
       " ",
       standing === "shown" && badge("Current", "good"),
-      standing === "rival" && badge("In conflict", "warn"),
+      standing === "rival" && badge(isShown ? "In conflict, shown for now" : "In conflict", "warn"),
     ],
   },
   { title: "Change", cell: (each) => h("span", null, `${CHANGES[each.change]} by `, text(each.name)) },
