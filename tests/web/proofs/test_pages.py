@@ -53,6 +53,7 @@ def claim(page, term):
 def test_an_arbitrator_checks_a_proof_and_a_document_by_keyboard(net, made, page):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
+    page.on("filechooser", lambda _: None)  # or the key can be pressed before Playwright is listening
     inspect(page, "verify-empty")
 
     def choose(label, chosen):
