@@ -96,7 +96,7 @@ def add(agent: str, expires: datetime | None, forever: bool) -> None:
     made: NewToken = session.call(AddToken(agent, expires, forever))
     shell.emit(made, lambda _: made.token)
     if not shell.wants_json():
-        rule = f'(permit reads "It may read." :when (and (= principal "{made.principal}") (= effect "read")))'
+        rule = f'(permit reads-{made.id} "It may read." :when (and (= principal "{made.principal}") (= effect "read")))'
         shell.note(f"That is {made.principal}'s token, shown this once. It expires: {_when(made.expires)}.")
         shell.note(f"Next, say what it may do, like: passepartout gate rule add '{rule}'")
 
