@@ -13,9 +13,8 @@ from node import names, tables, units
 from node.cli import gov_session, session, shell
 from node.cli.gov_session import command
 from node.errors import BadInput, file_trouble
-from node.services.voting import Admit, Guest, InviteMembers, ListSeats, RevokeSeat, Seat, rosters
-
-MAX_LIST = rosters.MAX_LIST
+from node.member_lists import ADDED, MAX_LIST, STATES, with_links
+from node.services.voting import Admit, Guest, InviteMembers, ListSeats, RevokeSeat, Seat
 
 _HOW = "passepartout join 'LINK' --name 'THEIR NAME'"
 
@@ -56,10 +55,10 @@ def invite(
     if not output:
         shell.emit({"file": None, "seats": seats}, lambda _: _links(seats))
     elif str(output) == "-":
-        click.echo(rosters.with_links(people, seats), nl=False)
+        click.echo(with_links(people, seats), nl=False)
     else:
         try:
-            files.replace(output, rosters.with_links(people, seats), 0o600)
+            files.replace(output, with_links(people, seats), 0o600)
         except OSError as error:
             raise file_trouble(error, f"write {output}") from None
         shell.emit({"file": str(output), "seats": seats}, lambda _: _written(community, output, seats))
@@ -70,7 +69,7 @@ def _check_replaceable(output: Path) -> None:
         if not output.is_file() or not output.stat().st_size:
             return
         with output.open("rb") as file:
-            if rosters.ADDED[-1].encode() in file.readline(1 << 16):
+            if ADDED[-1].encode() in file.readline(1 << 16):
                 return
     except OSError as error:
         raise file_trouble(error, f"write {output}") from None
@@ -96,14 +95,14 @@ def _links(seats: list[Seat]) -> Iterator[str]:
                 "",
             )
         else:
-            yield f"{shell.one_line(seat.name)} needs no link: {rosters.STATES[seat.state]}."
+            yield f"{shell.one_line(seat.name)} needs no link: {STATES[seat.state]}."
     if any(seat.state == "invited" for seat in seats):
         yield f"Whoever uses a link first takes that seat. They type: {_HOW}"
 
 
 def _summary(seats: list[Seat]) -> str:
     counts = Counter[str](seat.state for seat in seats)
-    parts = (f"{rosters.STATES[state]}: {counts[state]:,}" for state in rosters.STATES if counts[state])
+    parts = (f"{STATES[state]}: {counts[state]:,}" for state in STATES if counts[state])
     return f"{units.counted(len(seats), 'seat')} ({', '.join(parts)})"
 
 
@@ -125,7 +124,7 @@ def seats(community: str) -> None:
         if not found:
             yield f"You have invited nobody. Do that with `{command('invite', community)} --csv FILE -o FILE`."
             return
-        yield from shell.table([(rosters.STATES[seat.state], seat.name, seat.key) for seat in found])
+        yield from shell.table([(STATES[seat.state], seat.name, seat.key) for seat in found])
         yield f"\n{_summary(found)}."
         if any(seat.state == "expired" for seat in found):
             yield "Invite them again to renew the links that have expired."

@@ -1,32 +1,20 @@
-"""A member list from a spreadsheet, and the same list with a link for each person."""
+"""Inviting everyone on a member list, from a spreadsheet or pasted."""
 
 import re
-from typing import TYPE_CHECKING
 
 from node import tables
+from node.context import Context
 from node.errors import BadInput
-from node.services.voting import Guest, InviteList, InviteMembers, Roster, Seat
-from node.units import show_moment, show_size
+from node.member_lists import MAX_LIST, with_links
+from node.services.voting import Guest, InviteList, InviteMembers, Roster
+from node.units import show_size
 
-if TYPE_CHECKING:
-    from node.context import Context
-
-MAX_LIST = 32 << 20  # bytes, which leaves room for a list that has its links already
 MAX_GUESTS = 10_000
-
-ADDED = ("Invitation status", "Invitation expires", "Invitation link")  # the columns that we write
-STATES = {
-    "invited": "invited",
-    "expired": "link expired",
-    "joining": "being admitted",
-    "member": "member",
-    "removed": "removed",
-}
 
 _WORD = re.compile(r"[^\s,;<>]+")
 
 
-def invite(ctx: "Context", action: InviteList) -> Roster:
+def invite(ctx: Context, action: InviteList) -> Roster:
     too_large = BadInput(
         f"A member list has at most {MAX_GUESTS:,} people, in {show_size(MAX_LIST)}.",
         "Leave out what is not needed.",
@@ -63,13 +51,3 @@ def _unheaded(row: tables.Row) -> tables.Person:
         raise BadInput(f"Line {row.line} is not just a name and perhaps an e-mail address.", hint)
     name, address = called[0], "".join(addresses)
     return tables.Person(row.line, name, address, {"Name": name, "Email": address})
-
-
-def with_links(people: list[tables.Person], seats: list[Seat]) -> bytes:
-    """The list's own columns, then ours. A link that is of no more use is left out."""
-    headings = [heading for heading in people[0].cells if heading not in ADDED]
-    rows = [[*headings, *ADDED]]
-    for person, seat in zip(people, seats, strict=True):
-        link = (show_moment(seat.expires), seat.url) if seat.state == "invited" else ("", "")
-        rows.append([*(person.cells[heading] for heading in headings), STATES[seat.state], *link])
-    return tables.write(rows)
