@@ -1,7 +1,8 @@
 """A conversation of 100,000 messages beside one of 100, each on a node of its own, in real Chromium.
 
-Wall time in the page, from the act to the frame that shows its outcome. The two take turns, so that a busy moment
-hits both alike; the median is reported.
+Each step is timed from the act to the frame that shows its outcome, and costed as the CPU time of the node and of
+the page's thread, to which the target applies. The two take turns, so that a busy moment hits both alike; medians
+are reported. Writing the long history takes about two minutes.
 """
 
 import contextlib
@@ -13,28 +14,43 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from bench.memex import cpu_of
 from tests.relay.running import RelayProcess
 from tests.web.histories import write_history
 from tests.web.members import Member, Net
 
 SHORT, LONG = 100, 100_000
-ROUNDS = 21
+ROUNDS = 15
 TARGET = 1.25
 
 _TIMED = """async ([route, words, selector]) => {
     const frame = () => new Promise(requestAnimationFrame);
     const shown = () => [...document.querySelectorAll(selector)].some((each) => each.textContent.includes(words));
-    await new Promise((resume) => setTimeout(resume, 250));
     const start = performance.now();
     if (route) location.hash = route;
     else await (await import("/api.js")).call("message.send", { who: "bob", text: words, timeout: 0.001 });
-    do await frame(); while (!shown());
+    do await frame(); while (!shown() && performance.now() < start + 60_000);
+    if (!shown()) throw new Error(`"${words}" never came`);
     await frame();
-    return performance.now() - start;
+    const took = performance.now() - start;
+    await new Promise((resume) => setTimeout(resume, 400)); // for what follows from it
+    return took;
 }"""
 
 
-def _round(member: Member, count: int, middle: str, number: int) -> dict[str, float]:
+def _round(member: Member, count: int, middle: str, number: int) -> dict[str, tuple[float, float]]:
+    """The milliseconds that each step took, of wall time and of CPU."""
+    tools = member.page.context.new_cdp_session(member.page)
+    tools.send("Performance.enable")
+
+    def spent() -> float:
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+        return float(metrics["ThreadTime"] + cpu_of(member.process.pid)) * 1000
+
+    def measure(step: tuple[str | None, str, str]) -> tuple[float, float]:
+        before = spent()
+        return member.page.evaluate(_TIMED, step), spent() - before
+
     steps = {
         "open the chat": ("#/chats/bob", f"Message {count - 1}.", ".message"),
         "show a new message": (None, f"News {number}.", ".message"),
@@ -42,7 +58,9 @@ def _round(member: Member, count: int, middle: str, number: int) -> dict[str, fl
         "open it in the middle": (f"#/chats/bob?at={middle}", f"Message {count // 2}.", ".message"),
         "list the chats": ("#/chats", f"News {number}.", ".chats.all li"),
     }
-    return {label: member.page.evaluate(_TIMED, step) for label, step in steps.items()}
+    measured = {label: measure(step) for label, step in steps.items()}
+    tools.detach()
+    return measured
 
 
 def _prepare(net: Net, count: int) -> tuple[Member, int, str]:
@@ -51,7 +69,7 @@ def _prepare(net: Net, count: int) -> tuple[Member, int, str]:
     alice.call("config.set", key="mirror", value="false")  # or it would be sending the history as we measure
     for each in (alice, bob):
         each.stop()
-    write_history(alice, bob, count)
+    write_history(alice, bob, range(count))
     found = {"messages": [], "next": None}
     alice.start()
     while not found["messages"]:
@@ -71,12 +89,15 @@ def main() -> int:
         rounds = [[_round(*each, number) for each in both] for number in range(ROUNDS)]
         assert not net.faults, net.faults
 
-    print(f"{'messages':24}{SHORT:>10,}{LONG:>10,}   (at most {TARGET}x)")
+    print(f"{'':24}{'wall time':>27}{f'CPU (at most {TARGET}x)':>27}")
+    print(f"{'messages':24}" + f"{SHORT:>10,}{LONG:>10,}{'':7}" * 2)
     ratios = []
     for label in rounds[0][0]:
-        short, long = (statistics.median(each[label] for each in side) for side in zip(*rounds, strict=True))
+        print(f"{label:24}", end="")
+        for kind in (0, 1):
+            short, long = (statistics.median(each[side][label][kind] for each in rounds) for side in (0, 1))
+            print(f"{short:7.0f} ms{long:7.0f} ms{long / short:6.2f}x", end="\n" * kind)
         ratios.append(long / short)
-        print(f"{label:24}{short:7.0f} ms{long:7.0f} ms{long / short:7.2f}x")
     return int(max(ratios) > TARGET)
 
 

@@ -272,7 +272,7 @@ def test_a_group_in_which_every_word_is_markup(net, pair):
 def test_a_long_chat_is_a_window_that_keeps_its_place(net, pair):
     alice, dora = pair[0], net.person("Dora")
     alice.befriend(dora)
-    write_history(alice, dora, 400, unread=True)
+    write_history(alice, dora, range(400), unread=True)
     page = alice.visit(f"#/chats/{dora.did}")
     expect(message(page, "Message 1.")).to_contain_text("New messages")
     expect(message(page, "Message 1.")).to_be_in_viewport()
