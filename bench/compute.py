@@ -5,50 +5,43 @@ together, less that of an engine that is started and given next to nothing to do
 """
 
 import asyncio
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import wasmtime
 
+from bench.meters import best
+from bench.table import Row, alone
 from node.compute import Engine, Limits, sandbox
 from tests.compute.jobs import ECHO, EXAMPLES, compile_c, job, run
 
-ROUNDS, TRIVIAL_JOBS, MOST = 5, 200, 1.15
+TRIVIAL_JOBS, MOST = 200, 1.15
 INPUTS = {"heat": b"200 12000 0.2", "ising": b"64 40000 2.3"}
 FUEL = 10**12
 
 
-def main() -> int:
+def measure(full: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        folder, echo = Path(name), job(ECHO)
+        folder, echo, rounds = Path(name), job(ECHO), 5 if full else 2
         idle = partial(_jobs, folder, [(echo, b"")])
-        start, many = _best(idle, partial(_jobs, folder, [(echo, b"")] * (1 + TRIVIAL_JOBS)))
-        print(
-            f"starting an engine {start * 1e3:.0f} ms; a warm trivial job {(many - start) / TRIVIAL_JOBS * 1e3:.1f} ms"
-        )
-        ratios = []
+        start, many = best(idle, partial(_jobs, folder, [(echo, b"")] * (1 + TRIVIAL_JOBS)), rounds=rounds)
+        yield Row("Starting an engine", start * 1e3, "CPU ms")
+        yield Row("A trivial job in a warm one", (many - start) / TRIVIAL_JOBS * 1e3, "CPU ms")
         for example, stdin in INPUTS.items():
             source = EXAMPLES / f"{example}.c"
             module = compile_c(source, folder)
-            start, ours, bare, native = _best(
-                idle,
-                partial(_jobs, folder, [(echo, b""), (module, stdin)]),
-                _bare(folder, module, stdin),
-                _native(folder, source, stdin),
+            as_a_job = partial(_jobs, folder, [(echo, b""), (module, stdin)])
+            as_a_job()  # which compiles it
+            start, ours, bare, native = best(
+                idle, as_a_job, _bare(folder, module, stdin), _native(folder, source, stdin), rounds=rounds
             )
-            ours -= start
-            ratios.append(ours / bare)
-            print(
-                f"{example:6}{ours:6.2f} s   {ours / bare:.2f}x bare wasmtime (at most {MOST})"
-                f"   {ours / native:.1f}x native"
-            )
-    return int(max(ratios) > MOST)
+            beside = "native code; bare wasmtime"
+            yield Row(f"{example}.c as a job", ours - start, "CPU s", native, bare, beside, within=MOST)
 
 
 def _jobs(folder: Path, jobs: list[tuple[bytes, bytes]]) -> None:
@@ -86,20 +79,5 @@ def _native(folder: Path, source: Path, stdin: bytes) -> Callable[[], object]:
     return partial(subprocess.run, [folder / "native"], input=stdin, capture_output=True, check=True)
 
 
-def _best(*ways: Callable[[], object]) -> list[float]:
-    rounds = [[_cpu_seconds(way) for way in ways] for _ in range(ROUNDS)]
-    return [min(times) for times in zip(*rounds, strict=True)]
-
-
-def _cpu_seconds(way: Callable[[], object]) -> float:
-    def used() -> float:
-        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        return sum(usage.ru_utime + usage.ru_stime for usage in usages)
-
-    before = used()
-    way()
-    return used() - before
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)

@@ -1,38 +1,23 @@
 """Pack plus unpack of a 1 KiB body between did:peer:2 DIDs, beside the `didcomm` library.
 
 Each side is timed in its own process, in CPU time, with its documents cached and the same ciphers. Their
-rounds alternate and the best of each counts. Exits 1 if a ratio misses its target.
+rounds alternate and the best of each counts.
 """
 
 import json
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 
-from identity.didcomm import Message, routes
+from bench.meters import one_core
+from bench.table import Row, Unmeasured, alone
+from identity.didcomm import Message
 from tests.identity.parties import Party
 from tests.interop.peers import Library, NotInstalled
 
 ROUNDS, COUNT = 30, 40
 BODY = {"content": "x" * 1024}
 URL = "https://relay.example/"
-
-
-@contextmanager
-def one_core() -> Iterator[None]:
-    """Keep us and the peer on the same core where the system allows it, since cores can differ in speed."""
-    if sys.platform != "linux":
-        yield
-        return
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
 
 
 def seconds(work: Callable[[], Message]) -> float:
@@ -42,14 +27,14 @@ def seconds(work: Callable[[], Message]) -> float:
     return (time.process_time() - start) / COUNT
 
 
-def compare(peer: Library) -> bool:
+def compare(peer: Library) -> Iterator[Row]:
     relay = Party(uris=[URL])
     alice, bob = Party(uris=[relay.did]), Party(uris=[relay.did])
     message = alice.message(bob.did, body=BODY)
     their_relay = peer.create(uri=URL)
     sender, to = peer.create(uri=their_relay), peer.create(uri=their_relay)
     their_message = json.loads(alice.message(to, sender=sender, body=BODY).encode())
-    measure = partial(peer.call, "measure", message=their_message, count=COUNT, to=to)
+    theirs = partial(peer.call, "measure", message=their_message, count=COUNT, to=to)
 
     def authcrypt() -> Message:
         return bob.packer.unpack(alice.packer.authcrypt(message, bob.did), now=0).message
@@ -57,33 +42,23 @@ def compare(peer: Library) -> bool:
     def signed() -> Message:
         return bob.packer.unpack(alice.packer.anoncrypt(alice.packer.sign(message), bob.did), now=0).message
 
-    print(f"{'1 KiB, µs to pack and unpack':30}{'ours':>8}{'didcomm':>10}{'ratio':>8}{'target':>8}")
-    met = True
-    for name, work, mode, target in [
+    for name, work, mode, lead in [
         ("authcrypt", authcrypt, {"authcrypt": True}, 2.5),
-        ("anoncrypt(signed)", signed, {"sign": True, "enc": "A256GCM"}, 2.0),
+        ("anoncrypt(signed)", signed, {"sign": True, "enc": "A256GCM"}, 2),
     ]:
         assert work() == message
-        rounds = [(seconds(work), measure(**mode)) for _ in range(ROUNDS)]
-        ours, theirs = map(min, zip(*rounds, strict=True))
-        print(f"{name:30}{ours * 1e6:8.0f}{theirs * 1e6:10.0f}{theirs / ours:7.1f}×{target:7.1f}×")
-        met &= theirs / ours >= target
-
-    envelope = alice.packer.anoncrypt(alice.packer.sign(message), bob.did)
-    forward = alice.packer.forward(envelope, bob.did, routes(alice.resolver, bob.did)[0])
-    best = min(seconds(lambda: relay.packer.unpack(forward, now=0).message) for _ in range(ROUNDS))
-    print(f"{'its forward, to unpack only':30}{best * 1e6:8.0f}")
-    return met
+        rounds = [(seconds(work), theirs(**mode)) for _ in range(ROUNDS)]
+        we, they = (min(times) * 1e6 for times in zip(*rounds, strict=True))
+        yield Row(f"Pack and unpack 1 KiB, {name}", we, "CPU µs", they, beside="didcomm 0.3.2", lead=lead)
 
 
-def main() -> int:
+def measure(full: bool) -> Iterator[Row]:
     try:
         with one_core(), Library("driver.py") as peer:
-            return 0 if compare(peer) else 1
+            yield from compare(peer)
     except NotInstalled as error:
-        print(error, file=sys.stderr)
-        return 2
+        raise Unmeasured(error) from None
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)

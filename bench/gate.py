@@ -2,13 +2,12 @@
 
 Cedar is used its fastest way: policies and entities parsed once, requests in one batch, and a policy set for
 each domain, chosen for it free of charge. Both must give the same answers. "First" is what `decide` takes
-for a request like none that it has met, and "ours" what it takes from then on. Exits 1 if a target is missed.
+for a request like none that it has met, and the other rows what it takes from then on.
 """
 
 import asyncio
 import json
 import random
-import resource
 import subprocess
 import sys
 import tempfile
@@ -20,8 +19,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.envelopes import one_core
-from bench.governance import best
+from bench.meters import best, one_core, use_peer
+from bench.table import Row, alone
 from node.context import Transaction
 from node.gate import Decision, Policy, Request, decide, default_policy_text, everyday
 from node.gate.everyday import Everyday
@@ -30,7 +29,6 @@ from node.home import Home
 from node.runtime import Node
 from node.state.decisions import entry
 
-PEER, PEER_FOLDER = "cedarpy==4.12.2", Path(__file__).parent.parent / ".peers" / "cedar"
 REQUESTS, AGENTS, IN_A_DOMAIN, ROUNDS = 1_000, 5, 10, 9
 HEAD = """#+POLICY_VERSION: 1
 #+begin_src lisp
@@ -136,11 +134,8 @@ def onward(case: Case) -> list[bool]:
     return [decide(request, case.policy).permit for request in next(case.later)]
 
 
-def deciding() -> bool:
-    if not PEER_FOLDER.exists():
-        install = ["install", "--quiet", "--disable-pip-version-check", "--no-deps", "--target", PEER_FOLDER]
-        subprocess.run([sys.executable, "-m", "pip", *install, PEER], check=True)
-    sys.path.append(str(PEER_FOLDER))
+def deciding() -> Iterator[Row]:
+    use_peer("cedarpy==4.12.2", "cedar")
     cases = {
         "10 rules": case(10, IN_A_DOMAIN),
         "1,000 rules in 100 domains": case(1_000, IN_A_DOMAIN),
@@ -152,17 +147,14 @@ def deciding() -> bool:
         assert len(set(ours(each))) == 2
     works = [(partial(onward, each), each.cedar, partial(ours, each, evaluate)) for each in cases.values()]
     times = [seconds / REQUESTS * 1e6 for seconds in best(*chain(*works), rounds=ROUNDS)]
-    print(f"{'One decision':32}{'first':>9}{'ours':>9}{'cedarpy':>12}   lead   growth")
-    met = True
-    for row, name in enumerate(cases):
-        (we, they, first), few = times[3 * row : 3 * row + 3], times[row // 2 * 6]
-        print(f"  {name:30}{first:6.1f} µs{we:6.1f} µs{they:9.1f} µs", end="")
-        print(f"{they / we:6.1f}×" + f"{we / few:7.2f}×   at least 10×; at most 2×" * (row % 2))
-        met &= row % 2 == 0 or (they / we >= 10 and we / few <= 2)
-    return met
+    for at, name in list(enumerate(cases))[1::2]:
+        few, _, _, we, they, first = times[3 * at - 3 : 3 * at + 3]
+        beside = "cedarpy 4.12; 10 rules"
+        yield Row(f"A decision among {name}", we, "CPU µs", they, few, beside, lead=10, within=2)
+        yield Row("... the first of its kind", first, "CPU µs", they, beside="cedarpy 4.12")
 
 
-async def logging(home: Path) -> None:
+async def logging(home: Path) -> list[Row]:
     """As dispatch does it: find the policy in force, decide, and commit the chained entry."""
     requests = [request for _, request in asked(rules(1_000))]
 
@@ -171,43 +163,42 @@ async def logging(home: Path) -> None:
             policy, digest = transaction.decisions.in_force()
             transaction.decided.append(entry(transaction.now, request, decide(request, policy), digest))
 
-    print("With logging, under the shipped policy and 1,000 rules")
+    rows = []
     async with Node.open(Home(home)) as node:
         await node.transaction(partial(judge, requests))
         for name, size in (("each in its own commit", 1), ("100 to a commit", 100)):
-            cpu, wall = time.process_time(), time.perf_counter()
+            began = time.process_time()
             for start in range(0, REQUESTS, size):
                 await node.transaction(partial(judge, requests[start : start + size]))
-            cpu, wall = (time.process_time() - cpu) / REQUESTS, (time.perf_counter() - wall) / REQUESTS
-            print(f"  {name:30}{cpu * 1e6:6.0f} µs of CPU, {wall * 1e6:.0f} µs in all")
+            rows.append(
+                Row(f"A logged decision, {name}", (time.process_time() - began) / REQUESTS * 1e6, "CPU µs")
+            )
+    return rows
 
 
-def command(home: Path, *arguments: str) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+def command(home: Path, *arguments: str) -> None:
     subprocess.run(
         [sys.executable, "-m", "node", "--home", home, *arguments], check=True, capture_output=True
     )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def starting(folder: Path) -> bool:
+def starting(folder: Path) -> Row:
     small, large, file = folder / "small", folder / "large", folder / "policy.org"
     file.write_bytes(everyday.add(default_policy_text().encode(), rules(1_000)))
     for home in (small, large):
         command(home, "init", "--name", "Bench")
     command(large, "gate", "apply", str(file))
-    rounds = [[command(home, "id") for home in (small, large)] for _ in range(7)]
-    few, many = map(min, zip(*rounds, strict=True))
-    print(
-        f"`passepartout id`: {few * 1e3:.0f} ms as shipped, {many * 1e3:.0f} ms with 1,000 rules more", end=""
-    )
-    print(f"{many / few:7.2f}×   at most 1.1×")
-    return many / few <= 1.1
+    few, many = best(partial(command, small, "id"), partial(command, large, "id"), rounds=7)
+    what = "A command's start, with 1,000 more rules"
+    return Row(what, many * 1e3, "CPU ms", floor=few * 1e3, beside="the shipped policy", within=1.1)
+
+
+def measure(full: bool) -> Iterator[Row]:
+    with one_core(), tempfile.TemporaryDirectory() as scratch:
+        yield from deciding()
+        yield starting(Path(scratch))
+        yield from asyncio.run(logging(Path(scratch) / "large"))
 
 
 if __name__ == "__main__":
-    with one_core(), tempfile.TemporaryDirectory() as scratch:
-        results = [deciding(), starting(Path(scratch))]
-        asyncio.run(logging(Path(scratch) / "large"))
-    sys.exit(0 if all(results) else 1)
+    alone(measure)

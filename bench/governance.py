@@ -1,20 +1,16 @@
 """Counting, in CPU time: Schulze beside `schulze-voting`, delegation at two sizes, and checking an exported result
-beside its signatures alone. The rounds alternate and the best of each counts. Exits 1 if a target is missed.
+beside its signatures alone. The rounds alternate and the best of each counts.
 """
 
-import gc
 import io
 import random
-import subprocess
-import sys
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from nacl.bindings import crypto_sign_open
 
-from bench.envelopes import one_core
+from bench.meters import best, one_core, use_peer
+from bench.table import Row, alone
 from dag import car, codec, signed
 from dag.event import Event
 from governance import delegation, export, tally
@@ -24,33 +20,12 @@ from identity.keylog import DeviceKeys, KeyLog
 from tests.dag.replicas import key
 from tests.governance.community import DAY, START, Community
 
-PEER, PEER_FOLDER = "schulze-voting==0.1.1", Path(__file__).parent.parent / ".peers" / "schulze"
-BALLOTS, OPTIONS, DELEGATIONS, VOTERS = 100_000, 10, 1_000_000, 10_000
+BALLOTS, OPTIONS = 100_000, 10
 
 
-def best(*works: Callable[[], object], rounds: int = 3) -> list[float]:
-    def seconds(work: Callable[[], object]) -> float:
-        gc.collect()
-        gc.freeze()  # so that the inputs which we hold are charged to nobody
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    return [
-        min(each) for each in zip(*([seconds(work) for work in works] for _ in range(rounds)), strict=True)
-    ]
-
-
-def row(name: str, ours: float, other: float, ratio: float, target: str) -> None:
-    print(f"  {name:36}{ours * 1e3:7.0f} ms{other * 1e3:8.0f} ms{ratio:7.2f}×   {target}", flush=True)
-
-
-def schulze() -> bool:
+def schulze() -> Row:
     """Our side is the whole count: from named voters and members, to the winner and the reasons."""
-    if not PEER_FOLDER.exists():
-        install = ["install", "--quiet", "--disable-pip-version-check", "--no-deps", "--target", PEER_FOLDER]
-        subprocess.run([sys.executable, "-m", "pip", *install, PEER], check=True)
-    sys.path.append(str(PEER_FOLDER))
+    use_peer("schulze-voting==0.1.1", "schulze")
     from schulze_voting import SchulzeVote, evaluate_schulze
 
     dice = random.Random(1)
@@ -62,14 +37,13 @@ def schulze() -> bool:
     )
     assert int(ours().winner) in theirs().candidate_wins[0]
     we, they = best(ours, theirs, rounds=7)
-    print("Schulze: ours, and schulze-voting")
-    row(f"{BALLOTS:,} ballots of {OPTIONS} options", we, they, they / we, "at least 8×")
-    return they / we >= 8
+    what = f"Schulze, {BALLOTS:,} ballots of {OPTIONS} options"
+    return Row(what, we * 1e3, "CPU ms", they * 1e3, beside="schulze-voting 0.1.1", lead=8)
 
 
-def delegations() -> bool:
+def delegations(count: int) -> Iterator[Row]:
     """A larger table misses the cache more, so growth is set against that of one look-up for each delegation."""
-    dice, met = random.Random(1), True
+    dice = random.Random(1)
     shapes = {
         "one chain": lambda n: n - 1,
         "one cycle": lambda n: n - 1 if n > 1 else size,
@@ -82,12 +56,9 @@ def delegations() -> bool:
         for _, _, trustee in edges:
             trustees.get(trustee)
 
-    print(
-        f"Delegations: {DELEGATIONS:,}, and a tenth as many; growth beyond that of filling and reading a dict"
-    )
     for name, trustee in shapes.items():
         times = []
-        for size in (DELEGATIONS // 10, DELEGATIONS):
+        for size in (count // 10, count):
             members = [f"member {n}" for n in range(size + 1)]
             edges = [(members[n], "community", members[trustee(n)]) for n in range(1, size + 1)]
             dice.shuffle(edges)
@@ -96,10 +67,8 @@ def delegations() -> bool:
                 best(partial(delegation.resolve, members, edges, voters), partial(floor, edges), rounds=2)
             )
         (few, few_floor), (many, many_floor) = times
-        growth = (many / few) / max(10, many_floor / few_floor)
-        row(name, many, few, growth, "at most 2×")
-        met &= growth <= 2
-    return met
+        grown, beside = few * max(10, many_floor / few_floor), "a tenth as many, grown as a dict grows"
+        yield Row(f"{count:,} delegations, {name}", many, "CPU s", floor=grown, beside=beside, within=2)
 
 
 def exported(voters: int) -> bytes:
@@ -138,10 +107,10 @@ def signatures(data: bytes) -> list[tuple[bytes, bytes]]:
     return found
 
 
-def verifying() -> bool:
-    data = exported(VOTERS)
+def verifying(voters: int) -> Row:
+    data = exported(voters)
     checks = signatures(data)
-    assert sum(export.check(data).result.count.weights.values()) == VOTERS
+    assert sum(export.check(data).result.count.weights.values()) == voters
 
     def twice() -> None:
         """As long as the other side, so that neither is likelier to catch the machine at its quietest."""
@@ -149,14 +118,16 @@ def verifying() -> bool:
             crypto_sign_open(*each)
 
     ours, doubled = best(partial(export.check, data), twice, rounds=5)
-    floor = doubled / 2
-    print(
-        f"An exported result of {len(data) / 1e6:.1f} MB: checking it, and its {len(checks):,} signatures alone"
-    )
-    row(f"{VOTERS:,} voters", ours, floor, ours / floor, "at most 2×")
-    return ours / floor <= 2
+    what, beside = f"Checking an exported result of {voters:,} voters", "its signatures"
+    return Row(what, ours, "CPU s", floor=doubled / 2, beside=beside, within=2)
+
+
+def measure(full: bool) -> Iterator[Row]:
+    with one_core():
+        yield schulze()
+        yield from delegations(1_000_000 if full else 200_000)
+        yield verifying(10_000 if full else 2_000)
 
 
 if __name__ == "__main__":
-    with one_core():
-        sys.exit(0 if all([schulze(), delegations(), verifying()]) else 1)
+    alone(measure)

@@ -1,27 +1,27 @@
 """How long a coding agent waits for `gate hook`, beyond a bare interpreter's start.
 
-CPU time of whole processes and their children, taken in turns; the median is reported, with the wall time beside it.
+CPU time of whole processes and their children, taken in turns; the median is reported.
 Each call is parsed, judged under the shipped policy and `RULES` more, and logged to disk.
 """
 
 import json
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
 
+from bench.meters import cpu_of_children
+from bench.table import Row, alone
 from tests.node.commands import User
 
-ROUNDS = 15
 RULES = 1_000
 MOST_MS = 150
 AGENT = "agent:coder"
 
 
-def main() -> int:
+def measure(full: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         project = Path(name) / "project"
         (project / "src").mkdir(parents=True)
@@ -42,31 +42,22 @@ def main() -> int:
             "a pipeline, permitted": call("Bash", command="cd src && grep -rn x . | head -5 > ../found.txt"),
             "a line, denied": call("Bash", command="git status; grep x ../home/node.db"),
         }
-        left_open = {"left open (no target)": call("Bash", command="make")}
-        rounds = [[_timed(*case) for case in (cases | left_open).values()] for _ in range(ROUNDS)]
+        left_open = {"left open": call("Bash", command="make")}
+        rounds = [[_timed(*case) for case in (cases | left_open).values()] for _ in range(15 if full else 7)]
 
-    medians = [
-        [statistics.median(each) for each in zip(*times, strict=True)] for times in zip(*rounds, strict=True)
-    ]
-    bare_cpu, bare_wall = medians[0]
-    for label, (cpu, wall) in zip(cases | left_open, medians, strict=True):
-        print(
-            f"{label:24}{cpu:5.0f} ms of CPU {cpu - bare_cpu:+5.0f}   {wall:5.0f} ms in all {wall - bare_wall:+5.0f}"
+    bare, *medians = (statistics.median(times) for times in zip(*rounds, strict=True))
+    for label, took in zip(list(cases | left_open)[1:], medians, strict=True):
+        most = MOST_MS if label in cases else None
+        yield Row(
+            f"`gate hook`, {label}", took - bare, "CPU ms", beside="beyond a bare interpreter", most=most
         )
-    print(f"What the rules settle may take {MOST_MS} ms more than the bare interpreter.")
-    return int(any(cpu - bare_cpu > MOST_MS for cpu, _ in medians[: len(cases)]))
 
 
-def _timed(command: list[str], given: bytes) -> tuple[float, float]:
-    cpu, wall = _cpu(), time.perf_counter()
+def _timed(command: list[str], given: bytes) -> float:
+    before = cpu_of_children()
     subprocess.run(command, input=given, check=True, stdout=subprocess.DEVNULL)
-    return (_cpu() - cpu) * 1e3, (time.perf_counter() - wall) * 1e3
-
-
-def _cpu() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
+    return (cpu_of_children() - before) * 1e3
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)

@@ -8,12 +8,12 @@ or ready to run, which is sampled. The sweep's time runs from its submission to 
 import asyncio
 import contextlib
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
+from bench.table import Row, alone
 from node.client import Client
 from node.compute import Program
 from node.context import SPREAD_AT_LEISURE
@@ -24,7 +24,7 @@ from tests.relay.running import RelayProcess
 ROUNDS, INPUTS = 60, 60
 BURN = """(local.set $n (i32.const 200_000_000))
   (loop (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))"""
-MOST_MS, LEAST_BUSY = 100, 0.8
+MOST_MS, LEAST_BUSY = 100, 80
 SAMPLE = 0.01  # seconds
 QUIET = SPREAD_AT_LEISURE + 1  # seconds in which the last settlements arrive, and are mirrored
 
@@ -92,7 +92,7 @@ async def _sweep(client: Client, folder: Path, providers: list[int]) -> tuple[fl
     return sum(samples) / len(samples), (in_jobs() - before) / INPUTS / len(providers)
 
 
-async def _measure(folder: Path, pids: dict[str, int]) -> int:
+async def _measure(folder: Path, pids: dict[str, int]) -> list[Row]:
     async with Client.open(folder / "requester") as client:
         while len(await client.market.offers()) < 2:  # noqa: ASYNC110
             await asyncio.sleep(0.1)
@@ -112,27 +112,30 @@ async def _measure(folder: Path, pids: dict[str, int]) -> int:
             for number in numbers:
                 await client.send("first", str(number), wait=True)
 
-        alone, swept, floor = [await _cost(pids, work) for work in (in_turn, together, messages)]
+        costs = [await _cost(pids, work) for work in (in_turn, together, messages)]
         for account in await client.market.balance():
             async with Client.open(folder / account.name) as provider:
                 assert [each.balance for each in await provider.market.balance()] == [-account.balance]
         busy, seconds = await _sweep(client, folder, [pids["first"], pids["second"]])
 
-    rows = {
-        "a trivial job, one at a time": alone,
-        "... in a sweep": swept,
-        "a message and its receipt": floor,
-    }
-    print(f"{'ms of CPU':30}" + "".join(f"{name:>10}" for name in [*floor, "in all", "messages"]))
-    for label, cpu in rows.items():
-        figures = "".join(f"{spent:10.0f}" for spent in [*cpu.values(), sum(cpu.values())])
-        print(f"{label:30}{figures}{sum(cpu.values()) / sum(floor.values()):10.1f}")
-    print(f"A job should cost under {MOST_MS} ms.")
-    print(f"{INPUTS} jobs of {seconds:.2f} s kept two slots {busy:.0%} busy (at least {LEAST_BUSY:.0%}).")
-    return int(max(sum(alone.values()), sum(swept.values())) >= MOST_MS or busy < LEAST_BUSY)
+    lone, swept, message = (sum(each.values()) for each in costs)
+    beside = "five messages, each with its receipt"
+    return [
+        Row(
+            "A trivial job, verified and settled, alone",
+            lone,
+            "CPU ms",
+            None,
+            5 * message,
+            beside,
+            most=MOST_MS,
+        ),
+        Row("... in a sweep", swept, "CPU ms", most=MOST_MS),
+        Row(f"Two slots' use by {INPUTS} jobs of {seconds:.2f} s", 100 * busy, "%", least=LEAST_BUSY),
+    ]
 
 
-def main() -> int:
+def measure(full: bool) -> list[Row]:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         relay = stack.enter_context(RelayProcess(folder / "relay", "--rate", "0"))
@@ -146,4 +149,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)

@@ -1,27 +1,26 @@
 """The memex: indexing and rescanning a folder of notes, and searching many headings under `serve`.
 
-    python -m bench.memex [--notes 3000] [--headings 100000]
-
 The notes are made up: words are drawn by Zipf's law, and each note has an ID, tags and links, as in org-roam.
+A search is for three words, the commonest three, or words with `todo:` and `tags:`. The slowest kind's median counts.
 """
 
-import argparse
 import asyncio
 import random
 import sqlite3
 import statistics
-import sys
 import tempfile
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
+from bench.meters import cpu_of
+from bench.table import Row, alone
 from node.client import Client
 from node.services.gate.rules import AddRule
 from tests.node.commands import User
 
-INDEX_SECONDS, RESCAN_SHARE, SEARCH_SECONDS = 3.0, 0.1, 0.050
+NOTES, INDEX_SECONDS, RESCAN_PERCENT, SEARCH_MS = 3_000, 3, 10, 50
 PER_FILE = 100  # headings, in the folder that is searched
 
 _chance = random.Random(8)
@@ -66,72 +65,48 @@ def floor(folder: Path) -> float:
     return time.process_time() - began
 
 
-async def indexing(folder: Path, notes: int) -> bool:
-    write(folder / "roam", notes, 4, 50)
+async def indexing(folder: Path) -> list[Row]:
+    write(folder / "roam", NOTES, 4, 50)
     await Client.create(folder / "indexer", "indexer")
     async with Client.open(folder / "indexer") as client:
         first = await cpu(client.memex.add(folder / "roam"))
         again = statistics.median([await cpu(client.memex.index()) for _ in range(5)])
         headings = (await client.memex.index()).headings
-    times = first / floor(folder / "roam")
-    print(
-        f"Indexing {notes:,} notes ({headings:,} headings): {first:.2f} s of CPU, {times:.1f} times bare FTS5"
-    )
-    print(f"A rescan with nothing changed: {again * 1000:.0f} ms, {again / first:.1%} of that")
-    return first < INDEX_SECONDS * notes / 3_000 and again <= first * RESCAN_SHARE
+    what = f"Indexing {NOTES:,} notes with {headings:,} headings"
+    return [
+        Row(what, first, "CPU s", floor=floor(folder / "roam"), beside="bare FTS5", most=INDEX_SECONDS),
+        Row("A rescan with nothing changed", 100 * again / first, "% of that", most=RESCAN_PERCENT),
+    ]
 
 
-def cpu_of(pid: int) -> float:
-    """Seconds that a process's threads have run, on Linux."""
-    return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
-
-
-async def timed(client: Client, query: str, pid: int) -> tuple[float, float]:
-    used, began = cpu_of(pid), time.perf_counter()
+async def milliseconds(client: Client, query: str, pid: int) -> float:
+    before = cpu_of(pid)
     await client.memex.search(query)
-    elapsed = time.perf_counter() - began
-    return cpu_of(pid) - used or elapsed, elapsed
+    return (cpu_of(pid) - before) * 1e3
 
 
-async def searching(user: User, folder: Path, pid: int) -> bool:
-    kinds = {
-        "three words": lambda: prose(3),
-        "the commonest three": lambda: " ".join(VOCABULARY[:3]),
-        "words, todo: and tags:": lambda: f"{prose(2)} todo:TODO tags:t3",
-    }
-    medians = []
+async def searching(user: User, folder: Path, pid: int) -> list[Row]:
+    kinds = [lambda: prose(3), lambda: " ".join(VOCABULARY[:3]), lambda: f"{prose(2)} todo:TODO tags:t3"]
+    rows = []
     async with Client.open(user.home) as owner, Client.open(user.home, agent="reader") as agent:
-        print(
-            f"Searching {(await owner.memex.add(folder)).indexed.headings:,} headings under `serve`, in ms:"
-        )
-        print(f"{'':35} median CPU  worst CPU  median elapsed")
+        headings = (await owner.memex.add(folder)).indexed.headings
         await owner.call(AddRule(RULES))
-        for who, client in (("the owner", owner), ("an agent", agent)):
-            for kind, query in kinds.items():
-                used, elapsed = zip(*[await timed(client, query(), pid) for _ in range(41)], strict=True)
-                medians.append(statistics.median(used))
-                figures = (medians[-1], max(used), statistics.median(elapsed))
-                print(f"  {who:9}  {kind:22}", *(f"{each * 1000:10.0f}" for each in figures))
-    return max(medians) < SEARCH_SECONDS
+        for who, client in (("The owner", owner), ("An agent", agent)):
+            times = [[await milliseconds(client, query(), pid) for _ in range(41)] for query in kinds]
+            slowest = max(map(statistics.median, times))
+            rows.append(Row(f"{who}'s search of {headings:,} headings", slowest, "CPU ms", most=SEARCH_MS))
+    return rows
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--notes", type=int, default=3_000)
-    parser.add_argument("--headings", type=int, default=100_000)
-    options = parser.parse_args()
+def measure(full: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        met = asyncio.run(indexing(folder, options.notes))
-        write(folder / "large", options.headings // PER_FILE, PER_FILE, 25)
+        yield from asyncio.run(indexing(folder))
+        write(folder / "large", (100_000 if full else 20_000) // PER_FILE, PER_FILE, 25)
         user = User(folder / "searcher").init("searcher")
         with user.serving() as server:
-            met &= asyncio.run(searching(user, folder / "large", server.pid))
-    print("The targets are met." if met else "A target is missed.")
-    return 0 if met else 1
+            yield from asyncio.run(searching(user, folder / "large", server.pid))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)

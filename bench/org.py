@@ -6,12 +6,13 @@ body. orgparse also reads dates and clocks, where we only check them; it gives n
 
 import random
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
 import orgparse
 
+from bench.meters import best
+from bench.table import Row, report
 from node import org
 
 ROUNDS = 5
@@ -47,28 +48,19 @@ def theirs(data: bytes) -> int:
     return len([(n.heading, n.tags, n.properties, n.body) for n in orgparse.loads(data.decode())[1:]])
 
 
-def timed(read: Callable[[bytes], int], files: list[bytes]) -> tuple[float, int]:
-    began = time.process_time()
-    headings = sum(map(read, files))
-    return time.process_time() - began, headings
+def compare(label: str, files: list[bytes]) -> Row:
+    assert sum(map(ours, files)) == sum(map(theirs, files))
+    times = best(lambda: sum(map(ours, files)), lambda: sum(map(theirs, files)), rounds=ROUNDS)
+    we, they = (sum(map(len, files)) / 1e6 / seconds for seconds in times)
+    return Row(f"Scanning {label}", we, "MB/CPU-s", they, beside="orgparse", lead=LEAST_RATIO)
 
 
-def main() -> int:
+def measure(full: bool) -> Iterator[Row]:
     rng = random.Random(0)
-    cases = {"1,000 small notes": [note(rng, 4) for _ in range(1_000)], "one large file": [note(rng, 5_000)]}
-    if sys.argv[1:]:
-        cases["the files named"] = [Path(name).read_bytes() for name in sys.argv[1:]]
-    ratios = []
-    for label, files in cases.items():
-        rounds = [(timed(ours, files), timed(theirs, files)) for _ in range(ROUNDS)]
-        (mine, found), (other, expected) = map(min, zip(*rounds, strict=True))
-        assert found == expected
-        size = sum(map(len, files)) / 1e6
-        ratios.append(other / mine)
-        print(f"{label:20}{size / mine:6.1f} MB/s   orgparse {size / other:5.1f} MB/s   {ratios[-1]:4.1f}×")
-    print(f"The target is {LEAST_RATIO}×.")
-    return int(min(ratios) < LEAST_RATIO)
+    yield compare("1,000 small notes", [note(rng, 4) for _ in range(1_000)])
+    yield compare("one file of 5,000 headings", [note(rng, 5_000)])
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    named = [Path(name).read_bytes() for name in sys.argv[1:]]
+    sys.exit(report([compare("the files named", named)] if named else measure(full=True)))

@@ -1,10 +1,10 @@
-"""Proving 1,000 rules, in CPU time, beside reading them. Exits 1 if the proofs take 5 s or more."""
+"""Proving 1,000 rules, in CPU time."""
 
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from bench.table import Row, alone
 from node.gate import Policy, default_policy_text
 from node.gate.proving import conflicts, difference, prove
 
@@ -62,25 +62,24 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.process_time() - start
 
 
-def measure(name: str, source: str) -> bool:
-    policy, reading = timed(lambda: Policy.parse(source))
+def rows(name: str, source: str) -> Iterator[Row]:
+    policy = Policy.parse(source)
     edited = Policy.parse(source + EDIT)
     verdicts, proving = timed(lambda: prove(policy))
     found, comparing = timed(lambda: difference(policy, edited))
     _, clashing = timed(lambda: conflicts(policy))
     assert {verdict.status for verdict in verdicts} == {"proved"}
     assert found.widened
-    print(
-        f"{name:<34} prove {proving:5.2f} s ({proving / reading:4.1f}x reading them)"
-        f"   difference {comparing:5.2f} s   conflicts {clashing:5.2f} s"
-    )
-    return proving < TARGET
+    yield Row(f"Proving {name}", proving, "CPU s", most=TARGET)
+    yield Row("... finding what an edit changes", comparing, "CPU s")
+    yield Row("... finding conflicts", clashing, "CPU s")
+
+
+def measure(full: bool) -> Iterator[Row]:
+    yield from rows("1,000 boundaries in one domain", text(boundary, 1))
+    yield from rows("1,000 boundaries in 100 domains", text(boundary, 100))
+    yield from rows("1,000 permits and forbids", text(everyday, 1))
 
 
 if __name__ == "__main__":
-    met = [
-        measure("1,000 boundaries in one domain", text(boundary, 1)),
-        measure("1,000 boundaries in 100 domains", text(boundary, 100)),
-        measure("1,000 permits and forbids", text(everyday, 1)),
-    ]
-    sys.exit(0 if all(met) else 1)
+    alone(measure)

@@ -1,4 +1,4 @@
-"""Recall@10 of `memex search` on LoCoMo, by words alone and with MiniLM. Exits 1 if a target is missed.
+"""Recall@10 of `memex search` on LoCoMo, by words alone and with MiniLM.
 
 The set is not part of this project: PASSEPARTOUT_DIALOGUES names its `locomo10.json`, or a folder with a JSON file
 for each conversation. Each conversation is a memex of its own, in which a turn is a heading: the speaker is its
@@ -10,13 +10,14 @@ import asyncio
 import json
 import os
 import re
-import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from bench.table import Row, Unmeasured, alone
 from node.client import Client
 from node.errors import NodeError
 
@@ -44,7 +45,7 @@ def write(conversation: dict[str, Any], file: Path) -> dict[str, int]:
     return {turn["dia_id"]: 2 * place + 1 for place, turn in enumerate(turns)}
 
 
-async def measure(client: Client, questions: list[Any], lines: dict[str, int], held_out: bool) -> list[Score]:
+async def score(client: Client, questions: list[Any], lines: dict[str, int], held_out: bool) -> list[Score]:
     scores = []
     for asked in questions:
         named = re.findall(r"D\d+:\d+", " ".join(asked.get("evidence", [])))
@@ -64,11 +65,11 @@ async def run(path: Path, scratch: Path, model: str) -> list[Score]:
         for number, conversation in enumerate(conversations(path)):
             lines = write(conversation, notes / "dialogue.org")
             await client.memex.embed(model)
-            scores += await measure(client, conversation["qa"], lines, held_out=number % 2 == 1)
+            scores += await score(client, conversation["qa"], lines, held_out=number % 2 == 1)
     return scores
 
 
-def report(model: str, scores: list[Score]) -> bool:
+def rows(model: str, scores: list[Score], full: bool) -> Iterator[Row]:
     groups = defaultdict(list)
     for held_out, category, recall in scores:
         groups["all"].append(recall)
@@ -76,26 +77,23 @@ def report(model: str, scores: list[Score]) -> bool:
         if category != UNANSWERABLE:
             groups["answerable"].append(recall)
             groups[f"answerable, {'held out' if held_out else 'tuned on'}"].append(recall)
-    print(f"Embeddings {model}: at least {TARGETS[model]} for all, and for the answerable")
     for name, recalls in sorted(groups.items()):
-        print(f"  {name:24}{fmean(recalls):.3f}  of {len(recalls):,} questions", flush=True)
-    return min(fmean(groups["all"]), fmean(groups["answerable"])) >= TARGETS[model]
+        least = TARGETS[model] if name in ("all", "answerable") else None
+        if least or full:
+            what, beside = f"Embeddings {model}: {name}", f"{len(recalls):,} questions"
+            yield Row(what, fmean(recalls), "recall@10", beside=beside, least=least)
 
 
-def main() -> bool:
+def measure(full: bool) -> Iterator[Row]:
     if not (path := os.environ.get("PASSEPARTOUT_DIALOGUES")):
-        print("Not measured: set PASSEPARTOUT_DIALOGUES to a copy of LoCoMo (see docs/search.md).")
-        return True
-    met = True
-    for model in sys.argv[1:] or TARGETS:
+        raise Unmeasured("set PASSEPARTOUT_DIALOGUES to a copy of LoCoMo")
+    for model in TARGETS:
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                met &= report(model, asyncio.run(run(Path(path), Path(scratch), model)))
+                yield from rows(model, asyncio.run(run(Path(path), Path(scratch), model)), full)
             except NodeError as error:
-                print(f"Embeddings {model}: {error.message} {error.hint}")
-                met = False
-    return met
+                raise Unmeasured(f"{error.message} {error.hint}") from None
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    alone(measure)

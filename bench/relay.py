@@ -7,11 +7,8 @@ a busy machine affects all alike, and each figure is the median of the rounds.
 The targets compare like with like: every server's senders keep their connections open, as a proxy in front
 of a relay does. A node that posts to a relay directly opens a connection for each forward, so that case is
 shown too. `nostr-relay` does not sync each commit to disk, as the others do.
-
-Exits 1 if a figure misses its target.
 """
 
-import argparse
 import asyncio
 import contextlib
 import os
@@ -30,6 +27,8 @@ from typing import Any, NamedTuple
 import aiohttp
 
 from bench import relay_nostr
+from bench.meters import cpu_of, resident_megabytes
+from bench.table import Row, alone
 from identity.did import peer2
 from identity.keys import SecretKey
 from relay import state
@@ -41,6 +40,7 @@ from tests.relay.running import ROOT, RelayProcess, free_port
 SIZE = 1024  # bytes of mail in each forward
 SENDERS = 32  # at once
 RECIPIENTS = 200
+SOCKETS = 2000
 MAILBOXES = 2000  # over which the stored mail is spread, the recipients' among them
 
 
@@ -48,18 +48,6 @@ class Contender(NamedTuple):
     name: str
     pid: int
     load: Callable[[], Awaitable[int]]  # sends one round, and gives its count
-
-
-def cpu_seconds(pid: int) -> float:
-    if sys.platform == "linux":
-        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-    minutes, seconds = subprocess.check_output(["ps", "-o", "time=", "-p", str(pid)], text=True).split(":")
-    return 60 * int(minutes) + float(seconds)
-
-
-def resident_megabytes(pid: int) -> float:
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) * 1024 / 1e6
 
 
 async def share(items: Sequence[Any], worker: Callable[[Iterator[Any]], Awaitable[None]]) -> int:
@@ -174,54 +162,46 @@ async def fill(folder: Path, addresses: Sequence[str], count: int) -> None:
             raise RuntimeError("the relay did not store it all")
 
 
-async def compare(count: int, rounds: int, sockets: int, stored: int) -> bool:
+async def compare(count: int, rounds: int, stored: int) -> list[Row]:
     async with contextlib.AsyncExitStack() as stack:
         field = Field(stack, count, rounds)
         nostr, floor, plain = field.nostr(), field.floor("floor"), await field.relay("relay")
         direct_floor = field.floor("floor, a connection each", reconnect=True)
         direct = await field.relay("relay, a connection each", reconnect=True)
-        full = await field.relay(f"relay, {stored:,} stored", stored=stored)
-        crowded = await field.relay(f"relay, {sockets:,} idle live sockets", sockets=sockets)
+        full = await field.relay(f"{stored:,} messages stored", stored=stored)
+        crowded = await field.relay(f"{SOCKETS:,} idle live sockets", sockets=SOCKETS)
         rates: dict[Contender, list[float]] = {
             each: [] for each in (nostr, floor, plain, crowded, full, direct_floor, direct)
         }
         for _ in range(rounds + 1):
             for each, seen in rates.items():
-                before = cpu_seconds(each.pid)
+                before = cpu_of(each.pid)
                 sent = await each.load()
-                seen.append(sent / max(0.01, cpu_seconds(each.pid) - before))
+                seen.append(sent / max(0.01, cpu_of(each.pid) - before))
         memory = {each: resident_megabytes(each.pid) for each in rates}
 
-    print(f"{'1 KiB messages stored':36}{'per CPU-second':>15}{'range':>16}{'memory':>10}")
-    median = {}
-    for each, (_warm_up, *seen) in rates.items():
-        median[each] = statistics.median(seen)
-        spread = f"{min(seen):,.0f}-{max(seen):,.0f}"
-        print(f"{each.name:36}{median[each]:15,.0f}{spread:>16}{memory[each]:7.0f} MB")
-    print()
-    goals = [(plain, nostr, 5), (plain, floor, 1 / 3), (direct, direct_floor, 1 / 3)]
-    goals += [(crowded, plain, 0.8), (full, plain, 0.8)]
-    verdicts = {f"{crowded.name}: under 200 MB": memory[crowded] < 200}
-    for one, other, goal in goals:
-        ratio = median[one] / median[other]
-        verdicts[f"{one.name}: {ratio:.2f}× {other.name}, for a target of {goal:.2f}×"] = ratio >= goal
-    for claim, met in verdicts.items():
-        print(f"{'ok' if met else 'MISSED':8}{claim}")
-    print(f"{'':8}{direct.name}: {median[direct] / median[nostr]:.2f}× {nostr.name} on open connections")
-    return all(verdicts.values())
+    rate = {each: statistics.median(seen[1:]) for each, seen in rates.items()}  # the first round warms up
+    unit, beside = "/CPU-s", "nostr-relay; decrypt, HTTP and commit"
+    return [
+        Row(
+            "Forwards of 1 KiB stored", rate[plain], unit, rate[nostr], rate[floor], beside, lead=5, within=3
+        ),
+        Row("... a connection each", rate[direct], unit, rate[nostr], rate[direct_floor], beside, within=3),
+        *(
+            Row(f"... with {each.name}", rate[each], unit, floor=rate[plain], beside="without", within=1.25)
+            for each in (full, crowded)
+        ),
+        Row("The relay's memory", memory[plain], "MB", memory[nostr], memory[floor], beside),
+        Row(f"... with {crowded.name}", memory[crowded], "MB", most=200),
+    ]
 
 
-def main(arguments: Sequence[str] = ()) -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.relay", description=__doc__.splitlines()[0])
-    parser.add_argument("--count", type=int, default=3000, help="forwards in a round")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--sockets", type=int, default=2000)
-    parser.add_argument("--stored", type=int, default=1_000_000, help="takes about 1.5 GB of temporary disk")
-    options = parser.parse_args(arguments)
+def measure(full: bool) -> list[Row]:
+    """The full size takes about 1.5 GB of temporary disk."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, options.sockets + 1024), hard))
-    return 0 if asyncio.run(compare(**vars(options))) else 1
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, SOCKETS + 1024), hard))
+    return asyncio.run(compare(3000, 5, 1_000_000) if full else compare(1500, 3, 100_000))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    alone(measure)

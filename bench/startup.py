@@ -9,18 +9,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+from bench.meters import resident_megabytes
+from bench.table import Row, alone
 from tests.node.commands import User, until
 from tests.relay.running import RelayProcess
 
-ROUNDS = 25
+ROUNDS = 15
 PROGRAM = str(Path(sys.executable).with_name("passepartout"))
 BARE = [sys.executable, "-c", "pass"]
 HELP_MS, SEND_MS, IDLE_MB = 100, 350, 80
 
 
-def main() -> int:
+def measure(full: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name, RelayProcess(Path(name) / "relay") as relay:
         alice, bob, carol = (User(Path(name) / who).init(who, relay) for who in ("alice", "bob", "carol"))
         bob.befriend(alice)
@@ -33,15 +36,14 @@ def main() -> int:
                 [PROGRAM, "--home", str(alice.home), "send", "bob", "hello"],
                 [PROGRAM, "--home", str(carol.home), "send", "bob", "hello"],
             )
-            held = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(serve.pid)])) * 1024 / 1e6
+            held = resident_megabytes(serve.pid)
         assert len(bob.json("inbox")) == 2 * ROUNDS
 
-    print(f"{'a bare interpreter':22}{bare:6.0f} ms")
-    rows = [("--help", helping, HELP_MS), ("send", direct, SEND_MS), ("send, through serve", served, SEND_MS)]
-    for label, took, most in rows:
-        print(f"{label:22}{took:6.0f} ms   {took - bare:+5.0f} ms (at most {most})   {took / bare:4.1f}x")
-    print(f"{'an idle serve':22}{held:6.0f} MB   (under {IDLE_MB})")
-    return int(held >= IDLE_MB or any(took - bare > most for _, took, most in rows))
+    beside = "beyond a bare interpreter"
+    yield Row("`--help`", helping - bare, "ms", beside=beside, most=HELP_MS)
+    yield Row("`send`", direct - bare, "ms", beside=beside, most=SEND_MS)
+    yield Row("`send`, through `serve`", served - bare, "ms", beside=beside, most=SEND_MS)
+    yield Row("An idle `serve`", held, "MB", most=IDLE_MB)
 
 
 def _medians(*commands: list[str]) -> list[float]:
@@ -56,4 +58,4 @@ def _milliseconds(command: list[str]) -> float:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)

@@ -1,23 +1,24 @@
 """The store: record writes against `dwn-sdk-js`, a large file against its floor, and reads as the store grows.
 
-    python -m bench.store [writes] [file] [peer] [growth] [--size 1GiB] [--records 100000] [--writes 2000]
+    python -m bench.store [writes] [file] [peer] [growth] [--full]
 
 Each figure is a ratio within this run. `bench.store_files` has the parts that move a large file.
 """
 
-import argparse
 import asyncio
+import contextlib
 import json
 import os
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 
 from bench import store_dwn, store_files
-from node import units
+from bench.table import Row, report
+from dag import database
 from node.client import Client
 from tests.node.commands import User
 
@@ -45,58 +46,43 @@ async def write_all(client: Client, numbers: range, width: int) -> None:
     await asyncio.gather(*(writer() for _ in range(width)))
 
 
-async def _ours(home: Path, count: int, width: int) -> tuple[float, float]:
+async def _ours(home: Path, count: int, width: int) -> float:
     """Like the peer, the node runs in the writer's process. Each write is signed, gated and durable."""
     await Client.create(home, "writer")
     async with Client.open(home) as client:
         await write_all(client, range(WARM), width)
-        wall, cpu = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
         await write_all(client, range(WARM, WARM + count), width)
-        return time.perf_counter() - wall, time.process_time() - cpu
+        return time.perf_counter() - start
 
 
-def writes(folder: Path, count: int) -> bool:
+def writes(folder: Path, count: int) -> Iterator[Row]:
     store_dwn.install()
-    print(
-        f"{'record writes':22}{'a second':>20}{'a CPU-second':>28}\n{'':22}"
-        + f"{'ours':>9}{'dwn':>7}{'ratio':>8}    " * 2
-    )
-    few, met = max(count // 5, 1), True  # it slows as it fills, so this favours it
+    few = count // 5  # it slows as it fills, so this favours it
     for label, width in (("one at a time", 1), (f"{WIDE} at a time", WIDE)):
         ours, theirs = [], []
         for turn in range(ROUNDS):
-            ours.append(asyncio.run(_ours(folder / f"ours-{width}-{turn}", count, width)))
+            ours.append(count / asyncio.run(_ours(folder / f"ours-{width}-{turn}", count, width)))
             records = [record(number) for number in range(WARM + few)]
-            theirs.append(store_dwn.write(folder / f"dwn-{width}-{turn}", records, WARM, width))
-        rates = [
-            (
-                count / statistics.median(a[clock] for a in ours),
-                few / statistics.median(b[clock] for b in theirs),
-            )
-            for clock in (0, 1)
-        ]
-        print(
-            f"{label:22}"
-            + "".join(f"{a:9,.0f}{b:7,.0f}{a / b:7.1f}x    " for a, b in rates)
-            + f"(at least {TIMES_DWN}x)"
+            theirs.append(few / store_dwn.write(folder / f"dwn-{width}-{turn}", records, WARM, width)[0])
+        we, they = statistics.median(ours), statistics.median(theirs)
+        floor, beside = (
+            (_commits(folder), "dwn-sdk-js; a synced commit") if width == 1 else (None, "dwn-sdk-js")
         )
-        met &= rates[0][0] >= TIMES_DWN * rates[0][1]
-    print(
-        f"{'a bare fsync':22}{_syncs(folder):9,.0f}   which bounds ours, one at a time; dwn-sdk-js makes none"
-    )
-    return met
+        yield Row(f"Record writes, {label}", we, "/s", they, floor, beside, lead=TIMES_DWN)
 
 
-def _syncs(folder: Path) -> float:
-    with (folder / "synced").open("wb", buffering=0) as file:
+def _commits(folder: Path) -> float:
+    """The rate at which SQLite stores a record durably, which bounds a lone writer. The peer syncs nothing."""
+    with contextlib.closing(database.connect(folder / "bare.db")) as db:
+        db.execute("CREATE TABLE records (path TEXT PRIMARY KEY, data BLOB)")
         start = time.perf_counter()
-        for _ in range(500):
-            file.write(bytes(4_096))
-            os.fsync(file.fileno())
-    return 500 / (time.perf_counter() - start)
+        for number in range(500):
+            db.execute("INSERT INTO records VALUES (?, ?)", (path(number), record(number)))
+        return 500 / (time.perf_counter() - start)
 
 
-def growth(folder: Path, many: int) -> bool:
+def growth(folder: Path, many: int) -> Iterator[Row]:
     small, large = (User(folder / name).init(name) for name in ("small", "large"))
     calls: dict[str, Callable[[Client], Awaitable[object]]] = {
         "get": lambda client: client.store.get(path(512)),
@@ -117,13 +103,10 @@ def growth(folder: Path, many: int) -> bool:
     rounds = asyncio.run(through_the_client())
     for label, line in commands.items():
         rounds[f"{label}, as a command"] = [[_timed(user, line) for user in (small, large)] for _ in range(7)]
-    print(f"{'ms, with records':28}{FEW:9,}{many:9,}")
-    met = True
     for label, pairs in rounds.items():
         before, after = (statistics.median(times) * 1e3 for times in zip(*pairs, strict=True))
-        print(f"{label:28}{before:9.1f}{after:9.1f}{after / before:7.2f}x   (at most {GROWTH}x)")
-        met &= after <= GROWTH * before
-    return met
+        what, beside = f"Among {many:,} records, {label}", f"among {FEW:,}"
+        yield Row(what, after, "ms", floor=before, beside=beside, within=GROWTH)
 
 
 async def _awaited(call: Awaitable[object]) -> float:
@@ -138,28 +121,17 @@ def _timed(user: User, line: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all if none")
-    parser.add_argument("--size", type=units.size, default="1GiB", help="of the large file")
-    parser.add_argument("--records", type=int, default=100_000, help="in the large store")
-    parser.add_argument("--writes", type=int, default=2_000, help="in each round")
-    asked = parser.parse_args()
-    if unknown := set(asked.parts) - set(PARTS):
-        parser.error(f"there is no part {unknown.pop()!r}")
+def measure(full: bool, parts: Sequence[str] = PARTS) -> Iterator[Row]:
     runs = {
-        "writes": (writes, asked.writes),
-        "file": (store_files.locally, asked.size),
-        "peer": (store_files.to_a_peer, asked.size),
-        "growth": (growth, max(asked.records, FEW)),
+        "writes": (writes, 2_000 if full else 500),
+        "file": (store_files.locally, 1 << 30),
+        "peer": (store_files.to_a_peer, 1 << 30 if full else 128 << 20),
+        "growth": (growth, 100_000 if full else 10_000),
     }
-    met = True
-    for run, amount in (runs[part] for part in asked.parts or PARTS):
+    for run, amount in map(runs.get, parts):
         with tempfile.TemporaryDirectory() as folder:
-            met &= run(Path(folder), amount)
-        print(flush=True)
-    return int(not met)
+            yield from run(Path(folder), amount)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report(measure("--full" in sys.argv, [part for part in PARTS if part in sys.argv] or PARTS)))

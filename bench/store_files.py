@@ -9,33 +9,35 @@ import hashlib
 import os
 import subprocess
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from pybase64 import b64decode, b64encode
 
+from bench.meters import cpu_of
+from bench.table import Row
 from tests.node.commands import User
 from tests.relay.running import RelayProcess
 
 MIB = 1 << 20
-SHARE, MOST_MB = 0.5, 150
+MOST_MB = 150
 
 
-def locally(folder: Path, size: int) -> bool:
+def locally(folder: Path, size: int) -> Iterator[Row]:
     user, source, copy = User(folder / "alice").init("alice"), _make(folder, size), folder / "copy"
     floor = min(_floor(source) for _ in range(2))
     runs = {"put": _run(user, "put", "/large", source), "get": _run(user, "get", "/large", "-o", copy)}
     assert filecmp.cmp(source, copy, shallow=False)
     copy.unlink()
-    print(f"{f'a file of {size / MIB:,.0f} MiB':28}{'MB/s':>7}{'of the floor':>14}{'CPU s':>8}{'MB held':>9}")
-    print(f"{'hashing and encrypting':28}{size / floor / 1e6:7,.0f}{'':14}{floor:8.1f}")
-    print(f"{'the disk, copying it':28}{size / _copy(source, copy) / 1e6:7,.0f}")
-    for label, (wall, cpu, held) in runs.items():
-        figures = f"{size / wall / 1e6:7,.0f}{floor / wall:14.0%}{cpu:8.1f}{held:9.0f}"
-        print(f"{label:28}{figures}   (at least {SHARE:.0%}, under {MOST_MB} MB)")
-    return all(floor / wall >= SHARE and held < MOST_MB for wall, _, held in runs.values())
+    plain, beside = _copy(source, copy), "a plain synced copy; hashing and encrypting"
+    for name, (wall, _, held) in runs.items():
+        speeds = (size / 1e6 / seconds for seconds in (plain, floor))
+        yield Row(f"`{name}` of {size // MIB:,} MiB", size / 1e6 / wall, "MB/s", *speeds, beside, within=2)
+        yield Row("... peak memory", held, "MB", most=MOST_MB)
 
 
-def to_a_peer(folder: Path, size: int) -> bool:
+def to_a_peer(folder: Path, size: int) -> Iterator[Row]:
     source, copy = _make(folder, size), folder / "copy"
     with RelayProcess(folder / "relay", "--rate", "0") as relay:
         alice, bob = (User(folder / name).init(name, relay) for name in ("alice", "bob"))
@@ -44,15 +46,36 @@ def to_a_peer(folder: Path, size: int) -> bool:
         _run(alice, "put", "/large", source)
         with alice.serving() as serve:
             bob.run("sync")
+            before = cpu_of(serve.pid) + cpu_of(relay.process.pid)
             wall, cpu, held = _run(bob, "get", "/large", "--from", "alice", "-o", copy)
+            print(cpu, cpu_of(serve.pid), cpu_of(relay.process.pid))
+            cpu += cpu_of(serve.pid) + cpu_of(relay.process.pid) - before
             serve.terminate()
             _, serving = _reap(serve)
     assert filecmp.cmp(source, copy, shallow=False)
-    print(
-        f"{size / MIB:,.0f} MiB to a peer, through a relay: {size / wall / 1e6:.1f} MB/s, {cpu:.1f} CPU s in `get`"
-    )
-    print(f"MB held: {held:.0f} by `get --from`, {serving:.0f} by the owner's `serve`   (under {MOST_MB})")
-    return max(held, serving) < MOST_MB
+    floor, beside = size / 1e6 / _sending_floor(source), "its envelopes' cryptography, and the store's"
+    yield Row(f"{size // MIB:,} MiB from a peer, through a relay", size / 1e6 / wall, "MB/s")
+    yield Row("... by all three parties", size / 1e6 / cpu, "MB/CPU-s", floor=floor, beside=beside)
+    yield Row("... peak memory of either node", max(held, serving), "MB", most=MOST_MB)
+
+
+def _sending_floor(source: Path) -> float:
+    """Each chunk is unsealed, encrypted for the peer and for their relay, decrypted twice, hashed, sealed and read.
+
+    DIDComm writes an attachment and a ciphertext in base64, so the envelopes cover 4/3 and 16/9 of its size.
+    """
+    cipher, nonce, start = AESGCM(os.urandom(32)), os.urandom(12), time.process_time()
+    with source.open("rb", buffering=0) as file:
+        while data := file.read(MIB):
+            at_rest = cipher.encrypt(nonce, data, None)
+            attached = b64encode(cipher.decrypt(nonce, at_rest, None))
+            envelope = b64encode(cipher.encrypt(nonce, attached, None))
+            forward = b64encode(cipher.encrypt(nonce, envelope, None))
+            envelope = cipher.decrypt(nonce, b64decode(forward, validate=True), None)
+            attached = cipher.decrypt(nonce, b64decode(envelope, validate=True), None)
+            hashlib.sha256(b64decode(attached, validate=True))
+            cipher.decrypt(nonce, at_rest, None)
+    return time.process_time() - start
 
 
 def _make(folder: Path, size: int) -> Path:

@@ -2,7 +2,7 @@
 
 Requests and pages are encoded and decoded, every signature is verified, and each page is one durable
 commit. Both ends run in one fresh process, whose CPU time and peak memory are what is reported. The floor
-is sampled between pages, so that it meets the same machine. Exits 1 if a target is missed.
+is sampled between pages, so that it meets the same machine.
 """
 
 import multiprocessing
@@ -20,6 +20,7 @@ from typing import NamedTuple, TypeVar
 
 from nacl.bindings import crypto_sign_open
 
+from bench.table import Row, alone
 from dag import codec, database, signed, sync
 from dag.event import Event, Genesis
 from dag.signed import Signed
@@ -29,11 +30,8 @@ from identity.keys import SecretKey
 
 T = TypeVar("T")
 
-SIZES = (10_000, 100_000)
 DEVICES = 6
 SPACE = "bench"
-TARGET_RATE = 5_000  # events per CPU-second; or else
-TARGET_SHARE = 1 / 3  # of the floor
 MAX_GROWTH = 1.25  # in peak memory, for ten times the events
 FLOOR_SAMPLE = 100  # verifications after each page
 
@@ -41,7 +39,6 @@ FLOOR_SAMPLE = 100  # verifications after each page
 class Result(NamedTuple):
     rate: float
     floor: float
-    pages: int
     megabytes: float
     trips_when_equal: int
 
@@ -99,7 +96,7 @@ def pull(ours: sqlite3.Connection, theirs: sqlite3.Connection) -> Iterator[int]:
         yield len(events)
 
 
-def measure(folder: Path, count: int) -> Result:
+def catch_up(folder: Path, count: int) -> Result:
     key = SecretKey("Ed25519", bytes(32))
     sample = key.sign(bytes(450)) + bytes(450)  # about as long as an event's content
     with (
@@ -118,7 +115,7 @@ def measure(folder: Path, count: int) -> Result:
         assert Store(ours).order(SPACE) == Store(theirs).order(SPACE)
         again = list(pull(ours, theirs))
         assert not any(again)
-    return Result(count / seconds, len(moved) * FLOOR_SAMPLE / verifying, len(moved), megabytes, len(again))
+    return Result(count / seconds, len(moved) * FLOOR_SAMPLE / verifying, megabytes, len(again))
 
 
 def peak_megabytes() -> float:
@@ -132,27 +129,21 @@ def apart(work: Callable[[Path, int], T], folder: str, count: int) -> T:
         return process.submit(work, Path(folder), count).result()
 
 
-def main() -> int:
-    print("  events  pages  per CPU-second    floor  share  peak MB  trips when equal")
-    results = []
-    for count in SIZES:
+def measure(full: bool) -> Iterator[Row]:
+    results, many = [], 100_000 if full else 30_000
+    for count in (many // 10, many):
         with tempfile.TemporaryDirectory() as folder:
             apart(write_history, folder, count)
-            results.append(r := apart(measure, folder, count))
-        speed = f"{r.rate:16,.0f}{r.floor:9,.0f}{r.rate / r.floor:7.0%}"
-        print(f"{count:8,}{r.pages:7}{speed}{r.megabytes:9.0f}{r.trips_when_equal:18}")
+            results.append(apart(catch_up, folder, count))
     small, large = results
-    fast = large.rate >= min(TARGET_RATE, TARGET_SHARE * large.floor)
-    bounded = large.megabytes <= MAX_GROWTH * small.megabytes
-    targets = {
-        f"{TARGET_RATE:,} events a CPU-second, or {TARGET_SHARE:.0%} of the floor": fast,
-        f"at most {MAX_GROWTH} times the memory for ten times the events": bounded,
-        "equal replicas take one round trip": large.trips_when_equal == 1,
-    }
-    for target, met in targets.items():
-        print("met:   " if met else "MISSED:", target)
-    return 0 if all(targets.values()) else 1
+    what, beside = f"Two stores on disk, {many:,} events", "verifying their signatures"
+    yield Row(what, large.rate, "/CPU-s", floor=large.floor, beside=beside, within=3)
+    beside = "a tenth as many"
+    yield Row(
+        "... peak memory", large.megabytes, "MB", floor=small.megabytes, beside=beside, within=MAX_GROWTH
+    )
+    yield Row("... once they are equal", large.trips_when_equal, "round trips", most=1)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)

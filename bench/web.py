@@ -8,19 +8,19 @@ are reported. Writing the long history takes about two minutes.
 import contextlib
 import shutil
 import statistics
-import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from bench.memex import cpu_of
+from bench.meters import cpu_of
+from bench.table import Row, Unmeasured, alone
 from tests.relay.running import RelayProcess
 from tests.web.histories import write_history
 from tests.web.members import Member, Net
 
-SHORT, LONG = 100, 100_000
-ROUNDS = 15
+SHORT = 100
 TARGET = 1.25
 
 _TIMED = """async ([route, words, selector]) => {
@@ -47,7 +47,7 @@ def _round(member: Member, count: int, middle: str, number: int) -> dict[str, tu
         metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
         return float(metrics["ThreadTime"] + cpu_of(member.process.pid)) * 1000
 
-    def measure(step: tuple[str | None, str, str]) -> tuple[float, float]:
+    def timed(step: tuple[str | None, str, str]) -> tuple[float, float]:
         before = spent()
         return member.page.evaluate(_TIMED, step), spent() - before
 
@@ -58,7 +58,7 @@ def _round(member: Member, count: int, middle: str, number: int) -> dict[str, tu
         "open it in the middle": (f"#/chats/bob?at={middle}", f"Message {count // 2}.", ".message"),
         "list the chats": ("#/chats", f"News {number}.", ".chats.all li"),
     }
-    measured = {label: measure(step) for label, step in steps.items()}
+    measured = {label: timed(step) for label, step in steps.items()}
     tools.detach()
     return measured
 
@@ -77,29 +77,24 @@ def _prepare(net: Net, count: int) -> tuple[Member, int, str]:
     return alice, count, found["messages"][0]["id"]
 
 
-def main() -> int:
+def measure(full: bool) -> Iterator[Row]:
+    many = 100_000 if full else 5_000
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        sys.exit("This needs chromium on PATH.")
+        raise Unmeasured("put chromium on PATH")
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         relay = stack.enter_context(RelayProcess(folder / "relay", "--rate", "0"))
         browser = stack.enter_context(sync_playwright()).chromium.launch(executable_path=program)
         net = Net(folder, relay, browser, stack)
-        both = [_prepare(net, count) for count in (SHORT, LONG)]
-        rounds = [[_round(*each, number) for each in both] for number in range(ROUNDS)]
+        both = [_prepare(net, count) for count in (SHORT, many)]
+        rounds = [[_round(*each, number) for each in both] for number in range(15 if full else 7)]
         assert not net.faults, net.faults
 
-    print(f"{'':24}{'wall time':>27}{f'CPU (at most {TARGET}x)':>27}")
-    print(f"{'messages':24}" + f"{SHORT:>10,}{LONG:>10,}{'':7}" * 2)
-    ratios = []
     for label in rounds[0][0]:
-        print(f"{label:24}", end="")
-        for kind in (0, 1):
-            short, long = (statistics.median(each[side][label][kind] for each in rounds) for side in (0, 1))
-            print(f"{short:7.0f} ms{long:7.0f} ms{long / short:6.2f}x", end="\n" * kind)
-        ratios.append(long / short)
-    return int(max(ratios) > TARGET)
+        short, long = (statistics.median(each[side][label][1] for each in rounds) for side in (0, 1))
+        what, beside = f"Among {many:,} messages, {label}", f"among {SHORT}"
+        yield Row(what, long, "CPU ms", floor=short, beside=beside, within=TARGET)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    alone(measure)
