@@ -1,0 +1,1 @@
+"""What people do with the product from beginning to end, through the real command line."""
