@@ -3,7 +3,8 @@
 The formats are C2SP's signed-note, tlog-checkpoint and tlog-cosignature (v1, Ed25519). A checkpoint
 carries no time, so a notary signs it twice with one key: as the log, and as its first cosigner.
 
-Everything is read strictly. Each value has one spelling, so that changed text never passes for the same.
+A stamp is read strictly. Each value has one spelling, so that changed text never passes for the same. A `Note`
+is any log's checkpoint, with all that C2SP allows it: extension lines, and signatures of other kinds and keys.
 """
 
 import re
@@ -21,6 +22,8 @@ from dag.errors import Invalid
 
 LEAF_SIZE = 32  # bytes of leaf data: a salted hash
 MAX_NOTE = 16_384  # characters
+MAX_FOREIGN_NOTE = 128 << 10  # characters: C2SP asks for room for 16 post-quantum signatures
+MAX_EXTENSIONS = 2_048  # characters in the extension lines of another's checkpoint
 MAX_COSIGNERS = 16  # in one stamp, the notary itself included
 MAX_TIME = 253_402_300_799  # the end of the year 9999, beyond which dates cannot be shown
 
@@ -29,6 +32,8 @@ _SIGNATURE_SIZE = 64
 _NAME = r"[^\s+\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,255}"
 _KEY = rf"({_NAME})\+[0-9a-f]{{8}}\+(\S{{44}})"
 _BODY = r"([^\x00-\x1f\ud800-\udfff]{1,512})\n(0|[1-9][0-9]{0,18})\n(\S{44})\n"
+_EXTENDED = r"((?:.+\n){3})((?:[^\x00-\x1f\ud800-\udfff]+\n)*)\n(.+\n(?:.+\n)*)"
+_SIGNATURE = rf"— ({_NAME}) (\S+)\n"
 
 
 class NotaryKey(NamedTuple):
@@ -46,7 +51,12 @@ class NotaryKey(NamedTuple):
         raise Invalid("not a notary key, which looks like NAME+1a2b3c4d+BASE64")
 
     def __str__(self) -> str:
-        return f"{self.name}+{self._id(_LOG).hex()}+{to_base64(_LOG + self.public)}"
+        return self._spelled(_LOG)
+
+    @property
+    def as_witness(self) -> str:
+        """The verifier key of type 0x04, by which other software checks this key's cosignatures."""
+        return self._spelled(_COSIGNER)
 
     def owns(self, origin: str) -> bool:
         """Whether a log of this origin goes by this key's name."""
@@ -64,6 +74,9 @@ class NotaryKey(NamedTuple):
         if time > MAX_TIME:
             raise Invalid("a cosignature's time is not a date")
         return time
+
+    def _spelled(self, kind: bytes) -> str:
+        return f"{self.name}+{self._id(kind).hex()}+{to_base64(kind + self.public)}"
 
     def _id(self, kind: bytes) -> bytes:
         return sha256(self.name.encode() + b"\n" + kind + self.public).digest()[:4]
@@ -108,7 +121,7 @@ def _cosigned(body: str, time: int) -> str:
 
 
 class Checkpoint(NamedTuple):
-    """A log's name, size and root. Extension lines are neither written nor read."""
+    """A log's name, size and root. We write no extension lines."""
 
     origin: str
     size: int
@@ -138,6 +151,43 @@ def split_note(note: str) -> tuple[Checkpoint, list[str]]:
     if not signatures.endswith("\n"):
         raise Invalid("the checkpoint is unsigned or cut short")
     return Checkpoint.parse(body + "\n"), [line + "\n" for line in signatures[:-1].split("\n")]
+
+
+class Note(NamedTuple):
+    """Any log's signed checkpoint. `text` is what is signed: the checkpoint, and any extension lines."""
+
+    checkpoint: Checkpoint
+    text: str
+    lines: list[tuple[str, bytes, str]]  # each signature's key name and key id, and its whole line
+
+    @classmethod
+    def parse(cls, note: str) -> Self:
+        if len(note) > MAX_FOREIGN_NOTE:
+            raise Invalid(f"the checkpoint is longer than {MAX_FOREIGN_NOTE} characters")
+        if not (match := re.fullmatch(_EXTENDED, note)):
+            raise Invalid(
+                "not a signed note, which is its text, an empty line, and a line for each signature"
+            )
+        body, extensions, signatures = match.groups()
+        if len(extensions) > MAX_EXTENSIONS:
+            raise Invalid(f"the checkpoint's extension lines are longer than {MAX_EXTENSIONS} characters")
+        lines = [_signature_line(line + "\n") for line in signatures[:-1].split("\n")]
+        return cls(Checkpoint.parse(body), body + extensions, lines)
+
+    def signed_by(self, keys: Sequence[NotaryKey]) -> list[str]:
+        """The lines that these keys signed as the log. Others are passed over; a bad one of theirs is `Invalid`."""
+        known = {(key.name, key._id(_LOG)): key for key in keys}
+        theirs = {line: known[name, key_id] for name, key_id, line in self.lines if (name, key_id) in known}
+        for line, key in theirs.items():
+            key.check_signature(self.text, line)
+        return list(theirs)
+
+
+def _signature_line(line: str) -> tuple[str, bytes, str]:
+    match = re.fullmatch(_SIGNATURE, line)
+    if not match or len(payload := from_exact_base64(match[2])) <= 4:
+        raise Invalid("a line after the checkpoint is not a signature")
+    return match[1], payload[:4], line
 
 
 class Stamp(msgspec.Struct, forbid_unknown_fields=True):

@@ -26,6 +26,7 @@ TABLES = (
     "mirrors",
     "mirror_keys",
     "mirror_objects",
+    "witnessed",
 )
 
 _MARK = "backup"  # the fact that a finished backup holds; its value is the format's version

@@ -78,10 +78,10 @@ class Cosigner:
             return None
         for line in accepted(response).decode(errors="replace").split("\n"):
             with contextlib.suppress(Invalid):
-                key.check_cosignature(checkpoint.body, line + "\n")
-                self.size = checkpoint.size
-                return key, line + "\n"
-        raise Invalid("its answer holds no cosignature under its key")
+                if key.check_cosignature(checkpoint.body, line + "\n"):  # a time of 0 stands for none
+                    self.size = checkpoint.size
+                    return key, line + "\n"
+        raise Invalid("its answer holds no timed cosignature under its key")
 
     async def _admit(self, url: str, address: str) -> None:
         """The operator chose this URL, wherever it leads; but the cosigner may not send us elsewhere."""

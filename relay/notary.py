@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from dag.bases import from_exact_base64, to_base64
-from dag.checkpoint import Checkpoint, NotaryKey, Stamp, split_note
+from dag.checkpoint import MAX_FOREIGN_NOTE, Checkpoint, NotaryKey, Note, Stamp
 from dag.errors import Invalid
 from relay.batch import Batcher
 from relay.core import Core
@@ -23,6 +23,7 @@ from relay.wire import DENIED, NOT_FOUND, UNAVAILABLE, Refused
 
 COSIGNER_WAIT = 2.0  # seconds that cosigners may add to a stamp
 LEAVES_AT_ONCE = 1024  # under one checkpoint
+MAX_SUBMISSION = MAX_FOREIGN_NOTE + 4_096  # bytes in an `add-checkpoint`, with its proof
 
 _ADD_CHECKPOINT = re.compile(r"old (0|[1-9][0-9]{0,18})\n((?:\S{44}\n){0,63})\n(.*)", re.DOTALL)
 
@@ -90,17 +91,23 @@ class Notary:
         if not (match := _ADD_CHECKPOINT.fullmatch(request)):
             raise Invalid("expected an old size, a consistency proof, an empty line and a checkpoint")
         old, proof = int(match[1]), [from_exact_base64(line) for line in match[2].split()]
-        checkpoint, lines = split_note(match[3])
-        keys = [key for key in self._followed(claimed_key) if key.owns(checkpoint.origin)]
+        note = Note.parse(match[3])
+        keys = [key for key in self._followed(claimed_key) if key.owns(note.checkpoint.origin)]
         if not keys:
             raise Refused(NOT_FOUND, "this relay does not cosign that log")
-        if not any(_signed(key, checkpoint, line) for key in keys for line in lines):
+        try:
+            signatures = note.signed_by(keys)
+        except Invalid as error:
+            raise Refused(DENIED, str(error)) from None
+        if not signatures:
             raise Refused(DENIED, "the checkpoint is not signed by its log's key")
-        if old > checkpoint.size:
+        if old > note.checkpoint.size:
             raise Invalid("the old size is larger than the checkpoint's")
-        await self._core.storage.run(log.follow, checkpoint, old, proof)
+        cosignature = self._signer.cosign(note.text, int(time.time()))  # nobody sees it unless it commits
+        witnessed = "".join([note.text, "\n", *signatures[: len(keys)], cosignature])
+        await self._core.storage.run(log.witness, note.checkpoint, old, proof, witnessed)
         self._core.report.cosigned.inc()
-        return self._signer.cosign(checkpoint.body, int(time.time()))
+        return cosignature
 
     def _followed(self, claimed_key: str | None) -> Sequence[NotaryKey]:
         """The operator's list, or else any key whose name is its own fingerprint."""
@@ -108,11 +115,3 @@ class Notary:
             return self._core.settings.cosign_for
         key = NotaryKey.parse(claimed_key)
         return [key] if key.name == notary_name(key.public) else []
-
-
-def _signed(key: NotaryKey, checkpoint: Checkpoint, line: str) -> bool:
-    try:
-        key.check_signature(checkpoint.body, line)
-    except Invalid:
-        return False
-    return True

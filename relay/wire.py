@@ -93,6 +93,7 @@ class Description(msgspec.Struct, frozen=True):
     did: str
     notary_key: str
     limits: Limits = Limits()
+    witness_key: str | None = None  # the notary key, as the verifier key of its cosignatures
 
 
 class Mail(NamedTuple):

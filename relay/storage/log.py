@@ -1,6 +1,7 @@
 """The notary's own log, and how far it has followed each log that it cosigns."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from dag import merkle
@@ -98,3 +99,21 @@ async def follow(tx: Transaction, checkpoint: Checkpoint, old: int, proof: Seque
             REWRITTEN, f"the checkpoint does not follow from the last one cosigned: {error}"
         ) from None
     await tx.rows("UPDATE cosigned SET size = $2, root = $3 WHERE origin = $1", *checkpoint)
+
+
+async def witness(
+    tx: Transaction, checkpoint: Checkpoint, old: int, proof: Sequence[bytes], note: str
+) -> None:
+    """Follow a checkpoint, and keep its cosigned note for monitors."""
+    await follow(tx, checkpoint, old, proof)
+    keep = (
+        "INSERT INTO witnessed VALUES ($1, $2) ON CONFLICT (origin_hash) DO UPDATE SET note = excluded.note"
+    )
+    await tx.rows(keep, sha256(checkpoint.origin.encode()).hexdigest(), note)
+
+
+async def witnessed(tx: Transaction, origin_hash: str) -> str:
+    """The note last cosigned for the log whose origin has this SHA-256, in hex."""
+    if not (rows := await tx.rows("SELECT note FROM witnessed WHERE origin_hash = $1", origin_hash)):
+        raise Refused(NOT_FOUND, "this relay has cosigned no checkpoint of that log")
+    return str(rows[0][0])

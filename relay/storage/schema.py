@@ -69,4 +69,5 @@ STEPS = [
         UNIQUE (mirror, name)
     );
     """,
+    "CREATE TABLE witnessed (origin_hash TEXT PRIMARY KEY, note TEXT NOT NULL);",
 ]
