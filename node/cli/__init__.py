@@ -6,8 +6,7 @@ Only this package prints. A command's module is imported when the command runs, 
 import gc
 import os
 import sys
-from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -83,35 +82,17 @@ COMMANDS = {
         "testnet": ("testnet", "Run a local network of nodes and relays to test against."),
     },
 }
-_MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+_SUMMARIES = {name: summary for section in COMMANDS.values() for name, (_, summary) in section.items()}
 
 
-class _Root(shell.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        members = vars(import_module(f"node.cli.{_MODULES[cmd_name]}")).values()
-        return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[:2] == ["gate", "hook"]:  # an agent waits for it, and the rest of `gate` is slow to import
-            return "gate hook", import_module("node.cli.gate_hook").hook, args[2:]
-        if args[0] not in _MODULES and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            guess = "".join(f" Did you mean `{name}`?" for name in get_close_matches(args[0], _MODULES, 1))
-            ctx.fail(f"There is no command {args[0]!r}.{guess}")
-        return super().resolve_command(ctx, args)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+class _Root(shell.Sections):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         for title, section in COMMANDS.items():
-            with formatter.section(title):
-                formatter.write_dl([(f"{name:8}", summary) for name, (_, summary) in section.items()])
+            self.add_section(title, *(f"{module}:{name}" for name, (module, _) in section.items()))
+
+    def summary(self, ctx: click.Context, name: str) -> str:
+        return _SUMMARIES.get(name) or super().summary(ctx, name)
 
 
 @click.command(cls=_Root, invoke_without_command=True)

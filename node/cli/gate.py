@@ -1,23 +1,8 @@
-"""`gate` and `gate log`. Its other commands are in the `gate_` modules."""
-
-from datetime import datetime
+"""`gate`. Its commands are in the `gate_` modules, each imported only when needed: an agent waits for `gate hook`."""
 
 import click
 
-from node import units
-from node.cli import (
-    gate_checking,
-    gate_hook,
-    gate_learning,
-    gate_pending,
-    gate_proving,
-    gate_rules,
-    session,
-    shell,
-)
-from node.services.gate import CheckGateLog, Decided, LogCheck, ReadGateLog
-
-SHOWN = 50  # decisions, unless asked for more
+from node.cli import shell
 
 
 @click.group(cls=shell.Sections, invoke_without_command=True)
@@ -28,41 +13,10 @@ def gate(ctx: click.Context) -> None:
         click.echo(ctx.get_help())
 
 
-@click.command(cls=shell.Command)
-@click.option("--denied", is_flag=True, help="Only denials.")
-@click.option("--verify", is_flag=True, help="Check the hash chain instead of listing.")
-@session.listed
-def log(denied: bool, verify: bool, limit: int | None, since: datetime | None) -> None:
-    """List the latest decisions, oldest first.
-
-    The log holds the commands, paths and hosts that were judged, but not what a message or a file says.
-    """
-    if verify:
-        check = session.call(CheckGateLog())
-        shell.emit(check, _checked)
-        raise click.exceptions.Exit(0 if check.valid else 1)
-    found = session.call(
-        ReadGateLog(limit or (None if since or shell.wants_json() else SHOWN), since, denied)
-    )
-    session.emit_listing(found, lambda decisions: shell.table(list(map(_row, decisions))), "No decisions.")
-
-
-def _row(decided: Decided) -> tuple[str, ...]:
-    facts = decided.facts
-    about = [str(facts[name])[:80] for name in ("command", "file", "tool") if name in facts]
-    about += [f"{facts['host']}:{facts['port']}"] if {"host", "port"} <= facts.keys() else []
-    what = (decided.name[:32], " ".join([decided.action, *about]), decided.decision)
-    return (str(decided.seq), session.local(decided.time), *what, decided.reason or decided.rule or "")
-
-
-def _checked(check: LogCheck) -> str:
-    if check.valid:
-        return f"The chain of {units.counted(check.entries, 'decision')} holds. Its head is {check.head}"
-    return f"The chain is broken after decision {check.entries}: the log has been changed."
-
-
-gate.add_section("Rules", gate_rules.allow, gate_rules.forbid, gate_rules.rule, gate_rules.snapshot)
-gate.add_section("The policy", gate_proving.apply, gate_proving.prove, gate_pending.repair)
-gate.add_section("Agents", gate_hook.hook, gate_checking.check, gate_checking.run)
-gate.add_section("Decisions", log, gate_pending.pending, gate_pending.approve, gate_pending.reject)
-gate.add_section("Hardening", gate_learning.mistake, gate_learning.probe, gate_learning.learn)
+gate.add_section("Rules", "gate_rules:allow", "gate_rules:forbid", "gate_rules:rule", "gate_rules:snapshot")
+gate.add_section("The policy", "gate_proving:apply", "gate_proving:prove", "gate_pending:repair")
+gate.add_section("Agents", "gate_hook:hook", "gate_checking:check", "gate_checking:run")
+gate.add_section(
+    "Decisions", "gate_log:log", "gate_pending:pending", "gate_pending:approve", "gate_pending:reject"
+)
+gate.add_section("Hardening", "gate_learning:mistake", "gate_learning:probe", "gate_learning:learn")

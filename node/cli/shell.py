@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -42,26 +43,58 @@ class Group(Command, click.Group):
     command_class = Command
     group_class = type
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and not self.get_command(ctx, args[0]):
+            from difflib import get_close_matches
+
+            near = get_close_matches(args[0], self.list_commands(ctx), 1)
+            ctx.fail(f"There is no command {args[0]!r}." + "".join(f" Did you mean `{n}`?" for n in near))
+        return super().resolve_command(ctx, args)
+
+    def summary(self, ctx: click.Context, name: str) -> str:
+        """What one of its commands does, in a line."""
+        command = self.get_command(ctx, name)
+        return command.get_short_help_str(80) if command else ""
+
 
 class Sections(Group):
     """A group whose help lists its commands under headings."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._sections: dict[str, Sequence[click.Command]] = {}
+        self._sections: dict[str, list[str]] = {}
+        self._modules: dict[str, str] = {}  # by command, for those that are imported on use
 
-    def add_section(self, title: str, *commands: click.Command) -> None:
-        self._sections[title] = commands
+    def add_section(self, title: str, *commands: click.Command | str) -> None:
+        """A command given as "module:name" is looked for in that module of this package when it is needed."""
         for command in commands:
-            self.add_command(command)
+            if isinstance(command, str):
+                module, _, name = command.partition(":")
+                self._modules[name] = module
+            else:
+                name = str(command.name)
+                self.add_command(command)
+            self._sections.setdefault(title, []).append(name)
+
+    def sections(self) -> dict[str, list[str]]:
+        return self._sections
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in self.sections().values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return super().get_command(ctx, cmd_name)
+        members = vars(import_module(f"node.cli.{self._modules[cmd_name]}")).values()
+        return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, self.commands))
-        for title, commands in self._sections.items():
+        width = max(map(len, self.list_commands(ctx)))
+        for title, names in self.sections().items():
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{each.name:{width}}", each.get_short_help_str(80)) for each in commands]
-                )
+                formatter.write_dl([(f"{name:{width}}", self.summary(ctx, name)) for name in names])
 
 
 def chosen_home() -> Path | None:
