@@ -8,15 +8,24 @@ from urllib.parse import unquote
 
 from dag.bases import from_base64, to_base64url
 from dag.errors import Invalid
+from identity import short_link
 from identity.did import Resolver, Unresolved
 from identity.didcomm import Message, protocols, routes
 
 MAX_TEXT = 512 << 10  # characters
 MAX_COPIES = 8  # of a link in one text that are tried; a mail may show it shortened before it gives it whole
 
+_START = re.compile(r"_oob(?:(?:3D)?(?=e[wy])|(?P<short>id)(?:3D)?)")  # "3D": quoted-printable's "="
+
 
 def to_url(invitation: Message, base: str) -> str:
     return f"{base.partition('?')[0].rstrip('/')}/?_oob={to_base64url(invitation.encode())}"
+
+
+def shortened(url: str) -> str:
+    """The same invitation, for a QR code. The relay that the link names gives the long form to whoever asks."""
+    base, _, digits = url.partition("?_oob=")
+    return f"{base}?_oobid={short_link.pack(from_base64(digits))}"
 
 
 def from_text(text: str, now: float | None = None) -> tuple[Message, str]:
@@ -30,8 +39,9 @@ def from_text(text: str, now: float | None = None) -> tuple[Message, str]:
     digits = _digits(text)
     if "_oob" not in digits:
         raise Invalid("it has no `?_oob=` part")
-    starts = islice(re.finditer(r"_oob(?:3D)?(?=e[wy])", digits), MAX_COPIES)  # "3D": quoted-printable's "="
-    written = next(filter(None, (_json_at(digits[start.end() :]) for start in starts)), None)
+    starts = islice(_START.finditer(digits), MAX_COPIES)
+    found = ((short_link.unpack if each["short"] else _json_at)(digits[each.end() :]) for each in starts)
+    written = next(filter(None, found), None)
     if not written:
         raise Invalid("it is cut short or damaged")
     message = Message.decode(written)

@@ -184,7 +184,12 @@ INVITATION = Message(id="1", type=protocols.INVITATION, sender=MEDIATED, body={"
 LINK = invitation.to_url(INVITATION, RELAY)
 
 
-@target(LINK, f"&gt; <{LINK[:80]}=\n> {LINK[80:]}>".replace("_oob=", "%5Foob=3D"), INVITATION.encode())
+@target(
+    LINK,
+    f"&gt; <{LINK[:80]}=\n> {LINK[80:]}>".replace("_oob=", "%5Foob=3D"),
+    INVITATION.encode(),
+    invitation.shortened(LINK),
+)
 def fuzz_invitation(data):
     invitation.relay_of("?_oob=" + to_base64url(data) if data.startswith(b"{") else text(data))
 

@@ -4,13 +4,15 @@ import base64
 import json
 import quopri
 import re
+import zlib
 from urllib.parse import quote
 
 import pytest
 
+from dag import codec
 from dag.bases import to_base64url
 from dag.errors import Invalid
-from identity import invitation
+from identity import invitation, short_link
 from identity.card import address_of
 from identity.didcomm import Message, protocols
 from tests.frozen.examples import ADDRESS, BOB_KEYS, CARD, PHONE_KEYS, RELAY
@@ -108,3 +110,28 @@ def test_the_relay_is_known_only_if_the_inviter_has_one():
     mediated = address_of(PHONE_KEYS, [address_of(BOB_KEYS, [RELAY])])
     assert invitation.relay_of(invitation.to_url(made(sender=mediated), RELAY)) == RELAY
     assert invitation.relay_of(invitation.to_url(made(), RELAY)) is None
+
+
+def test_a_short_link_holds_the_same_invitation():
+    message = made(sender=address_of(PHONE_KEYS, [address_of(BOB_KEYS, [RELAY])]))
+    link = invitation.to_url(message, RELAY)
+    short = invitation.shortened(link)
+    assert len(short) < len(link) * 0.6
+    for text in (short, wrapped(short, 60, "\n> "), printable(short), f"{short}. SEE YOU"):
+        assert invitation.from_text(text) == invitation.from_text(link)
+    for damaged in (short[:-9], short[:-50] + short[-49:], short.replace("=1", "=2"), f"{RELAY}?_oobid=1"):
+        with pytest.raises(Invalid, match="damaged"):
+            invitation.from_text(damaged)
+
+
+def test_a_short_link_of_version_1_still_opens():
+    packed = "1PD4SSDW2AFVY44FIEY3LDYII7ZDDO4AEGQ4CXVOWAIAIIJA46Q"
+    assert (
+        short_link.unpack(packed)
+        == b'{"typ":"application/didcomm-plain+json","passepartout":{"card":"o2Nsb2eA"}}'
+    )
+
+
+@pytest.mark.parametrize("folded", [[bytes(short_link.MAX_SIZE)], [[[[[b"deep"]]]]], ["text"], 1])
+def test_a_short_link_is_bounded(folded):
+    assert short_link.unpack("1" + base64.b32encode(zlib.compress(codec.encode(folded))).decode()) is None
