@@ -74,4 +74,9 @@ SCHEMA = (
     CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), approved REAL NOT NULL, digest BLOB NOT NULL,
         data BLOB NOT NULL);
     """,
+    """
+    ALTER TABLE pulls ADD COLUMN express INTEGER;
+    CREATE TABLE consigned (letter TEXT NOT NULL REFERENCES pulling ON DELETE CASCADE, name BLOB NOT NULL,
+        PRIMARY KEY (letter, name));
+    """,
 )

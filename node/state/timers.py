@@ -48,6 +48,10 @@ class Timers:
         if after is not None:
             self.set(action, after)
 
+    def count(self, kind: type[Action[Any]]) -> int:
+        query = "SELECT count(*) FROM timers WHERE action = ?"
+        return int(self._db.execute(query, (kind.declared.name,)).fetchone()[0])
+
     def next_due(self) -> float | None:
         due: float | None = self._db.execute("SELECT min(due) FROM timers").fetchone()[0]
         return due

@@ -76,6 +76,13 @@ async def mailbox(tx: Transaction, account: str, *, lock: bool = False) -> Mailb
     return Mailbox(*counts)
 
 
+async def holder(tx: Transaction, address: str) -> str | None:
+    """The account that takes mail for an address's id."""
+    query = """SELECT account FROM addresses JOIN accounts ON accounts.id = account
+               WHERE addresses.id = $1 AND banned = 0"""
+    return next((account for (account,) in await tx.rows(query, address)), None)
+
+
 async def enrol(tx: Transaction, did: str, now: int, *, welcome: bool) -> str:
     """Open an account if it is welcome, and give its standing. One that exists needs no welcome."""
     account = id_of(did)

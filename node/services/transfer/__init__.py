@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from node.context import Context
 
 PIECE = 4 << 20  # bytes that a client hands over, or reads, in one action
+CONSIGNMENT = 8  # blocks in one locker
 
 service = Service("transfer", __name__)
 
+_Cid = Annotated[str, Meta(max_length=128)]
 UploadName = Annotated[str, Meta(min_length=16, max_length=64)]
 
 
@@ -71,21 +73,43 @@ class Nudge(Action[None]):
     party: int
 
 
+@service.action("transfer.ship", "upkeep", "express:ship")
+class Ship(Action[None]):
+    """Leave the blocks that a peer has asked for in a locker at their relay, and tell them."""
+
+    CHORE = True
+
+    order: bytes  # sealed
+
+
+@service.action("transfer.collect", "upkeep", "express:collect")
+class Collect(Action[None]):
+    """Take the blocks that a letter of ours asked for from their locker."""
+
+    letter: str
+    relay: str  # its DID
+
+
 class AskBlock(Inbound, kw_only=True):
     """A request for one block. A service's subclass adds what it belongs to, and by what right it is asked."""
 
-    cid: Annotated[str, Meta(max_length=128)] = ""
+    cid: _Cid = ""
+    # To ask for several through a locker. One who cannot oblige answers for `cid` alone.
+    more: Annotated[tuple[_Cid, ...], Meta(max_length=CONSIGNMENT - 1)] = ()
+    key: Annotated[bytes, Meta(min_length=32, max_length=32)] | None = None
 
 
 @service.action("transfer.block", "inbound", "handlers:take_block")
 class TakeBlock(Inbound):
-    """Take a block that we lack, or the reason why it does not come."""
+    """Take a block that we lack, or word of where it lies, or the reason why it does not come."""
 
     TYPE = f"{PROTOCOLS}/transfer/1.0/block"
 
-    cid: Annotated[str, Meta(max_length=128)]
+    cid: _Cid
     reason: Annotated[str, Meta(max_length=300)] = ""
     block: bytes | None = None
+    express: bool = False  # the sender is online, and can use a locker
+    locker: Annotated[str, Meta(max_length=16_384)] | None = None  # the relay at which it has left the blocks
 
     @classmethod
     def from_message(cls, message: "Message") -> "Inbound":
