@@ -86,12 +86,8 @@ def judge_action(
     def question() -> Question:
         from node.catalogue import plain
 
-        shown = msgspec.json.encode(plain(action)).decode()  # bytes that are text can be read
-        if len(shown) > MAX_SHOWN:
-            shown = f"{shown[:MAX_SHOWN]}... and {len(shown) - MAX_SHOWN:,} more characters"
-        return Question(
-            _key(transaction, [request], msgspec.msgpack.encode(action)), [request], arguments=shown
-        )
+        key = _key(transaction, [request], msgspec.msgpack.encode(action))
+        return Question(key, [request], arguments=_in_json(action), readable=_in_json(plain(action)))
 
     return _judge(transaction, [request], question, approved=approved).decision
 
@@ -114,6 +110,13 @@ async def consulting(node: "Node", work: Callable[[Transaction], R]) -> R:
         except Open as raised:
             question = raised.question
         answers[question.key] = await _hear(node, question)
+
+
+def _in_json(arguments: object) -> str:
+    shown = msgspec.json.encode(arguments).decode()
+    if len(shown) > MAX_SHOWN:
+        return f"{shown[:MAX_SHOWN]}... and {len(shown) - MAX_SHOWN:,} more characters"
+    return shown
 
 
 def _key(transaction: Transaction, requests: Sequence[Request], rest: object) -> bytes:

@@ -43,7 +43,8 @@ def _details(question: Waiting) -> Iterator[str]:
     """Whoever asked wrote all this. Line ends are shown, as they change what a shell does."""
     lines = [f"as typed: {question.subject}"] if question.subject else []
     lines += map(_request, question.requests)
-    lines += [f"with: {question.arguments}"] if question.arguments not in ("", "{}") else []
+    arguments = question.readable or question.arguments
+    lines += [f"with: {arguments}"] if arguments not in ("", "{}") else []
     return (f"    {line}".replace("\r", "\\r").replace("\n", "\\n") for line in lines)
 
 

@@ -39,6 +39,7 @@ class Question(msgspec.Struct, frozen=True):
     arguments: str = ""  # of an action; only the owner sees them
     repaired: bool = False
     v: Literal[1] = 1
+    readable: str = ""  # the arguments, with bytes as text where they are text
 
     @property
     def principal(self) -> str:

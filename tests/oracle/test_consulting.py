@@ -1,6 +1,7 @@
 """What becomes of an open request, in a real node with a model that says what it is told to."""
 
 import asyncio
+import json
 import random
 from collections import Counter
 
@@ -15,6 +16,7 @@ from node.services.gate.rules import AddRule, ApproveSnapshot, RemoveRule
 from node.services.home import GetSetting, GetStatus, SetSetting
 from node.services.messaging import Send
 from node.services.oracle import Approve, ListPending, Reject
+from node.services.store import Put
 from node.state import pending
 from tests.node.people import settle
 from tests.oracle.models import command, completion, judged, verdict
@@ -158,6 +160,16 @@ async def test_a_model_that_only_advises_is_off_or_is_forbidden_permits_nothing(
 async def test_what_is_too_long_is_not_cut_for_the_model(owner, model):
     assert (await judged(owner, command("echo " + "x" * 20_000))).pending
     assert model.asked == []
+
+
+async def test_bytes_that_wait_are_in_base64_and_also_readable(alone):
+    with pytest.raises(Denied):
+        await alone.node.dispatch(AGENT, Put("/note", b"milk"))
+    (question,) = await waiting(alone)
+    assert [json.loads(each)["data"] for each in (question.arguments, question.readable)] == [
+        "bWlsaw==",
+        "milk",
+    ]
 
 
 async def test_an_approval_covers_that_one_action_once(alice, bob):

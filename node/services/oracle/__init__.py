@@ -40,6 +40,7 @@ class Waiting(Struct):
     arguments: str  # of an action, in JSON
     repaired: bool
     why: str
+    readable: str = ""  # `arguments`, but with bytes as text where they are text, and not in base64
 
 
 class Approved(Struct):

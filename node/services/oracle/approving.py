@@ -92,4 +92,5 @@ def _shown(ctx: Context, held: Held) -> Waiting:
         arguments=question.arguments,
         repaired=question.repaired,
         why=held.why,
+        readable=question.readable or question.arguments,
     )

@@ -97,7 +97,7 @@ function card(question, refresh) {
     question.subject && h("pre", null, exactly(question.subject)),
     question.repaired &&
       callout("warn", "This was malformed and has been repaired. It may now mean more than was meant."),
-    facts([...argumentsOf(question.arguments), ["Reason", text(question.why)]]),
+    facts([...argumentsOf(question.readable), ["Reason", text(question.why)]]),
     h("details", null, h("summary", null, "What the gate judged"), judged(question)),
     h("div", { class: "row" }, meaning && h("p", { class: "muted grow" }, meaning), choices[question.state]),
   );
