@@ -8,6 +8,7 @@ from governance import delegation
 from node import BadInput, NotFound
 from node.services import voting
 from node.services.voting import flows
+from tests.node.people import settle
 from tests.voting.coop import Coop, show
 
 
@@ -67,3 +68,27 @@ async def test_flow_in_general_in_an_area_and_on_a_proposal(town, relay):
     await cy.call(voting.ReadNotices(proposal=proposal))
     assert {notice.proposal for notice in (await cy.call(voting.ReadNotices())).items} == {None, other}
     assert [(await each.call(voting.ListCommunities()))[0].may_admit for each in (ann, ben)] == [True, False]
+
+
+@pytest.mark.long
+async def test_a_proposal_is_delegated_only_if_someone_else_could_cast_the_vote(town, relay):
+    coop = await Coop.of(town, relay, "ann ben")
+    ann, ben = coop.people
+
+    async def is_delegated():
+        await settle(ann, ben)
+        return (await ann.call(voting.ListProposals())).items[0].delegated
+
+    proposal = (await ann.call(voting.Propose("coop", "Roof"))).id
+    assert not await is_delegated()
+    await ann.call(voting.Delegate("coop", "ben"))
+    assert await is_delegated()
+    await ben.call(voting.Delegate("coop", "ann"))
+    assert not await is_delegated()
+    await ben.call(voting.Delegate("coop", clear=True))
+    await ann.call(voting.Delegate("coop", proposal=proposal))
+    assert not await is_delegated()
+    await ann.call(voting.Delegate("coop", proposal=proposal, clear=True))
+    assert await is_delegated()
+    await ann.call(voting.Vote(proposal, ["yes"], timeout=0))
+    assert not await is_delegated()

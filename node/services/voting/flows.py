@@ -30,6 +30,14 @@ def before_any_ballot(
     return delegation.resolve(members, ((t, d.scope, d.trustee) for t, d in bearing), ())
 
 
+def is_delegated(matter: Matter) -> bool:
+    """The owner's vote follows someone who could cast it. It counts no ballots, so a listing can afford it."""
+    replica = matter.replica
+    flow = before_any_ballot(matter.terms.roll.members, in_force(replica), matter.motion.area, matter.cid)
+    path = flow.path(replica.me.did)
+    return path.at != replica.me.did and path.end in ("silent", "blocked")
+
+
 def matter_of(replica: Replica, typed: str | None) -> Matter | None:
     matter = None if typed is None else Matter.require(replica.ctx, typed)
     if matter and matter.replica.cid != replica.cid:

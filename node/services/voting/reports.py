@@ -71,7 +71,15 @@ class Attachment(Struct):
     here: bool
 
 
-class Proposal(Struct):
+class _Later(Struct, kw_only=True):
+    """Fields of `Proposal` that must come after those of its subclass too."""
+
+    delegated: bool = (
+        False  # we have cast no ballot, and our vote follows another member's; false once it ends
+    )
+
+
+class Proposal(_Later):
     id: str
     community: str
     community_name: str

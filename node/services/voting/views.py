@@ -4,7 +4,7 @@ from typing import Literal
 
 from governance.charter import quorum
 from governance.events import Act, Ballot, Comment
-from node.services.voting import Cast, Community, Proposal, Remark, choices, notices, terms
+from node.services.voting import Cast, Community, Proposal, Remark, choices, flows, notices, terms
 from node.services.voting.docket import ENDED, Matter
 from node.services.voting.replica import Replica
 from node.units import when
@@ -61,6 +61,7 @@ def proposal(matter: Matter, *, warn_of_stalls: bool = False) -> Proposal:
         choice=_choice(matter, ballot) if ballot else None,
         eligible=matter.is_eligible,
         warnings=warnings,
+        delegated=not ballot and matter.stage not in ENDED and flows.is_delegated(matter),
     )
 
 

@@ -24,7 +24,8 @@ import { Failure, call } from "../../api.js";
 /**
  * @typedef {{id: string, community: string, community_name: string, title: string, author: Person, status: Stage,
  *   method: "yes-no" | "approval" | "ranked", options: string[], area: string | null, opens: string, closes: string,
- *   revision: number, changes: string[], choice: string | null, eligible: boolean, warnings: string[]}} Proposal
+ *   revision: number, changes: string[], choice: string | null, eligible: boolean, warnings: string[],
+ *   delegated: boolean}} Proposal
  */
 
 /**

@@ -65,7 +65,7 @@ export function proposals(community, refresh) {
 
 /** @param {Proposal} proposal */
 function isDue(proposal) {
-  return takesBallots(proposal) && proposal.eligible && proposal.choice === null;
+  return takesBallots(proposal) && proposal.eligible && proposal.choice === null && !proposal.delegated;
 }
 
 /** @param {Proposal} proposal @param {boolean} sayWhere */
@@ -83,6 +83,7 @@ function row(proposal, sayWhere) {
     { class: "leads" },
     h("div", { class: "grow" }, h("a", { href: address }, text(title)), h("p", { class: "muted small" }, about)),
     choice !== null && !hasEnded(proposal) && badge("You voted", "good"),
+    proposal.delegated && badge("Delegated", "plain"),
     stageBadge(proposal),
   );
 }
