@@ -64,7 +64,9 @@ class _Reading:
         if self._to:
             recipients = "the recipient" if len(self._to) == 1 else f"{len(self._to):,} recipients"
             done = f"signed and addressed to {recipients} below"
-        return f"A message was {done}{', who received it' if self._verdict.received else ''}."
+        revoked = any(each.revoked for each in (self._signer, *self._verdict.receipts))
+        doubt = " A device that signed has been revoked." * revoked
+        return f"A message was {done}{', who received it' if self._verdict.received else ''}.{doubt}"
 
     def sender(self) -> Iterator[str]:
         yield "<p>It was signed by a device of whoever holds this identity:</p>"
@@ -104,7 +106,7 @@ class _Reading:
     def time(self) -> Iterator[str]:
         notarized, stamped = self._verdict.notarized, self._verdict.tsa
         if notarized:
-            yield f"<p>It existed no later than {_moment(notarized.time)}, on the word of this notary:</p>"
+            yield f"<p>This notary says that it existed no later than {_moment(notarized.time)}:</p>"
             yield _key(notarized.notary)
             if others := [key for key in notarized.witnesses if key != notarized.notary]:
                 yield _aside("These also signed, each at a time of its own:") + "".join(map(_key, others))
@@ -114,7 +116,7 @@ class _Reading:
             yield f"<p>A time stamp in the name of {authority} gives {_moment(stamped.time)}.</p>"
             yield _aside("It counts only once it is checked against that authority's own certificate.")
         if not notarized and not stamped:
-            yield "<p>Not proved. No notary timed it.</p>"
+            yield "<p>Not proved. The proof shows no notary's time.</p>"
         assert self._verdict.claimed_time
         yield _aside(
             f"The sender's own clock said {_date(self._verdict.claimed_time)}, which proves nothing."
@@ -123,7 +125,7 @@ class _Reading:
     def receipts(self) -> Iterator[str]:
         receipts, recipients = self._verdict.receipts, len(self._to or ())
         if not receipts:
-            yield "<p>Not shown. There is no receipt, so the message may never have been sent.</p>"
+            yield "<p>The proof shows no receipt, so the message may never have been sent.</p>"
         elif not self._verdict.received:
             yield _caution(f"Only by {len(receipts):,} of the {recipients:,} recipients.")
         for receipt in receipts:

@@ -2,11 +2,14 @@
 
 import pytest
 
+from node.proof import certificate
 from node.proof.format import embed, unwrap
 from node.proof.verify import verify
 from node.services.messaging import Prove
 from relay.pages import verifier
+from tests.frozen.examples import LOG, NEXT_PHRASE, PHONE
 from tests.node.commands import User
+from tests.web.proofs import crafted
 
 
 async def test_it_hides_what_the_proof_hides(relay, alice, bob):
@@ -48,3 +51,10 @@ def test_at_the_command_line(users, tmp_path):
     for _ in range(2):
         nobody.run("verifier", "-o", tmp_path / "verify.html")
     assert (tmp_path / "verify.html").read_bytes() == verifier().body
+
+
+def test_it_says_at_its_head_that_a_signer_was_revoked():
+    proof = crafted.proof(keys=crafted.keys_of(LOG.extend(NEXT_PHRASE.root, 0, revoke=[PHONE.public.raw])))
+    head, _, rest = certificate.write(proof, verify(proof), {}).partition(b"</header>")
+    assert b"has been revoked" in head
+    assert b"The proof shows no notary" in rest

@@ -1,6 +1,7 @@
 // The page starts here: it finds out how things stand, and shows the first screen that fits.
 
 import { Failure, onStatus, session } from "./api.js";
+import { leaveNotaries } from "./frame/notaries.js";
 import { offlineBanner } from "./frame/offline.js";
 import { alone, route, styles } from "./frame/router.js";
 import { signedOut } from "./frame/signed-out.js";
@@ -25,6 +26,7 @@ onStatus((status) => {
   signedIn.abort();
   signedOut();
   sessionStorage.clear(); // views keep drafts there
+  leaveNotaries([]);
 });
 start().catch((error) => {
   if (error instanceof Failure && error.code === "unauthorized") return;

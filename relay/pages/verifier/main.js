@@ -72,6 +72,15 @@ function approval(shown, certificate) {
   );
 }
 
+/** A text box turns each CR LF into LF, so a text that was written with those is tried with them too.
+ * @param {Uint8Array<ArrayBuffer>} data @param {NonNullable<Parameters<typeof verifyProof>[1]>} held */
+async function compare(data, held) {
+  const typed = await verifyProof(data, held);
+  if (typed.valid || !held.text?.includes("\n")) return typed;
+  const other = await verifyProof(data, { ...held, text: held.text.replaceAll("\n", "\r\n") });
+  return other.valid ? other : typed;
+}
+
 /** @param {File} file @param {string[]} trust @returns {Promise<Findings>} */
 async function report(file, trust) {
   const data = await bytesOf(file);
@@ -80,7 +89,7 @@ async function report(file, trust) {
   const text = byId("text").value || undefined;
   const files = [];
   for (const held of byId("documents").files ?? []) files.push(await fingerprint(held));
-  const shown = text || files.length ? await verifyProof(data, { trust, text, files }) : alone;
+  const shown = text || files.length ? await compare(data, { trust, text, files }) : alone;
   const trusted =
     trust.length && alone.notarized
       ? `Its time ${alone.notarized.trusted ? "rests" : "does not rest"} on a notary named here.`
@@ -191,6 +200,16 @@ async function takeLink() {
   await check();
 }
 
+/** A node's page leaves its relays' keys for the verifier at its own origin. Files on a disk may share one storage,
+ * in which a false certificate could leave keys too. */
+function ownNotaries() {
+  try {
+    return (location.protocol.startsWith("http") && localStorage.getItem("passepartout.notaries")) || "";
+  } catch {
+    return ""; // storage is off
+  }
+}
+
 async function canVerify() {
   try {
     await crypto.subtle.generateKey("Ed25519", false, ["sign", "verify"]);
@@ -204,6 +223,8 @@ Object.assign(globalThis, { verifyProof }); // for a reader at the console
 byId("keep").hidden = location.protocol === "file:";
 if (await canVerify()) {
   byId("checking").hidden = false;
+  byId("trust").defaultValue = ownNotaries();
+  byId("own").hidden = !byId("trust").defaultValue;
   addEventListener("input", check);
   addEventListener("reset", () => setTimeout(check));
   addEventListener("dragover", (event) => event.preventDefault());

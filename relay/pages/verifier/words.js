@@ -120,7 +120,7 @@ function timeClaim({ notarized, tsa, claimed_time }) {
 function receiptClaim({ receipts, to }) {
   if (!to || !receipts.length) {
     return claim("Received", "plain", "Not shown", [
-      make("p", "There is no receipt. The message may never have been sent."),
+      make("p", "The proof shows no receipt. The message may never have been sent."),
     ]);
   }
   const all = receipts.length === new Set(to).size;

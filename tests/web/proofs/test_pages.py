@@ -174,7 +174,12 @@ def test_without_https_it_says_to_save_the_page_and_the_copy_works(net, made, pa
     download.value.save_as(saved := net.folder / download.value.suggested_filename)
     page.context.set_offline(True)
     page.goto(saved.as_uri())
+    page.evaluate(
+        "(key) => localStorage.setItem('passepartout.notaries', key)", made.notary
+    )  # as any file could
+    page.reload()
     give(page, made.proofs["plain"], "This proof is genuine")
+    expect(claim(page, "When")).to_contain_text("Unknown notary")
 
 
 def test_an_invitation_explains_how_to_join(net, page):

@@ -3,6 +3,7 @@
 import { call } from "../api.js";
 import { fill, h } from "../dom.js";
 import { dialog, href, icon, live } from "../ui.js";
+import { leaveNotaries } from "./notaries.js";
 
 /** On a phone, those that are `further` are behind "More". */
 export const PLACES = [
@@ -85,11 +86,12 @@ async function waiting() {
     ask("gov.list", { ended: false }),
     ask("gate.pending"),
   ]);
+  const isDue = (/** @type {any} */ each) => each.status === "open" && each.eligible && !each.choice && !each.delegated;
+  if (status) leaveNotaries(status.relays);
   return {
     chats: status?.unread,
     people: status?.requests,
-    votes: proposals?.items.filter((/** @type {any} */ each) => each.status === "open" && each.eligible && !each.choice)
-      .length,
+    votes: proposals?.items.filter(isDue).length,
     gate: pending?.items.filter((/** @type {any} */ each) => each.state === "waiting").length,
   };
 }

@@ -33,9 +33,9 @@ export function prove(message) {
     h(
       "p",
       null,
-      "Anyone can check, with no account, that ",
-      message.outgoing ? "you" : text(message.name),
-      " wrote this message.",
+      "Anyone can check, with no account, that this message was signed under ",
+      message.outgoing ? "your identifier" : ["the identifier of ", text(message.name)],
+      ". They must learn in some other way whose that is.",
     ),
     message.outgoing && message.status !== "delivered" && callout("warn", unsigned),
     h("fieldset", null, h("legend", null, erased ? "What it said (you have erased it)" : "What it says"), choices),
