@@ -23,6 +23,8 @@ from node.services.contacts import (
     Join,
     Joined,
     ListContacts,
+    ListInvitations,
+    OpenInvitation,
     Parted,
     Remove,
     Rename,
@@ -47,6 +49,22 @@ def invite(ctx: click.Context, /, name: str | None, uses: int, expires: datetime
     if not shell.wants_json():
         good = f"It is good for {units.counted(uses, 'use')}, until {session.local(invitation.expires)}."
         shell.note(f"\nGive this link to your friend, who types: passepartout join 'LINK'\n{good}")
+
+
+@invite.command("list")
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Show at most N.")
+def list_invitations(limit: int | None) -> None:
+    """List the invitations that can still be used. Those to a community are under `gov seats`."""
+
+    def render(found: list[OpenInvitation]) -> list[str]:
+        return shell.table(
+            [
+                (e.id or "", e.name or "anyone", f"{e.left:,} left", f"until {session.local(e.expires)}")
+                for e in found
+            ]
+        )
+
+    session.emit_listing(session.call(ListInvitations(limit)), render, "You have no open invitation.")
 
 
 @invite.command()

@@ -1,11 +1,15 @@
 """The routes that answer JSON with JSON."""
 
 import asyncio
+import contextlib
+import re
 from typing import Annotated, Any
 
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from dag.errors import Invalid
+from identity import invitation
 from node.catalogue import Catalogue, guess
 from node.errors import BadInput, NotFound
 from node.services.web import RevokeTokens
@@ -16,6 +20,8 @@ ROOT = "/api/v1"
 
 MAX_QR = 2_953  # bytes, which is all that the largest code holds
 
+_INVITATION = re.compile(r"https?://[^?\s]+\?_oob=[\w-]+", re.ASCII)
+
 
 class Session(Struct):
     state: State
@@ -24,7 +30,7 @@ class Session(Struct):
 
 
 class QrText(Struct, forbid_unknown_fields=True):
-    text: Annotated[str, Meta(min_length=1, max_length=MAX_QR)]
+    text: Annotated[str, Meta(min_length=1, max_length=32_768)]  # an invitation is drawn as its short link
 
 
 class QrCode(Struct):
@@ -53,11 +59,29 @@ async def sign_out(request: web.Request) -> web.Response:
     return reply(None)
 
 
-async def qr(request: web.Request) -> web.Response:
+class QrCodes:
+    """One is drawn at a time: it takes a thread for a good part of a second, and needs no permit."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+
+    async def draw(self, request: web.Request) -> web.Response:
+        text = (await arguments(request, QrText, 1 << 16)).text
+        async with self._turn:
+            return reply(await asyncio.to_thread(_drawn, text))
+
+
+def _drawn(text: str) -> QrCode:
     import segno
 
-    text = (await arguments(request, QrText, 1 << 16)).text.encode()
-    if len(text) > MAX_QR:
-        raise BadInput(f"A QR code holds at most {MAX_QR:,} bytes.", "Pass it on as text.", code="too_large")
-    code = await asyncio.to_thread(segno.make_qr, text, "L", mode="byte")
-    return reply(QrCode(["".join(map(str, row)) for row in code.matrix]))
+    parts = [text.encode()]
+    if _INVITATION.fullmatch(text):
+        with contextlib.suppress(Invalid):
+            base, sign, packed = invitation.shortened(text).rpartition("=")
+            parts = [(base + sign).encode(), packed.encode()]  # apart, so that the second takes a denser mode
+    try:
+        code = segno.make_qr(parts, "L")  # type: ignore[arg-type]
+    except segno.DataOverflowError:
+        message = f"A QR code holds at most {MAX_QR:,} bytes."
+        raise BadInput(message, "Pass it on as text.", code="too_large") from None
+    return QrCode(["".join(map(str, row)) for row in code.matrix])

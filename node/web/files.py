@@ -118,7 +118,11 @@ class JobOutput(_Wanted, tag="job"):
                 yield piece
 
         await client.call(market.ReadOutput(self.job, 0, 0))
-        return _Source("output", None, pieces)
+        (job,) = (await client.call(market.ListJobs(self.job))).items
+        if job.output_cid is None:
+            hint = "Its log may say why. Run it again, perhaps with higher limits."
+            raise NotFound("That job was inconclusive, so it has no output.", hint, code="no_output")
+        return _Source("output", job.output_size, pieces)
 
 
 Wanted = Attachment | Stored | ProposalFile | JobOutput

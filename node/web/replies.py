@@ -45,9 +45,12 @@ class Refused(NodeError):
         self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
 
 
+def encoded(result: object) -> bytes:
+    return msgspec.json.encode(catalogue.plain(result))
+
+
 def reply(result: object, status: int = 200) -> web.Response:
-    body = msgspec.json.encode(catalogue.plain(result))
-    return web.Response(body=body, status=status, content_type="application/json")
+    return web.Response(body=encoded(result), status=status, content_type="application/json")
 
 
 def failure(error: NodeError) -> web.Response:

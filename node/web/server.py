@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import socket
 from collections.abc import AsyncIterator
@@ -14,7 +15,7 @@ from node.web import api, files, guards, openapi, static
 from node.web.api import ROOT
 from node.web.callers import Door
 from node.web.changes import Changes
-from node.web.replies import reply
+from node.web.replies import encoded
 from node.web.setup import STEPS, Setup
 from node.web.site import Site
 
@@ -24,8 +25,13 @@ _silent = logging.Logger("aiohttp", logging.CRITICAL + 1)  # of a malformed requ
 
 
 def application(site: Site, door: Door, setup: Setup, catalogue: Catalogue) -> web.Application:
+    @functools.cache
+    def described() -> asyncio.Future[bytes]:
+        """Once, since it is slow to make and any token may ask."""
+        return asyncio.ensure_future(asyncio.to_thread(lambda: encoded(openapi.describe(catalogue))))
+
     async def description(request: web.Request) -> web.Response:
-        return reply(await asyncio.to_thread(openapi.describe, catalogue))
+        return web.Response(body=await asyncio.shield(described()), content_type="application/json")
 
     downloads = files.Downloads()
     app = web.Application(middlewares=[guards.explained, guards.same_origin(site), door.guard])
@@ -38,7 +44,7 @@ def application(site: Site, door: Door, setup: Setup, catalogue: Catalogue) -> w
             web.delete(ROOT + "/session", api.sign_out),
             web.post(ROOT + "/setup/{step:" + "|".join(STEPS) + "}", setup.ask),
             web.get(ROOT + "/openapi.json", description),
-            web.post(ROOT + "/qr", api.qr),
+            web.post(ROOT + "/qr", api.QrCodes().draw),
             web.post(ROOT + "/uploads", files.upload),
             web.post(ROOT + "/downloads", downloads.issue),
             web.get("/downloads/{ticket}", downloads.send, allow_head=False),

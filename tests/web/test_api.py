@@ -5,12 +5,14 @@ import hashlib
 import io
 import random
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from urllib.parse import quote
 
 import aiohttp
 import pytest
 from yarl import URL
 
+from identity.phrase import Sheet
 from node import BadInput, tokens
 from node.catalogue import plain
 from node.online import online
@@ -21,6 +23,7 @@ from node.services.transfer import PIECE
 from node.web import api as routes
 from node.web import callers, changes, files, replies
 from node.web.site import Site
+from tests.frozen.examples import NEXT_PHRASE
 from tests.node.people import settle
 from tests.node.test_one_door import notes, policy_with
 from tests.web.calling import api_of
@@ -354,7 +357,14 @@ async def test_shared_files_papers_and_outputs_come_down(api, alice, bob):
         (job,) = (await api.call("market.jobs", id=batch["id"]))["items"]
         assert (await api.download(kind="job", job=job["id"]))[1] == b"hi"
 
+        endless = plain(bytes(wasmtime.wat2wasm(RECURSER)))
+        batch = await api.call("market.run", module=endless, inputs=[{"name": "a", "data": ""}], local=True)
+        await api.call("market.wait", batch=batch["id"], timeout=60)
+        (job,) = (await api.call("market.jobs", id=batch["id"]))["items"]
+        assert await api.json("POST", "downloads", 404, json={"kind": "job", "job": job["id"]}) == "no_output"
 
+
+RECURSER = '(module (memory (export "memory") 1) (func $f (export "_start") (call $f)))'
 GREETER = """(module
   (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
   (memory (export "memory") 1)
@@ -363,12 +373,43 @@ GREETER = """(module
 
 
 @long
-async def test_an_invitation_fits_a_qr_code(api):
+async def test_an_invitation_fits_a_qr_code(api, new_relay):
+    for name in "bcde":
+        await api.call("relay.add", url=(await new_relay(name)).url)
     rows = (await api.json("POST", "qr", json={"text": (await api.call("contact.invite"))["url"]}))["rows"]
+    assert len(rows) <= 121
     assert {len(row) for row in rows} == {len(rows)}
     assert rows[0].startswith("11111110")
     await api.json("POST", "qr", json={"text": "x" * routes.MAX_QR})
     await api.json("POST", "qr", 413, json={"text": "é" * routes.MAX_QR})
+
+
+@long
+async def test_open_invitations_are_listed_and_only_the_owner_sees_their_ids(api, alice, town, relay):
+    made = [await api.call("contact.invite", name=name, uses=2) for name in ("Dan", "Eve")]
+    await api.call("contact.invite", goal="another")
+    await api.call("contact.uninvite", invitation=made[1]["id"])
+    await (dan := await town.person("dan", relay)).join(made[0]["url"])
+    await settle(dan, alice)
+    listed = {"id": made[0]["id"], "name": "Dan", "left": 1, "expires": made[0]["expires"]}
+    assert (await api.call("contact.invitations"))["items"] == [listed]
+    await alice.call(ApplyPolicy(policy_with(READS)))
+    assert (await (await api.agent("reader")).call("contact.invitations"))["items"] == [listed | {"id": None}]
+
+
+@long
+async def test_the_sheet_is_deleted_only_by_an_owner_who_has_its_words(api, alice):
+    copy = await alice.inside(lambda ctx: Path(ctx.me.sheet))
+    sheet, other = copy.read_text(), Sheet(NEXT_PHRASE).text()
+    await alice.call(ApplyPolicy(policy_with('(permit all "It may." :when (is agent))')))
+    await (await api.agent("any")).call("home.sheet.delete", 403, phrase=sheet)
+    assert await api.call("home.sheet.delete", 400, phrase=other) == "bad_phrase"
+    for content in (other, "Something else"):
+        copy.write_text(content)
+        await api.call("home.sheet.delete", 400, phrase=sheet)
+    copy.write_text(sheet)
+    assert [await api.call("home.sheet.delete", phrase=sheet) for _ in range(2)] == [True, False]
+    assert not copy.exists()
 
 
 @long

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.node.commands import until
 from tests.web.histories import write_history
 from tests.web.looking import MARKUP, inspect, tab_to
+from tests.web.using import downloaded, named, press
 
 pytestmark = pytest.mark.long
 
@@ -38,66 +39,53 @@ def write(page, words):
     expect(message(page, words)).to_be_visible()
 
 
-def press(page, target):
-    tab_to(page, target)
-    page.keyboard.press("Enter")
-
-
-def named(within, name, role="button"):
-    return within.get_by_role(role, name=name, exact=True)
-
-
-def saved(page, control):
-    with page.expect_download() as started:
-        control.click()
-    return started.value
-
-
 def test_from_an_invitation_to_a_verified_proof_by_keyboard(net):
     ana, ben = net.person("Ana").visit("#/chats"), net.person("Ben").visit("#/people")
     expect(ana.get_by_text("No chats yet")).to_be_visible()
     inspect(ana, "chats-none")
-    press(ana, named(ana, "Add people", "link"))
-    press(ana, named(ana, "Invite someone"))
-    press(ana, named(ana, "Make the link"))
+    press(named(ana, "Add people", "link"))
+    press(named(ana, "Invite someone"))
+    press(named(ana, "Make the link"))
     invitation = ana.get_by_role("textbox", name="Invitation link").input_value()
     ana.keyboard.press("Escape")
 
-    press(ben, named(ben, "Join with a link"))
+    press(named(ben, "Join with a link"))
     ben.keyboard.insert_text(invitation)
-    press(ben, named(ben, "Join"))
-    press(ben, named(ben, "Write to them", "link"))
+    press(named(ben, "Join"))
+    press(named(ben, "Write to them", "link"))
     expect(ben.get_by_text("Write the first one below")).to_be_visible()
     inspect(ben, "chat-empty")
     tab_to(ben, box(ben))
     ben.keyboard.type("I will deliver 40 crates on Friday.\n")
     expect(message(ben, "40 crates")).to_contain_text("Delivered")
 
-    press(ana, ana.get_by_role("link", name="Chats"))
-    press(ana, ana.get_by_role("link", name="Ben").filter(has_text="1 unread"))
-    press(ana, named(ana, "Reply"))
+    press(ana.get_by_role("link", name="Chats"))
+    press(ana.get_by_role("link", name="Ben").filter(has_text="1 unread"))
+    press(named(ana, "Reply"))
     ana.keyboard.type("Agreed.\n")
     expect(message(ben, "Agreed.")).to_contain_text("40 crates")
     expect(ana.get_by_text("1 unread")).to_have_count(0)
 
     tab_to(ana, message(ana, "Agreed."))
     ana.keyboard.press("ArrowUp")
-    press(ana, named(message(ana, "40 crates"), "Make a proof"))
+    press(named(message(ana, "40 crates"), "Make a proof"))
     ana.keyboard.press("ArrowUp")  # from the first choice round to the last
     expect(ana.get_by_label("Show it")).to_be_checked()
     inspect(ana, "chat-proof")
-    press(ana, named(ana, "Make the proof"))
+    press(named(ana, "Make the proof"))
     with ana.expect_download() as certificate:
-        press(ana, named(ana, "Save the certificate"))
+        press(named(ana, "Save the certificate"))
     inspect(ana, "chat-proof-ready")
     with ana.context.expect_page() as opened:
-        press(ana, named(ana, "Check it now", "link"))
+        press(named(ana, "Check it now", "link"))
     expect(opened.value.get_by_role("heading", name="This proof is genuine")).to_be_visible()
+    expect(opened.value.get_by_text("Trusted notary")).to_be_visible()
 
     arbitrator = net.browser_page()
     arbitrator.goto(f"{net.relay.url}/verify")
     arbitrator.get_by_label("Proof or certificate").set_input_files(certificate.value.path())
     expect(arbitrator.get_by_role("heading", name="This proof is genuine")).to_be_visible()
+    expect(arbitrator.get_by_text("Unknown notary")).to_be_visible()
     expect(arbitrator.get_by_text("I will deliver 40 crates on Friday.")).to_be_visible()
 
 
@@ -109,8 +97,8 @@ def test_a_proof_gives_away_only_what_was_chosen(pair):
     for label in ("Who it was sent to", "The names that you use"):
         page.get_by_label(label).uncheck()
     named(page, "Make the proof").click()
-    proof = saved(page, named(page, "Save the bare proof")).path().read_text()
-    certificate = saved(page, named(page, "Save the certificate")).path().read_text()
+    proof = downloaded(named(page, "Save the bare proof")).read_text()
+    certificate = downloaded(named(page, "Save the certificate")).read_text()
     assert json.loads(proof)["time"]
     for given in (proof, certificate):
         assert (alice.did in given, bob.did in given, "code is 4711" in given) == (True, False, False)
@@ -122,6 +110,17 @@ def test_a_proof_gives_away_only_what_was_chosen(pair):
     named(page.get_by_role("dialog", name="Erase this message?"), "Erase").click()
     expect(messages(page).last).to_contain_text("Erased from your node")
     expect(page.get_by_text("4711")).to_have_count(0)
+
+
+def test_a_text_with_windows_line_ends_can_be_compared(pair):
+    alice, bob = pair
+    sent = alice.call("message.send", who=bob.did, text="One\r\nTwo")["id"]
+    page = alice.visit("verify")
+    proof = alice.call("proof.make", id=sent, checkable=True).encode()
+    page.get_by_label("Proof or certificate").set_input_files({"name": "p", "mimeType": "", "buffer": proof})
+    for text, finding in (("One\nToo", "No match."), ("One\nTwo", "It matches.")):
+        page.get_by_label("Text", exact=True).fill(text)
+        expect(page.get_by_text(finding)).to_be_visible()
 
 
 def test_files_of_any_size_go_and_are_only_ever_saved(pair, tmp_path):
@@ -152,8 +151,8 @@ def test_files_of_any_size_go_and_are_only_ever_saved(pair, tmp_path):
     expect(theirs.get_by_role("button", name="Download")).to_have_count(0)
     theirs.get_by_role("button", name="Fetch").click()
     for name, data in files.items():
-        download = saved(theirs, theirs.get_by_role("button", name=f"Download {name}"))
-        assert download.path().read_bytes() == data
+        download = downloaded(theirs.get_by_role("button", name=f"Download {name}"))
+        assert download.read_bytes() == data
     expect(message(page, "The papers")).to_contain_text("Delivered")
     inspect(theirs, "chat-files")
 

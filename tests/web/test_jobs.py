@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.compute import jobs
 from tests.node.commands import until
 from tests.web.looking import MARKUP, inspect, tab_to
-from tests.web.using import downloaded, press, stays_quiet
+from tests.web.using import downloaded, named, press, stays_quiet
 
 pytestmark = pytest.mark.long
 
@@ -96,6 +96,11 @@ def test_an_offer_a_sweep_and_the_balance_by_keyboard(net, ada, ben):
     expect(his.get_by_text(f"Owes you {owed} credits")).to_be_visible()
     inspect(his, "jobs-balances")
 
+    press(his.get_by_role("link", name="Offers"))
+    press(named(his, "Withdraw"))
+    expect(his.get_by_text("It runs no jobs for others.")).to_be_visible()
+    until(lambda: not ada.call("market.offers"))
+
 
 def test_a_long_run_is_paged_cancelled_and_erased(net, ada, ben):
     ben.call("market.offer", price=0)
@@ -108,6 +113,11 @@ def test_a_long_run_is_paged_cancelled_and_erased(net, ada, ben):
     press(page.get_by_role("link", name="Long"))
     page.get_by_role("link", name="Next").click()
     expect(page.get_by_role("table").get_by_role("link")).to_have_text(["case 100"])
+    press(page.get_by_role("link", name="case 100"))
+    press(named(page, "Cancel"))
+    expect(named(page, "Cancel")).to_have_count(0)
+    press(page.get_by_role("link", name="The whole run"))
+    expect(page.get_by_text("0 of 101 done, 1 stopped")).to_be_visible()
 
     press(page.get_by_role("button", name="Cancel the rest"))
     press(page.get_by_role("button", name="Cancel the jobs"))

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.node.commands import User, until
 from tests.web.looking import MARKUP, inspect
-from tests.web.using import downloaded, press, stays_quiet
+from tests.web.using import downloaded, named, press, stays_quiet
 
 pytestmark = pytest.mark.long
 
@@ -98,6 +98,27 @@ def test_files_are_put_read_restored_and_removed_by_keyboard(net, ada):
     ada.visit("#/store/nowhere?file")
     expect(page.get_by_role("alert")).to_contain_text("There is nothing at /nowhere.")
     expect(page.get_by_role("alert")).not_to_contain_text("passepartout")
+
+
+def test_an_upload_is_stopped_and_a_history_erased(net, ada):
+    for words in ("first", "second"):
+        ada.call("store.put", path="/drafts/old", data=words)
+    page = ada.visit("#/store/drafts")
+    page.route("**/uploads", lambda route: None, times=1)  # it is never let through
+    with page.expect_request("**/uploads"):
+        upload(page, {"slow": b"1", "after it": b"2"})
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/uploads")):
+        press(named(page, "Stop"))
+    expect(page.get_by_role("progressbar")).to_have_count(0)
+    assert [each["path"] for each in ada.call("store.list", prefix="/drafts")["entries"]] == ["/drafts/old"]
+
+    ada.call("store.remove", path="/drafts/old")
+    ada.visit("#/store/drafts/old?file")
+    expect(named(page, "Restore")).to_have_count(2)
+    press(named(page, "Erase the history"))
+    press(named(page, "Erase"))
+    expect(page.get_by_role("heading", level=1)).to_have_text("drafts")
+    assert not any(each["cid"] for each in ada.call("store.history", path="/drafts/old")["items"])
 
 
 def test_a_folder_is_shared_used_audited_and_taken_back(net, ada, ben):

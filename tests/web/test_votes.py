@@ -9,17 +9,11 @@ from governance import export
 from node import tables
 from tests.node.commands import until
 from tests.web.looking import MARKUP, inspect, tab_to
+from tests.web.using import downloaded, foremost, press
 
 pytestmark = pytest.mark.long
 
 GUEST = MARKUP.rstrip(";")  # which would end its cell
-
-
-def press(page, name, role="button"):
-    """By keyboard alone."""
-    scope = page.get_by_role("dialog").last if page.get_by_role("dialog").count() else page
-    tab_to(page, scope.get_by_role(role, name=name).first)
-    page.keyboard.press("Enter")
 
 
 def enter(page, label, words):
@@ -35,45 +29,42 @@ def ranked(page):
     return [" ".join(row.split()[:2]) for row in rows.all_inner_texts()]
 
 
-def downloaded(page, button):
-    with page.expect_download() as download:
-        press(page, button)
-    return download.value.path().read_bytes()
-
-
 class Coop:
     def __init__(self, net):
         self.ada, self.ben, self.cleo = self.people = [net.person(name) for name in ("Ada", "Ben", "Cleo")]
         page = self.ada.visit("#/votes")
         expect(page.get_by_text("You are in no community yet")).to_be_visible()
         inspect(page, "votes-empty")
-        press(page, "New community")
+        press(foremost(page, "New community"))
         enter(page, "Name", "Orchard")
         enter(page, "Areas", "money, garden")
         tab_to(page, page.get_by_role("dialog").get_by_text("Rules", exact=True))
         page.keyboard.press("Enter")
         enter(page, "Unit: Shortest vote", "sec")
         enter(page, "Turnout needed", "lots")
-        press(page, "Create")
+        press(foremost(page, "Create"))
         expect(page.get_by_role("alert")).to_contain_text("Write it like 60% or 2/3")
         inspect(page, "votes-founding")
         enter(page, "Turnout needed", "50%")
-        press(page, "Create")
+        press(foremost(page, "Create"))
         expect(page.get_by_role("heading", level=1)).to_have_text("Orchard")
         self.id = self.ada.call("gov.communities")[0]["id"]
 
-        press(page, "Invite people")
+        press(foremost(page, "Invite people"))
         enter(page, "Names", f"Ben, ben@example.org\nCleo\n{GUEST}")
-        press(page, "Make links")
+        press(foremost(page, "Make links"))
         expect(page.get_by_role("heading", name="3 links are ready")).to_be_visible()
-        links = [row.cells["Invitation link"] for row in tables.people(downloaded(page, "Download the list"))]
+        links = [
+            row.cells["Invitation link"]
+            for row in tables.people(downloaded(foremost(page, "Download the list")).read_bytes())
+        ]
         page.keyboard.press("Escape")
         for guest, link in zip((self.ben, self.cleo), links, strict=False):
             theirs = guest.visit("#/votes")
-            press(theirs, "Join with a link")
+            press(foremost(theirs, "Join with a link"))
             tab_to(theirs, theirs.get_by_label("Invitation link"))
             theirs.keyboard.insert_text(link)
-            press(theirs, re.compile("^Join$"))
+            press(foremost(theirs, re.compile("^Join$")))
             expect(theirs.get_by_role("dialog")).to_contain_text("your seat in Orchard")
             theirs.keyboard.press("Escape")
         for guest in (self.ben, self.cleo):
@@ -97,15 +88,15 @@ def coop(net):
 
 def test_a_delegated_vote_by_keyboard_from_founding_to_a_checked_result(net, coop):
     ada, ben, cleo = (person.page for person in coop.people)
-    press(cleo, re.compile("^Orchard$"), "link")
-    press(cleo, "Delegation", "link")
-    press(cleo, "Change who votes for you on money")
+    press(foremost(cleo, re.compile("^Orchard$"), "link"))
+    press(foremost(cleo, "Delegation", "link"))
+    press(foremost(cleo, "Change who votes for you on money"))
     expect(cleo.get_by_role("dialog")).to_contain_text("Ballots are not secret")
     enter(cleo, "Who votes for you", "Ben")
-    press(cleo, "Save")
+    press(foremost(cleo, "Save"))
     expect(cleo.get_by_text("You trust Ben")).to_be_visible()
 
-    press(ada, "New proposal", "link")
+    press(foremost(ada, "New proposal", "link"))
     enter(ada, "Title", "The new roof")
     tab_to(ada, ada.get_by_label("Yes or no"))
     ada.keyboard.press("ArrowDown")
@@ -114,25 +105,25 @@ def test_a_delegated_vote_by_keyboard_from_founding_to_a_checked_result(net, coo
     enter(ada, "The vote lasts", "25")
     enter(ada, "Unit: The vote lasts", "sec")
     inspect(ada, "votes-propose")
-    press(ada, re.compile("^Propose$"))
+    press(foremost(ada, re.compile("^Propose$")))
 
-    press(ben, re.compile("^The new roof$"), "link")
+    press(foremost(ben, re.compile("^The new roof$"), "link"))
     tab_to(ben, ben.get_by_role("button", name="Move Slate"))
     ben.keyboard.press("End")
     expect(ben.get_by_text("Slate is in place 4 of 4.")).to_be_attached()
-    press(ben, "Cast my vote")
+    press(foremost(ben, "Cast my vote"))
     expect(ben.get_by_text("You voted: Tin > Thatch > status quo > Slate")).to_be_visible()
     expect(ben.get_by_text(re.compile("signed for it|It was counted"))).to_be_visible()
 
-    press(cleo, "Proposals", "link")
-    press(cleo, "The new roof", "link")
-    press(cleo, "Result", "link")
+    press(foremost(cleo, "Proposals", "link"))
+    press(foremost(cleo, "The new roof", "link"))
+    press(foremost(cleo, "Result", "link"))
     expect(cleo.get_by_text("Cleo → Ben, who voted with a weight of 2")).to_be_visible()
     expect(cleo.get_by_role("heading", name="Final Tin won")).to_be_visible(timeout=90_000)
     expect(cleo.get_by_role("button", name="You with 1 vote, to Ben")).to_be_visible()
     expect(cleo.get_by_text("Tin against Slate 2 to 0")).to_be_visible()
     inspect(cleo, "votes-final")
-    assert export.check(downloaded(cleo, "Download the result"))
+    assert export.check(downloaded(foremost(cleo, "Download the result")).read_bytes())
 
 
 def test_a_ranking_is_dragged_and_tied_and_outlasts_a_live_update(net, coop):
@@ -206,7 +197,7 @@ def test_markup_stays_text_through_discussion_amendment_and_withdrawal(net, coop
     news.click()
     expect(theirs.get_by_role("heading", level=1)).to_have_text(f"{MARKUP} again")
     expect(theirs.get_by_text(MARKUP, exact=True)).to_have_count(4)  # its text, option, file and comment
-    assert downloaded(theirs, "4 bytes") == b"<p>\xff"
+    assert downloaded(foremost(theirs, "4 bytes")).read_bytes() == b"<p>\xff"
     inspect(theirs, "votes-discussion")
     assert not any(MARKUP in each["text"] for each in coop.cleo.call("gov.notices", peek=True)["items"])
 
@@ -226,20 +217,22 @@ def test_yes_no_and_approval_ballots_are_counted_provisionally(net, coop):
     page.get_by_role("button", name="Propose").click()
     expect(page.get_by_text("Set majority to 3/5")).to_be_visible()
     page.get_by_label("No", exact=True).check()
-    press(page, "Cast my vote")
+    press(foremost(page, "Cast my vote"))
     expect(page.get_by_text("You voted: no")).to_be_visible()
     inspect(page, "votes-yes-no")
-    press(page, "Result", "link")
+    press(foremost(page, "Result", "link"))
     expect(page.get_by_role("heading", name="Provisional It would not pass")).to_be_visible()
     expect(page.get_by_role("button", name="Download the result")).to_have_count(0)
     inspect(page, "votes-provisional")
 
     proposal = coop.propose("Work days", options=["Saturday", MARKUP], method="approval")
     page = coop.open(coop.cleo, "proposal", proposal)
-    press(page, "Delegate this vote")
+    press(foremost(page, "Delegate this vote"))
     enter(page, "Who votes for you", "Ada")
-    press(page, "Save")
+    press(foremost(page, "Save"))
     expect(page.get_by_text("You trust Ada for this proposal")).to_be_visible()
+    due = [each for each in coop.cleo.call("gov.list")["items"] if each["status"] == "open"]
+    expect(page.get_by_role("link", name=f"Votes {len(due) - 1} to vote on")).to_be_visible()
     theirs = coop.open(coop.ada, "proposal", proposal)
     theirs.get_by_role("button", name="Cast my vote").click()
     expect(theirs.get_by_role("alert")).to_contain_text("Tick at least one box")
@@ -247,7 +240,7 @@ def test_yes_no_and_approval_ballots_are_counted_provisionally(net, coop):
         theirs.get_by_label(label).check()
     theirs.get_by_role("button", name="Cast my vote").click()
     expect(page.get_by_text(f"Ada voted for you: {MARKUP}")).to_be_visible()
-    press(page, "Result", "link")
+    press(foremost(page, "Result", "link"))
     expect(page.get_by_role("heading", name=f"Provisional {MARKUP} is in the lead")).to_be_visible()
     inspect(page, "votes-approval")
 

@@ -34,9 +34,12 @@ def test_join_lock_and_recover(net):
     shown = page.get_by_role("region", name="Recovery sheet").get_by_role("listitem")
     expect(shown).to_have_text(list(Sheet.parse(sheet.read_text()).phrase.words))
     page.get_by_label("I have put the sheet somewhere safe").check()
+    (copy,) = bob.home.parent.glob("*-recovery-*")
+    page.get_by_label("Delete the copy").check()
     page.get_by_role("button", name="Continue").click()
     expect(page.get_by_role("navigation", name="Main")).to_be_visible()
     expect(page).to_have_url(f"{bob.url}/#/chats/{alice.did}")
+    assert not copy.exists()
     did = bob.call("home.id")["did"]
     until(lambda: [each["did"] for each in alice.call("contact.list")["items"]] == [did])
     until(
@@ -77,3 +80,14 @@ def test_join_lock_and_recover(net):
         (False, True),
         (True, False),
     ]
+
+
+def test_a_sheet_that_was_left_is_deleted_from_the_check_up(net):
+    carol = net.person("Carol")
+    page = carol.visit("#/settings/checkup")
+    page.get_by_role("button", name="Delete it").click()
+    page.get_by_label("The 24 words").fill(" ".join(Sheet.parse(carol.user.sheet.read_text()).phrase.words))
+    inspect(page, "settings-delete-sheet")
+    page.get_by_role("button", name="Delete the copy").click()
+    expect(page.get_by_text("No recovery sheet lies")).to_be_visible()
+    assert not carol.user.sheet.exists()

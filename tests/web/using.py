@@ -8,6 +8,16 @@ def press(control, key="Enter"):
     control.page.keyboard.press(key)
 
 
+def named(within, name, role="button"):
+    return within.get_by_role(role, name=name, exact=True)
+
+
+def foremost(page, name, role="button"):
+    """The first control of that name in the uppermost dialog, or else on the page."""
+    scope = page.get_by_role("dialog").last if page.get_by_role("dialog").count() else page
+    return scope.get_by_role(role, name=name).first
+
+
 def downloaded(control):
     """The file that pressing it saves."""
     with control.page.expect_download() as saving:

@@ -38,6 +38,13 @@ class Invitation(Struct):
     expires: datetime
 
 
+class OpenInvitation(Struct):
+    id: str | None  # it is all that it takes to use one, so only the owner is told
+    name: str | None  # what whoever joins will be called
+    left: int  # how many more may join
+    expires: datetime
+
+
 class Joined(Struct):
     did: str
     name: str
@@ -56,6 +63,13 @@ class Invite(Action[Invitation]):
     expires: Moment | None = None  # by default, in seven days
     goal: str | None = None  # its `goal_code`, if it is for something more than becoming a contact
     about: Annotated[str, Meta(max_length=200)] | None = None  # what the goal concerns, for whoever joins
+
+
+@service.action("contact.invitations", "read", "inviting:list_open")
+class ListInvitations(Action[Listing[OpenInvitation]]):
+    """List the invitations that can still be used, oldest first, but not those to a seat in a community."""
+
+    limit: Limit | None = None
 
 
 @service.action("contact.answers", "upkeep", "inviting:answers")

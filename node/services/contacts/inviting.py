@@ -6,10 +6,21 @@ from identity import invitation
 from identity.card import Card
 from identity.didcomm import Message, protocols
 from node import device_link, names
-from node.context import Context, Task
+from node.actions import Listing, listing
+from node.context import OWNER, Context, Task
 from node.errors import BadInput, NotFound, bad_invitation
 from node.lookup import routes_to
-from node.services.contacts import INVITATION, Invitation, Invite, Join, Joined, ListAnswers, RevokeInvitation
+from node.services.contacts import (
+    INVITATION,
+    Invitation,
+    Invite,
+    Join,
+    Joined,
+    ListAnswers,
+    ListInvitations,
+    OpenInvitation,
+    RevokeInvitation,
+)
 from node.services.contacts.book import welcome
 from node.services.post import PATIENCE, Flush, Ping
 from node.state.directory import Party
@@ -40,6 +51,17 @@ def invite(ctx: Context, action: Invite) -> Invitation:
     ctx.db.execute("INSERT INTO invitations VALUES (?, ?, ?, ?, ?)", (*row, action.goal))
     ctx.changes.note(INVITATION, message.id.encode())
     return Invitation(invitation.to_url(message, relays[0].endpoint), message.id, action.uses, expires)
+
+
+def list_open(ctx: Context, action: ListInvitations) -> Listing[OpenInvitation]:
+    query = """SELECT id, name, uses - (SELECT count(*) FROM redeemed WHERE invitation = id) AS unused, expires
+               FROM invitations WHERE goal IS NULL AND expires > ? AND unused > 0 ORDER BY rowid DESC"""
+    rows, told = ctx.db.execute(query, (ctx.now,)), ctx.principal == OWNER
+    found = (
+        OpenInvitation(each if told else None, name, left, when(expires))
+        for each, name, left, expires in rows
+    )
+    return listing(found, action.limit, reverse=True)
 
 
 def answers(ctx: Context, action: ListAnswers) -> dict[str, str]:

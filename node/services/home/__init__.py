@@ -86,6 +86,16 @@ class SetPassphrase(Action[None]):
     passphrase: Annotated[str, Meta(min_length=1, max_length=1_024)] | None
 
 
+@service.action("home.sheet.delete", "admin", "sheet:delete")
+class DeleteSheet(Action[bool]):
+    """Delete the copy of the recovery sheet that lies on this machine, and say whether there was one.
+
+    `phrase` is the sheet or its 24 words, which shows that you have kept them.
+    """
+
+    phrase: str
+
+
 @service.action("config.list", "read", "config:list_settings")
 class ListSettings(Action[list[SettingInfo]]):
     """List every setting."""

@@ -30,7 +30,7 @@ export async function handOver(label, url) {
 }
 
 /**
- * An invitation makes a dense code, which a camera reads better from a whole screen.
+ * A camera reads a dense code better from a whole screen.
  * @param {string} label
  * @param {string} url
  */

@@ -1,25 +1,10 @@
 // Contacts, those who ask to be one, and those who are blocked. `#/people/invite` and `#/people/join` open those dialogs.
 
-import { call } from "../api.js";
 import { h, keyed, text } from "../dom.js";
-import {
-  avatar,
-  button,
-  confirm,
-  count,
-  empty,
-  field,
-  header,
-  href,
-  link,
-  live,
-  section,
-  short,
-  time,
-  toast,
-} from "../ui.js";
+import { avatar, button, empty, field, header, href, link, live, section, short, time } from "../ui.js";
 import { contacts } from "../ui/people.js";
 import { accept, block, details } from "./people/contact.js";
+import { openInvitations } from "./people/invitations.js";
 import { invite, join } from "./people/inviting.js";
 
 /** @import {Contact} from "./people/contact.js" */
@@ -76,12 +61,15 @@ export default async function (root, { path, signal }) {
     button("Join with a link", join),
     button("Invite someone", invite, { kind: "primary", icon: "plus" }),
   ];
-  const cancel = h("div", null, button("Cancel my open invitations", cancelInvitations, { kind: "quiet" }));
+  const invitations = openInvitations();
+  const load = () => Promise.all([contacts(), invitations.load()]);
   root.append(header("People", { lead: "Only your contacts can write to you.", actions }));
-  await live(signal, contacts, (fresh) => {
+  await live(signal, load, ([fresh, open]) => {
     everyone = fresh;
     draw();
-    if (!cancel.isConnected) root.append(find, unfound, asking.element, nobody, known.element, blocked.element, cancel);
+    invitations.update(open);
+    if (!find.isConnected)
+      root.append(find, unfound, asking.element, nobody, known.element, blocked.element, ...invitations.elements);
   });
   if (signal.aborted) return;
   if (path[0] === "invite") invite();
@@ -119,12 +107,4 @@ function list(title, lead, actions) {
       element.hidden = !people.length;
     },
   };
-}
-
-async function cancelInvitations() {
-  const words =
-    "Links that you have given out, to communities too, will admit nobody more. Those who have joined stay.";
-  if (!(await confirm("Cancel your open invitations?", words, "Cancel them all"))) return;
-  const cancelled = await call("contact.uninvite", { invitation: null });
-  toast(cancelled ? `Cancelled ${count(cancelled, "invitation")}.` : "You had no open invitation.");
 }

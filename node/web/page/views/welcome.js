@@ -1,6 +1,6 @@
 // The first run: make an identity, bring one back, or unlock it.
 
-import { Failure, save, setup } from "../api.js";
+import { call, Failure, save, setup } from "../api.js";
 import { h, text } from "../dom.js";
 import { alone } from "../frame/router.js";
 import { button, callout, check, field, form, go, header } from "../ui.js";
@@ -74,11 +74,17 @@ function create(done) {
 }
 
 /**
- * @param {{sheet: string, recovery_file?: string, joined?: import("./people/inviting.js").Joined, trouble?: unknown}} made
+ * @param {{sheet: string, recovery_file: string, joined?: import("./people/inviting.js").Joined, trouble?: unknown}} made
  * @param {Done} done
  */
 function keepSheet({ sheet, recovery_file: copy, joined, trouble }, done) {
-  function onSubmit() {
+  const shown = new AbortController();
+  addEventListener("beforeunload", (event) => event.preventDefault(), { signal: shown.signal });
+
+  /** @param {Record<string, any>} values */
+  async function onSubmit({ erase }) {
+    if (erase) await call("home.sheet.delete", { phrase: sheet });
+    shown.abort();
     if (joined) go(onward(joined)[1], { replace: true });
     else go("#/people", { replace: true });
     done();
@@ -98,14 +104,6 @@ function keepSheet({ sheet, recovery_file: copy, joined, trouble }, done) {
         button("Print", () => print()),
         button("Download", () => save("passepartout-recovery.txt", sheet), { icon: "download" }),
       ),
-      copy &&
-        h(
-          "p",
-          { class: "muted small" },
-          "A copy lies on your node's computer, at ",
-          h("code", null, copy),
-          ". Delete it once yours is safe.",
-        ),
       joined && outcome(joined),
       Boolean(trouble) &&
         callout(
@@ -117,6 +115,10 @@ function keepSheet({ sheet, recovery_file: copy, joined, trouble }, done) {
       form(
         { submit: "Continue", onSubmit },
         check("I have put the sheet somewhere safe", { name: "kept", required: true }),
+        check("Delete the copy on my node's computer", {
+          name: "erase",
+          hint: `Do, once yours is safe: no passphrase protects it. It lies at ${copy}.`,
+        }),
       ),
     ),
   );

@@ -2,7 +2,7 @@
 
 import { call } from "../../api.js";
 import { fill, h, text } from "../../dom.js";
-import { badge, button, failure, href, section } from "../../ui.js";
+import { ask, badge, button, failure, field, href, section, toast } from "../../ui.js";
 import { withoutCommands } from "../../ui/failures.js";
 
 /** @typedef {{check: string, state: "fail" | "warn" | "ok", message: string, hint: string}} Finding */
@@ -38,7 +38,14 @@ export async function checkup(root, signal) {
       /** @type {Finding[]} */
       const findings = await call("home.doctor", {}, signal);
       findings.sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state));
-      fill(found, h("ul", { class: "rows", "aria-label": "Findings" }, findings.map(row)));
+      fill(
+        found,
+        h(
+          "ul",
+          { class: "rows", "aria-label": "Findings" },
+          findings.map((each) => row(each, examine)),
+        ),
+      );
     } catch (error) {
       fill(found, failure(error));
     }
@@ -48,8 +55,37 @@ export async function checkup(root, signal) {
   await examine();
 }
 
-/** @param {Finding} finding */
-function row({ check, state, message, hint }) {
+/**
+ * The words are typed, since a file that is chosen might be the very copy.
+ * @param {() => Promise<void>} then
+ */
+function deleteSheet(then) {
+  /** @param {Record<string, string>} values */
+  async function onSubmit({ phrase }) {
+    await call("home.sheet.delete", { phrase });
+    toast("The copy is deleted.");
+    then();
+  }
+  ask(
+    "Delete the copy of your recovery sheet",
+    { submit: "Delete the copy", danger: true, onSubmit },
+    h(
+      "p",
+      null,
+      "Nothing can bring the words back. To be sure that you have them, type them from the sheet that you keep.",
+    ),
+    field("The 24 words", {
+      name: "phrase",
+      required: true,
+      multiline: true,
+      spellcheck: "false",
+      autocapitalize: "none",
+    }),
+  );
+}
+
+/** @param {Finding} finding @param {() => Promise<void>} examine */
+function row({ check, state, message, hint }, examine) {
   const [words, tone] = STATES[state];
   const [title, ...route] = CHECKS[check] ?? [check.charAt(0).toUpperCase() + check.slice(1)];
   const advice = withoutCommands(hint);
@@ -66,6 +102,13 @@ function row({ check, state, message, hint }) {
       h("p", null, h("strong", null, title)),
       h("p", { class: "muted" }, text(message)),
       state !== "ok" && h("p", null, text(advice), " ", next),
+      check === "recovery" &&
+        state !== "ok" &&
+        h(
+          "p",
+          null,
+          button("Delete it", () => deleteSheet(examine)),
+        ),
     ),
   );
 }
