@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 LOCK_WAIT = 60.0  # seconds to wait for another process's transaction
 MAX_BATCH = 256  # jobs in one transaction
+OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
 class TooNew(sqlite3.DatabaseError):
@@ -33,6 +34,11 @@ class TooNew(sqlite3.DatabaseError):
 
 def connect(path: Path | str) -> sqlite3.Connection:
     """Open a durable connection on which transactions are explicit. A new file is private."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        needed = ".".join(map(str, OLDEST_SQLITE))
+        raise sqlite3.NotSupportedError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, not {needed} or later"
+        )
     if isinstance(path, Path):
         with contextlib.suppress(FileExistsError):
             path.touch(0o600, exist_ok=False)
@@ -42,6 +48,7 @@ def connect(path: Path | str) -> sqlite3.Connection:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that free pages can be given back
         _use_wal(db)
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops at the drive's cache
         db.execute("PRAGMA foreign_keys = ON")
     except BaseException:
         db.close()
@@ -60,6 +67,24 @@ def _use_wal(db: sqlite3.Connection) -> None:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def shrink(db: sqlite3.Connection) -> None:
+    """Give the free pages back. Each step frees one, and `execute` would stop after the first."""
+    db.executescript("PRAGMA incremental_vacuum")
+
+
+def empty_log(db: sqlite3.Connection) -> bool:
+    """Empty the write-ahead log, and say whether that could be done in time.
+
+    SQLite reports failure in a column, not as an error; and does not wait if another is at a checkpoint.
+    """
+    deadline = time.monotonic() + LOCK_WAIT
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
 
 
 def migrate(db: sqlite3.Connection, part: str, steps: Sequence[str]) -> None:

@@ -130,6 +130,9 @@ class Home:
             return HomeTrouble(f"The home at {self.folder} is busy.", hint, code="busy")
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return HomeTrouble(f"{self.database} is damaged.", "Restore it from a backup.", code="damaged")
+        if isinstance(error, sqlite3.NotSupportedError):
+            hint = "Use a Python that brings its own SQLite, such as uv's or conda's."
+            return HomeTrouble(f"Cannot use the home at {self.folder}: {error}.", hint)
         cause = error.strerror if isinstance(error, OSError) else error
         hint = "Check that it is a folder of yours, on a disk that is writable and not full."
         return HomeTrouble(f"Cannot use the home at {self.folder}: {cause}.", hint)

@@ -31,6 +31,7 @@ def by_the_rules(
             judged = [not_understood(principal, unclear)] if unclear else judge.settling(acts)
             if any(not decision.permit and decision.layer == "default" for _, decision in judged):
                 return None
+            db.execute("PRAGMA synchronous = FULL")  # the default depends on how SQLite was built
             db.execute("BEGIN IMMEDIATE")
             first = decisions.last_seq() + 1
             decisions.append([entry(time.time(), *each, digest) for each in judged])

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from dag import database
-from dag.database import Database, TooNew, connect, migrate
+from dag.database import Database, TooNew, connect, empty_log, migrate, shrink
 from tests.conftest import ROOT
 
 
@@ -172,3 +172,34 @@ async def test_a_failed_migration_changes_nothing(db, file, broken):
         await db.run(lambda c: migrate(c, "other", ["INSERT INTO t VALUES (1)", broken]))
     await db.run(lambda c: migrate(c, "other", ["INSERT INTO t VALUES (2)"]))
     assert on_disk(file) == [2]
+
+
+def test_shrinking_gives_back_every_free_page(file):
+    with contextlib.closing(connect(file)) as db:
+        db.executescript("CREATE TABLE t (x); INSERT INTO t VALUES (zeroblob(400000)); DELETE FROM t")
+        shrink(db)
+        assert empty_log(db)
+        assert file.stat().st_size < 40_000
+
+
+def test_a_log_that_a_reader_holds_is_not_reported_empty(file, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT", 0.02)
+    with contextlib.closing(connect(file)) as db, contextlib.closing(connect(file)) as reader:
+        db.execute("CREATE TABLE t (x)")
+        reader.executescript("BEGIN; SELECT * FROM t")
+        assert not empty_log(db)
+        reader.execute("COMMIT")
+        assert empty_log(db)
+        assert file.with_name("db-wal").stat().st_size == 0
+
+
+def test_a_commit_is_flushed_past_the_drives_cache(file):
+    with contextlib.closing(connect(file)) as db:
+        assert [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("synchronous", "fullfsync")] == [2, 1]
+
+
+def test_an_sqlite_that_is_too_old_is_named_before_any_file_is_made(file, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(sqlite3.NotSupportedError, match=r"3\.35 or later"):
+        connect(file)
+    assert not file.exists()
