@@ -1,7 +1,7 @@
 """DIDs, and the keys and endpoints that they stand for.
 
-`did:key`, `did:peer:2` and long `did:peer:4` describe themselves and resolve with no help. The document of
-any other DID is handed in by the caller: nothing here opens a socket or a file.
+`did:key`, `did:peer:0`, `did:peer:2` and long `did:peer:4` describe themselves and resolve with no help. The
+document of any other DID is handed in by the caller: nothing here opens a socket or a file.
 """
 
 from identity.did.document import Document, Endpoint

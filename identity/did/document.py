@@ -78,6 +78,10 @@ class _Method(msgspec.Struct, rename="camel"):
 
     def key(self) -> PublicKey:
         if self.public_key_jwk is not None:
+            if "d" in self.public_key_jwk:
+                raise Invalid("a DID document gives away a secret key")
+            if self.public_key_multibase is not None:
+                raise Invalid("a DID document spells one key in two ways")
             return PublicKey.from_jwk(self.public_key_jwk)
         if self.public_key_multibase is not None:
             return PublicKey.from_multibase(self.public_key_multibase)

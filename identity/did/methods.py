@@ -1,6 +1,6 @@
-"""The DID methods whose identifier holds the whole document: did:key, did:peer:2 and did:peer:4.
+"""The DID methods whose identifier holds the whole document: did:key, and did:peer:0, 2 and 4.
 
-The two peer methods each have a short form, a hash of the long one; that of did:peer:2 is did:peer:3.
+The last two each have a short form, a hash of the long one; that of did:peer:2 is did:peer:3.
 """
 
 import hashlib
@@ -16,7 +16,8 @@ from identity.did.document import MAX_KEYS, PROFILE, SERVICE_TYPE
 from identity.did.syntax import Unresolved, check_did
 from identity.keys import PublicKey
 
-_KEY, _PEER2, _PEER3, _PEER4 = "did:key:", "did:peer:2", "did:peer:3", "did:peer:4"
+_KEY = "did:key:"
+_PEER0, _PEER2, _PEER3, _PEER4 = "did:peer:0", "did:peer:2", "did:peer:3", "did:peer:4"
 
 _CONTEXT = ("https://www.w3.org/ns/did/v1", "https://w3id.org/security/multikey/v1")
 _PURPOSES = {
@@ -56,7 +57,7 @@ def peer2(signing: PublicKey, agreement: PublicKey, uris: Sequence[str] = ()) ->
 
 
 def describes_itself(did: str) -> bool:
-    return did.startswith((_KEY, _PEER2)) or (did.startswith(_PEER4) and did.count(":") > 2)
+    return did.startswith((_KEY, _PEER0, _PEER2)) or (did.startswith(_PEER4) and did.count(":") > 2)
 
 
 def short_form(did: str) -> str | None:
@@ -73,7 +74,9 @@ def expand(did: str, *, short: bool = False) -> dict[str, Any]:
     if not describes_itself(check_did(did)):
         raise Unresolved(did)
     if did.startswith(_KEY):
-        return _expand_key(did)
+        return _expand_key(did, key_of(did))
+    if did.startswith(_PEER0):
+        return _expand_key(did, PublicKey.from_multibase(did.removeprefix(_PEER0)))
     document = _decode_peer2(did) if did.startswith(_PEER2) else _decode_peer4(did)
     name, alias = (short_form(did), did) if short else (did, short_form(did))
     for section in ("verificationMethod", *_PURPOSES.values()):
@@ -83,8 +86,7 @@ def expand(did: str, *, short: bool = False) -> dict[str, Any]:
     return document | {"id": name, "alsoKnownAs": [*_list(document, "alsoKnownAs"), alias]}
 
 
-def _expand_key(did: str) -> dict[str, Any]:
-    key = key_of(did)
+def _expand_key(did: str, key: PublicKey) -> dict[str, Any]:
     twins = [key, key.to_x25519()] if key.curve == "Ed25519" else [key]
     methods = [_multikey(f"{did}#{each.multibase}", each.multibase) | {"controller": did} for each in twins]
     document: dict[str, Any] = {"@context": [*_CONTEXT], "id": did, "verificationMethod": methods}

@@ -7,7 +7,7 @@ from dag.errors import Invalid
 MAX_DID = 8192  # characters
 MAX_KID = MAX_DID + 256  # a kid is a DID, `#`, and a key's name
 
-_DID = re.compile(r"did:[a-z0-9]+:[A-Za-z0-9._:%-]+(?<!:)")
+_DID = re.compile(r"did:[a-z0-9]+:(?:[A-Za-z0-9._:-]++|%[0-9A-Fa-f]{2})++(?<!:)")
 
 
 class Unresolved(Invalid):

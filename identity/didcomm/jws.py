@@ -80,7 +80,8 @@ def verify_token(token: str, find_key: Callable[[str], PublicKey]) -> tuple[byte
     if token.count(".") != 2:
         raise Invalid("`from_prior` is not a JWT")
     protected, claims, signature = token.split(".")
-    if (_header(protected).typ or "JWT").upper() != "JWT":  # a signed message must not pass for a token
+    kind = (_header(protected).typ or "jwt").lower().removeprefix("application/")
+    if kind != "jwt":  # a signed message must not pass for a token
         raise Invalid("`from_prior` was signed as something other than a JWT")
     return from_base64(claims), _verify(claims, _Signature(protected, signature), find_key)
 

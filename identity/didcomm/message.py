@@ -80,6 +80,7 @@ class Message(_Headers, kw_only=True, tag_field="typ", tag=PLAIN):
     id: str = field(default_factory=lambda: os.urandom(16).hex())
     body: dict[str, Any] = field(default_factory=lambda: {})  # noqa: PIE807 (`dict` would go unwritten)
     attachments: list[Attachment] = []
+    ack: list[str] | None = None  # the ids of messages that this one answers
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
@@ -90,14 +91,26 @@ class Message(_Headers, kw_only=True, tag_field="typ", tag=PLAIN):
         read = bounded_json.read(data, _INCOMING, "a message")
         if read.sender is not None:
             check_did(read.sender)
-        read.body, read.attachments = read.body or {}, read.attachments or []
-        return cls(**msgspec.structs.asdict(read))
+        is_ids = isinstance(read.ack, list) and all(isinstance(each, str) for each in read.ack)
+        read.ack = read.ack if is_ids else None
+        attachments = [each.understood() for each in read.attachments or ()]
+        return cls(**msgspec.structs.asdict(read) | {"body": read.body or {}, "attachments": attachments})
+
+
+class _IncomingAttachment(Attachment, kw_only=True):
+    lastmod_time: Any = None  # DIDComm gives this hint no form, and some agents write a date
+
+    def understood(self) -> Attachment:
+        is_time = type(self.lastmod_time) is int and 0 <= self.lastmod_time < 2**53
+        self.lastmod_time = self.lastmod_time if is_time else None
+        return Attachment(**msgspec.structs.asdict(self))
 
 
 class _Incoming(_Headers, kw_only=True):
     id: _Name
     body: dict[str, Any] | None = None
-    attachments: Annotated[list[Attachment], Meta(max_length=MAX_ATTACHMENTS)] | None = None
+    attachments: Annotated[list[_IncomingAttachment], Meta(max_length=MAX_ATTACHMENTS)] | None = None
+    ack: Any = None  # we act on none, so one in another form spoils nothing
 
 
 _INCOMING = msgspec.json.Decoder(_Incoming)

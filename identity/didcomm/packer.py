@@ -22,11 +22,13 @@ from identity.didcomm import jwe, jws
 from identity.didcomm.ciphers import CBC, GCM
 from identity.didcomm.keyring import Keyring
 from identity.didcomm.message import Attachment, Message
+from identity.didcomm.naming import as_known
 from identity.didcomm.protocols import FORWARD
 from identity.didcomm.routing import Route, agreement_keys
 from identity.keys import PublicKey, SecretKey
 
 MAX_STATIC_SECRETS = 4096
+MAX_REWRAPS = 3  # forwards that mediators have addressed to the recipient, one inside another
 CLOCK_SKEW = 300  # seconds by which a rotation may come before its `nbf`
 
 
@@ -52,7 +54,9 @@ class Opened(Struct, frozen=True, kw_only=True):
     authcrypted: bool
     encrypted: bool
     recipient: str | None  # our DID that it was encrypted to
-    prior: str | None  # the DID that `sender` has rotated from; None unless `sender` is proved
+    prior: (
+        str | None
+    )  # the DID that `sender` has rotated from; None unless `sender` is proved, under encryption
 
 
 class _Layer(Struct):
@@ -65,7 +69,7 @@ class _Layer(Struct):
 
 class _Rotation(Struct, omit_defaults=True):
     iss: str
-    sub: str
+    sub: str | None = None  # without one, it ends a relationship
     iat: float | None = None
     nbf: float | None = None
     exp: float | None = None
@@ -157,8 +161,20 @@ class Packer:
             authcrypted=authcrypted,
             encrypted=recipient is not None,
             recipient=recipient,
-            prior=prior if provers else None,
+            prior=prior if provers and recipient else None,
         )
+
+    def receive(self, envelope: bytes, now: float | None = None) -> Opened:
+        """`unpack`, for the end of a route: a mediator may have wrapped the mail again, in a forward to us."""
+        for _ in range(MAX_REWRAPS + 1):
+            opened = self.unpack(envelope, now)
+            message = opened.message
+            if not opened.encrypted or not _is_forward(message):
+                return opened
+            if len(message.attachments) != 1:
+                raise Invalid("a forward to its own recipient must hold one envelope")
+            envelope = message.attachments[0].content()
+        raise Invalid(f"a message is wrapped in more than {MAX_REWRAPS} forwards to its own recipient")
 
     def _decrypt(self, encrypted: jwe.Encrypted) -> tuple[bytes, str, list[jws.Signer]]:
         """The plaintext, our DID that opened it, and the key that authcrypted it, if one did."""
@@ -185,6 +201,10 @@ class Packer:
         rotation = bounded_json.read(claims, _ROTATION, "`from_prior`")
         if did_of(signer.kid) != rotation.iss:
             raise Invalid("`from_prior` is not signed by its issuer")
+        if (
+            rotation.sub is None
+        ):  # nothing ties such a token to us, so anyone who was sent it could pass it on
+            raise Invalid(f"`from_prior` says that {brief(rotation.iss)} has ended a relationship")
         if rotation.sub != sender or rotation.sub == rotation.iss:
             raise Invalid("`from_prior` does not hand over from another DID to the message's `from`")
         if now is not None and rotation.exp is not None and rotation.exp <= now:
@@ -196,6 +216,10 @@ class Packer:
 
 def _layer(data: bytes) -> _Layer:
     return bounded_json.read(data, _LAYER, "an envelope")
+
+
+def _is_forward(message: Message) -> bool:
+    return "next" in message.body and as_known(message.type, [FORWARD]) == FORWARD
 
 
 def _is_for(message: Message, did: str) -> bool:

@@ -1,6 +1,6 @@
 """The standard message types, and the answers that every agent gives alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -19,13 +19,14 @@ DISCLOSE = "https://didcomm.org/discover-features/2.0/disclose"
 INVITATION = "https://didcomm.org/out-of-band/2.0/invitation"
 PROBLEM_REPORT = "https://didcomm.org/report-problem/2.0/problem-report"
 FORWARD = "https://didcomm.org/routing/2.0/forward"
+EMPTY = "https://didcomm.org/empty/1.0/empty"
 
 MAX_QUERIES = 64
 
 
 class _Query(msgspec.Struct, rename="kebab"):
     feature_type: str
-    match: Annotated[str, msgspec.Meta(max_length=MAX_HEADER)]
+    match: Annotated[str, msgspec.Meta(max_length=MAX_HEADER)] = ""  # another type of feature may have none
 
 
 class _Queries(msgspec.Struct):
@@ -37,22 +38,39 @@ def reply(to: Message, type: str, body: dict[str, Any]) -> Message:  # noqa: A00
     return Message(type=type, body=body, thid=to.thid or to.id, to=[to.sender] if to.sender else None)
 
 
-def problem_report(about: Message, code: str, comment: str) -> Message:
-    """A report opens a thread of its own, whose parent (`pthid`) is the thread that went wrong."""
+def problem_report(about: Message, code: str, comment: str, *args: str) -> Message:
+    """A report opens a thread of its own, whose parent (`pthid`) is the thread that went wrong.
+
+    One code must always have the same `comment`. What is particular to this case goes in `args`.
+    """
     report = reply(about, PROBLEM_REPORT, {"code": code, "comment": comment})
-    report.thid, report.pthid = None, report.thid
+    report.thid, report.pthid, report.ack = None, report.thid, [about.id]
+    if args:
+        report.body["args"] = list(args)
     return report
 
 
-def disclose(query: Message, protocols: Sequence[str]) -> Message:
-    """Answer a discover-features query with those of `protocols` that it asks about."""
+def disclose(
+    query: Message, protocols: Sequence[str], headers: Sequence[str] = (), constraints: Mapping[str, int] = {}
+) -> Message:
+    """Answer a discover-features query with those of our features that it asks about."""
     try:
         queries = msgspec.convert(query.body, _Queries).queries
     except msgspec.ValidationError as error:
         raise Invalid(f"a feature query is malformed: {error}") from None
-    patterns = [each.match for each in queries if each.feature_type == "protocol"]
-    found = [uri for uri in protocols if any(_matches(pattern, uri) for pattern in patterns)]
-    return reply(query, DISCLOSE, {"disclosures": [{"feature-type": "protocol", "id": uri} for uri in found]})
+    features = [
+        *({"feature-type": "protocol", "id": uri} for uri in protocols),
+        *({"feature-type": "header", "id": name} for name in headers),
+        *({"feature-type": "constraint", "id": name, name: str(most)} for name, most in constraints.items()),
+    ]
+    found = [
+        feature
+        for feature in features
+        if any(
+            q.feature_type == feature["feature-type"] and _matches(q.match, feature["id"]) for q in queries
+        )
+    ]
+    return reply(query, DISCLOSE, {"disclosures": found})
 
 
 def _matches(pattern: str, text: str) -> bool:
