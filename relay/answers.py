@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from dag.errors import Invalid
+from identity.didcomm import problems
 from relay import wire
 from relay.transport import Response, Unreachable
 from relay.wire import Refused
@@ -54,8 +55,12 @@ def refusal(problem: Mapping[str, Any]) -> Refused:
     """What the body of a problem report says. Another mediator's codes are not taken as final."""
     code = str(problem.get("code"))
     ours = wire.NOT_ENROLLED if "not_enroll" in code else code.removeprefix("e.p.")
-    reason = _tidy(str(problem.get("comment") or f"the mediator reported {code}"))
-    return Refused(ours if ours in wire.STATUS else wire.UNAVAILABLE, reason)
+    match problem.get("args"):
+        case [str(reason)] if code == f"e.p.{ours}" and ours in wire.STATUS:
+            pass  # our relays' argument is the whole of it
+        case _:
+            reason = problems.in_words({**problem, "code": f"the mediator reported {code}"})
+    return Refused(ours if ours in wire.STATUS else wire.UNAVAILABLE, _tidy(reason))
 
 
 @contextlib.contextmanager

@@ -88,7 +88,10 @@ class Socket(_Line):
         super().__init__(request, client, patience)
         self.feeds = {}
         self.response = web.WebSocketResponse(
-            autoping=False, compress=False, max_msg_size=MAX_FRAME, timeout=1
+            autoping=False,
+            compress=False,
+            max_msg_size=MAX_FRAME + 1,  # aiohttp refuses a message of exactly this size
+            timeout=1,
         )
         self._sending = asyncio.Lock()
         self._kind = WSMsgType.TEXT  # we answer in the kind of frame that the client last used

@@ -15,6 +15,7 @@ from msgspec import Struct
 from dag.errors import Invalid
 from identity.did import did_of
 from identity.didcomm import Attachment, Expired, Message, NotOurs, Opened, protocols
+from identity.didcomm.naming import as_known
 from relay import wire
 from relay.batch import Batcher
 from relay.caller import Caller, Line
@@ -52,10 +53,12 @@ class Mediation:
             protocols.PING: self._ping,
             protocols.QUERIES: self._disclose,
             protocols.PROBLEM_REPORT: self._ignore,
+            protocols.EMPTY: self._ignore,
             **Coordination(core).handlers,
             **self.pickup.handlers,
         }
-        self._protocols = sorted({kind.rpartition("/")[0] for kind in [protocols.FORWARD, *self._handlers]})
+        self._types = {protocols.FORWARD, *self._handlers}
+        self._protocols = sorted({kind.rpartition("/")[0] for kind in self._types})
 
     async def close(self) -> None:
         await self._deposits.close()
@@ -67,6 +70,7 @@ class Mediation:
             for _ in range(MAX_WRAPS):
                 opened = await self._core.compute(size, partial(keys.packer.unpack, envelope, time.time()))
                 message = opened.message
+                message.type = as_known(message.type, self._types)
                 if not opened.encrypted:
                     raise Refused(wire.UNAUTHENTICATED, "the relay reads only what is encrypted to it")
                 if message.type != protocols.FORWARD:
@@ -106,7 +110,7 @@ class Mediation:
                 raise  # over HTTP, a 503 tells proxies and stock agents to try again
             refusal = error
         self._core.report.refused(refusal)
-        return await caller.tell(protocols.problem_report(message, f"e.p.{refusal.code}", refusal.message))
+        return await caller.tell(protocols.problem_report(message, *refusal.problem))
 
     async def _keep(self, forward: Message) -> None:
         core = self._core
@@ -137,10 +141,11 @@ class Mediation:
         await caller.tell(protocols.reply(request, protocols.PING_RESPONSE, {}))
 
     async def _disclose(self, caller: Caller, request: Message) -> None:
-        await caller.tell(protocols.disclose(request, self._protocols))
+        constraints = {"max_receive_bytes": self._core.settings.max_message}
+        await caller.tell(protocols.disclose(request, self._protocols, ["return_route"], constraints))
 
     async def _ignore(self, caller: Caller, request: Message) -> None:
-        """Answering a problem report with another could go on for ever."""
+        """An empty message asks nothing, and answering a problem report with another could go on for ever."""
 
     async def _unsupported(self, caller: Caller, request: Message) -> None:
         raise Refused(wire.UNSUPPORTED, "the relay does not handle this type of message")

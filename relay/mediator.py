@@ -14,7 +14,8 @@ import msgspec
 
 from dag.errors import Invalid
 from identity.did import check_did, did_of
-from identity.didcomm import Attachment, Message, Packer, routes
+from identity.didcomm import Attachment, Message, Packer, problems, routes
+from identity.didcomm.naming import as_known, our_id
 from identity.didcomm.protocols import PROBLEM_REPORT
 from relay import wire
 from relay.answers import accepted, refusal, unusable
@@ -29,6 +30,8 @@ MAX_HELD = 32 << 20  # bytes of pushed mail kept for a slow reader; the rest is 
 _AT_ONCE = 200  # addresses or ids in one request
 _REMEMBERED = 10_000  # ids kept to drop mail that was both pushed and fetched
 _DELIVERY, _STATUS = f"{PICKUP}/delivery", f"{PICKUP}/status"
+_DENIALS = f"{COORDINATE_2}/mediate-deny", f"{COORDINATE_3}/mediate-deny"
+_ANSWERS = _DELIVERY, _STATUS, PROBLEM_REPORT, *_DENIALS  # that are told apart by their type
 
 _Ask = Callable[[str, dict[str, Any]], Awaitable[Message | None]]
 
@@ -141,6 +144,7 @@ class Mediator:
         opened = self._packer.unpack(data)
         if not opened.authcrypted or opened.sender != self.did or opened.recipient != self.account:
             raise Invalid("it is not from the mediator to this account")
+        opened.message.type = as_known(opened.message.type, _ANSWERS)
         return opened.message
 
     def _socket_url(self) -> str:
@@ -261,6 +265,8 @@ class Live:
             # Some mediators push mail bare. It has no id, so it goes by its hash.
             self._hold([Mail(hashlib.sha256(frame).hexdigest(), frame, None)])
             return
+        if message.type == PROBLEM_REPORT and problems.is_warning(message.body):
+            return  # it ends nothing, and any answer is still to come
         unthreaded = not (message.thid or message.pthid) and message.type != _DELIVERY
         if self._awaited and (unthreaded or _answers(message, self._awaited[0])):
             self._awaited[1].set_result(message)
@@ -292,7 +298,7 @@ async def _acknowledge(ask: _Ask, ids: list[str]) -> None:
 
 
 def _answers(message: Message, request: str) -> bool:
-    return request in (message.thid, message.pthid)
+    return request in (our_id(message.thid), our_id(message.pthid))
 
 
 def _unless_problem(answer: Message) -> Message:

@@ -33,7 +33,7 @@ async def connect(
                 ssl=tls or True,
                 server_hostname=target.host if tls else None,
                 heartbeat=heartbeat,
-                max_msg_size=MAX_DELIVERY,
+                max_msg_size=MAX_DELIVERY + 1,  # aiohttp refuses a message of exactly this size
                 timeout=aiohttp.ClientWSTimeout(ws_close=1.0),
             )
         except aiohttp.ClientConnectorCertificateError as error:

@@ -57,6 +57,20 @@ STATUS = {
     UNAVAILABLE: 503,
     OVER_QUOTA: 507,
 }
+# DIDComm wants one unchanging comment for each code. The reason in this case follows as an argument.
+_COMMENTS = {
+    MALFORMED: "the message cannot be read",
+    UNSUPPORTED: "the relay does not handle this type of message",
+    UNAUTHENTICATED: "the message does not prove who sent it",
+    NOT_ENROLLED: "the relay does not know this account",
+    BANNED: "the relay's operator has banned this account",
+    UNKNOWN_RECIPIENT: "the relay holds no mailbox for this recipient",
+    EXPIRED: "the message has expired",
+    TOO_LARGE: "the message is larger than the relay takes",
+    OVER_QUOTA: "there is no room for the message",
+    RATE_LIMITED: "the relay is getting too many requests",
+    UNAVAILABLE: "the relay cannot do it now",
+}
 _PASSING = {OVER_QUOTA, RATE_LIMITED, TOO_SLOW, UNAVAILABLE}
 
 
@@ -73,6 +87,12 @@ class Refused(Exception):
     def permanent(self) -> bool:
         """Whether asking the same again is pointless."""
         return self.code not in _PASSING
+
+    @property
+    def problem(self) -> tuple[str, ...]:
+        """The code, the comment and any argument of the problem report that says this."""
+        comment = _COMMENTS.get(self.code, "the relay refuses")
+        return (f"e.p.{self.code}", comment, *([self.message] if self.message != comment else []))
 
 
 class Limits(msgspec.Struct, frozen=True):

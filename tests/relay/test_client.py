@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from identity.didcomm import Attachment, protocols
+from identity.didcomm import Attachment, Message, protocols
 from relay import client, mediator, wire
 from relay.client import Refused, Unreachable
 from relay.transport import Response
@@ -169,3 +169,31 @@ async def test_stamps_for_other_leaves_or_too_few_are_not_taken(start_with, tmp_
     for leaves in ([os.urandom(32)], [leaf, leaf]):
         with pytest.raises(Unreachable, match="cannot be used"):
             await client.stamp(replay, relay.url, leaves)
+
+
+async def test_answers_count_in_any_spelling_of_their_type_and_thread(other):
+    def respell(answer):
+        answer.type = answer.type.replace("messagepickup/3.0/delivery", "Message_Pickup/3.2/Delivery")
+        answer.thid = answer.thid.upper()
+
+    other.spoil, other.queue = respell, {"a": Attachment.of_bytes(b"mail", id="a")}
+    assert await Person(other, other).mediator.fetch() == [("a", b"mail", None)]
+
+
+async def test_a_warning_does_not_end_live_mail(other):
+    bob = Person(other, other)
+    warning = Message(type=protocols.PROBLEM_REPORT, sender=other.did, pthid="x", body={"code": "w.p.me.res"})
+    async with bob.mediator.live() as live:
+        other.frames.put_nowait(other.owner.packer.authcrypt(warning, bob.account))
+        other.frames.put_nowait(letter("still here"))
+        assert texts(await take(live, 1)) == ["still here"]
+
+
+async def test_a_mediators_problem_is_told_with_its_arguments(other):
+    def complain(answer):
+        answer.type = protocols.PROBLEM_REPORT
+        answer.body = {"code": "e.p.me.res", "comment": "Out of {1}", "args": ["disk", "\x1b[2Jsorry"]}
+
+    other.spoil = complain
+    with pytest.raises(Refused, match=r"^Out of disk,  \[2Jsorry$"):
+        await Person(other, other).mediator.fetch()
