@@ -44,7 +44,7 @@ def wrap(messages: Sequence[Message]) -> Message:
     if len(messages) == 1:
         return messages[0]
     body = _Body([_Enclosed(each.id, each.type, each.body, each.thid) for each in messages])
-    return replace(messages[0], type=TYPE, id=f"{messages[0].id}+", thid=None, body=msgspec.to_builtins(body))
+    return replace(messages[0], type=TYPE, id=f"{messages[0].id}~", thid=None, body=msgspec.to_builtins(body))
 
 
 def unwrap(registry: Registry, bundle: Message) -> list[Message]:

@@ -20,6 +20,7 @@ from dag.errors import Invalid
 from identity.card import Card
 from identity.did import Unresolved, short_form
 from identity.didcomm import NotOurs, Opened, protocols
+from identity.didcomm.naming import as_known
 from node import bundles
 from node.actions import Inbound
 from node.consulting import Open
@@ -69,7 +70,7 @@ async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | No
 
 async def _unpack(task: Task, arrival: Arrival) -> Opened | Rejected:
     """A sender's DID is looked up for someone whom we know, and once for a stranger who may ask."""
-    unpack, known = functools.partial(task.node.keys.packer(()).unpack, *arrival), False
+    unpack, known = functools.partial(task.node.keys.packer(()).receive, *arrival), False
     try:
         try:
             with contextlib.suppress(NotOurs):
@@ -114,6 +115,9 @@ def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected 
     principal = Principal("stranger")
     try:
         principal = _identify(within, opened, arrival)
+        if opened.prior and principal.roles and principal.letter and _has_news(within, principal.letter):
+            dispatch(principal, UpdateContact())  # a rotation counts, whatever becomes of its message
+            principal = _identify(within, opened, arrival)
         action = _translate(within, opened)
         if principal.roles.isdisjoint({"contact", "blocked", "device"}):
             asking = action.asks_contact() or opened.message.pthid is not None
@@ -141,8 +145,9 @@ def _turn_away(within: Transaction, principal: Principal, error: Exception) -> R
     if "contact" not in principal.roles:
         if denied and within.mailroom.holds_for(party.id, message.id):
             return Rejected(party.name, "they are not a contact, so it is held until they are")
-    elif message.type != protocols.PROBLEM_REPORT:
-        complaint = Complain(party.id, letter.device, message.thid or message.id, str(error), denied)
+    elif as_known(message.type, [protocols.PROBLEM_REPORT]) != protocols.PROBLEM_REPORT:
+        thread = message.thid or message.id
+        complaint = Complain(party.id, letter.device, thread, str(error), denied, message.id)
         within.node.dispatch_within(within, SYSTEM, complaint)
     return Rejected(party.name, str(error))
 
@@ -177,10 +182,12 @@ def _agent(within: Transaction, did: str | None) -> Party | None:
 
 
 def _translate(within: Transaction, opened: Opened) -> Inbound:
-    kind = within.node.registry.inbound.get(opened.message.type)
-    if not kind:
-        raise Invalid(f"this node does not take messages of type {opened.message.type[:200]!r}")
-    return kind.from_message(opened.message)
+    message, kinds = opened.message, within.node.registry.inbound
+    if kind := kinds.get(as_known(message.type, kinds)):
+        return kind.from_message(message)
+    if as_known(message.type, [protocols.EMPTY]) == protocols.EMPTY:
+        return Ping(response_requested=False)  # which is no more than its headers either
+    raise Invalid(f"this node does not take messages of type {message.type[:200]!r}")
 
 
 def _has_news(within: Transaction, letter: Letter) -> bool:

@@ -1,5 +1,6 @@
 """What other people's messages do to the list of contacts."""
 
+from identity.didcomm.naming import our_id
 from node.context import Context
 from node.services.contacts import INVITATION, Knock, UpdateContact
 from node.services.contacts.book import welcome
@@ -17,7 +18,7 @@ def knock(ctx: Context, action: Knock) -> None:
         """SELECT id, name FROM invitations WHERE id = ? AND expires > ? AND (goal NOT NULL OR NOT ?)
            AND uses > (SELECT count(*) FROM redeemed WHERE invitation = id)
            AND NOT EXISTS (SELECT 1 FROM redeemed WHERE invitation = id AND party = ?)""",
-        (letter.message.pthid, letter.arrived, is_contact, letter.party and letter.party.id),
+        (our_id(letter.message.pthid), letter.arrived, is_contact, letter.party and letter.party.id),
     ).fetchone()
     if invitation:
         party = welcome(ctx, _note_sender(ctx), None, letter.arrived)

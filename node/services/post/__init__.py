@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 PATIENCE = 10.0  # seconds for which a command waits on another person's relay before it leaves that for later
 RETIREMENT = 30 * DAY  # for which a mailbox that we have left is still emptied
 
-service = Service("post", __name__)
+SCHEMA = ["CREATE TABLE moves (address TEXT PRIMARY KEY, time REAL NOT NULL)"]  # when each became ours
+
+service = Service("post", __name__, SCHEMA)
 
 
 class RelayInfo(Struct):
@@ -159,6 +161,7 @@ class Complain(Action[None]):
     thread: str
     reason: str
     denied: bool
+    about: str | None = None  # the id of the message, where `thread` may be an earlier one's
 
 
 @service.action("post.ping", "inbound", "small_talk:ping")
@@ -192,3 +195,4 @@ class Problem(Inbound):
 
     code: str = ""
     comment: Any = None
+    args: Any = None

@@ -188,6 +188,7 @@ def _move(ctx: Context, relays: list[Relay]) -> None:
     for relay in relays:
         ctx.relays.save(relay)
     ctx.me.move([relay.routing_did for relay in ctx.relays.listed()])
+    ctx.db.execute("INSERT OR REPLACE INTO moves VALUES (?, ?)", (ctx.me.address, ctx.now))
     ctx.changes.note(CARD, b"")
     ctx.timers.set(Announce())
 

@@ -1,6 +1,9 @@
 """Pings, feature queries and problem reports."""
 
-from identity.didcomm import Message, protocols
+from msgspec.structs import asdict
+
+from identity.didcomm import Message, problems, protocols
+from identity.didcomm.naming import our_id
 from node.context import Context
 from node.services.post import Complain, Ping, Pong, Problem, QueryFeatures
 
@@ -13,23 +16,28 @@ def ping(ctx: Context, action: Ping) -> None:
 
 
 def pong(ctx: Context, action: Pong) -> None:
-    ctx.outbox.answered(ctx.letter.message.thid or "", ctx.peer.id, ctx.letter.device, "answer")
+    ctx.outbox.answered(our_id(ctx.letter.message.thid), ctx.peer.id, ctx.letter.device, "answer")
 
 
 def disclose(ctx: Context, action: QueryFeatures) -> None:
     spoken = sorted({kind.rpartition("/")[0] for kind in ctx.node.registry.inbound})
-    ctx.reply(protocols.disclose(ctx.letter.message, spoken))
+    ctx.reply(protocols.disclose(ctx.letter.message, spoken, ["from_prior", "passepartout"]))
 
 
 def complain(ctx: Context, action: Complain) -> None:
-    body = {"code": "e.m.trust" if action.denied else "e.m.msg", "comment": action.reason[:MAX_REASON]}
-    report = Message(type=Problem.TYPE, pthid=action.thread, body=body)
-    ctx.queue(ctx.directory[action.party], report, "relayed", action.device)
+    party, reason = ctx.directory[action.party], action.reason[:MAX_REASON]
+    code, comment = ("e.m.trust", "Not allowed: {1}") if action.denied else ("e.m.msg", "Bad message: {1}")
+    # Some nodes show the comment and nothing else, so for a node the reason stands there.
+    said = {"comment": reason} if party.card else {"comment": comment, "args": [reason]}
+    ack = [action.about or action.thread]
+    report = Message(type=Problem.TYPE, pthid=action.thread, ack=ack, body={"code": code, **said})
+    ctx.queue(party, report, "relayed", action.device)
 
 
 def problem(ctx: Context, action: Problem) -> None:
     if action.code.startswith("e."):  # the others are warnings
-        said = " ".join(str(action.comment or action.code)[:MAX_REASON].split())
+        words = str(action.comment) if ctx.peer.card and action.comment else problems.in_words(asdict(action))
+        said = " ".join(words[:MAX_REASON].split())
         ctx.outbox.refuse(
-            ctx.letter.message.pthid or "", ctx.peer.id, ctx.letter.device, f"They said: {said}"
+            our_id(ctx.letter.message.pthid), ctx.peer.id, ctx.letter.device, f"They said: {said}"
         )
