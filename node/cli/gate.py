@@ -14,7 +14,9 @@ def gate(ctx: click.Context) -> None:
 
 
 gate.add_section("Rules", "gate_rules:allow", "gate_rules:forbid", "gate_rules:rule", "gate_rules:snapshot")
-gate.add_section("The policy", "gate_proving:apply", "gate_proving:prove", "gate_pending:repair")
+gate.add_section(
+    "The policy", "gate_proving:apply", "gate_proving:prove", "gate_upgrading:upgrade", "gate_pending:repair"
+)
 gate.add_section("Agents", "gate_hook:hook", "gate_checking:check", "gate_checking:run")
 gate.add_section(
     "Decisions", "gate_log:log", "gate_pending:pending", "gate_pending:approve", "gate_pending:reject"

@@ -78,7 +78,7 @@ def apply(file: str | None, dry_run: bool) -> None:
 
 def _applied(applied: _Applied) -> Iterator[str]:
     if applied.changed and applied.difference:
-        yield from _difference(applied.difference)
+        yield from difference_lines(applied.difference)
     yield from (f"Warning: {conflict.reason}" for conflict in applied.conflicts)
     if applied.in_force:
         yield f"Policy {applied.policy} is {'now' if applied.changed else 'already'} in force."
@@ -86,7 +86,7 @@ def _applied(applied: _Applied) -> Iterator[str]:
         yield f"Policy {applied.policy} is proved, and not yet in force."
 
 
-def _difference(found: Difference) -> Iterator[str]:
+def difference_lines(found: Difference) -> Iterator[str]:
     if found.only_narrows and found.only_widens:
         yield "Proved: nothing is newly permitted or denied."
         return

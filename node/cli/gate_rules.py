@@ -15,10 +15,14 @@ from node.services.gate import rules
 
 MAX_FORM = 64 << 10  # bytes
 MAX_SNAPSHOT_FILE = 8 << 20  # bytes read; the node applies the exact limit
+NOTES = ("memex.search", "memex.context", "memex.read", "memex.backlinks")
 
 
 def _things(command: Callable[..., Any]) -> Callable[..., Any]:
+    said = "Searching and reading the notes in your memex."
+    command = click.option("--notes", is_flag=True, help=said)(command)
     for name, metavar, said in (
+        ("--action", "NAME", "One of the node's actions, or 'store.*' for a group."),
         ("--host", "NAME", "A host, or *.example.org for all below it."),
         ("--write", "DIR", "Writing a file, or anything in a folder."),
         ("--read", "DIR", "Reading a file, or anything in a folder."),
@@ -30,38 +34,42 @@ def _things(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.command(cls=shell.Command)
 @_things
-def allow(principal: str, **given: tuple[str, ...]) -> None:
-    """Permit PRINCIPAL a command, a folder or a host, at once.
+def allow(principal: str, notes: bool, **given: tuple[str, ...]) -> None:
+    """Permit PRINCIPAL a command, folder, host or action, at once.
 
     PRINCIPAL is agent:NAME, `agent` for every agent, or a group. Each option may be repeated.
     """
-    _everyday("permit", principal, given)
+    _everyday("permit", principal, given, notes)
 
 
 @click.command(cls=shell.Command)
 @_things
-def forbid(principal: str, **given: tuple[str, ...]) -> None:
-    """Forbid PRINCIPAL a command, a folder or a host, at once. No permit lifts that.
+def forbid(principal: str, notes: bool, **given: tuple[str, ...]) -> None:
+    """Forbid PRINCIPAL a command, folder, host or action, at once. No permit lifts that.
 
     PRINCIPAL is agent:NAME, `agent` for every agent, or a group. Each option may be repeated.
     """
-    _everyday("forbid", principal, given)
+    _everyday("forbid", principal, given, notes)
 
 
-def _everyday(kind: Literal["permit", "forbid"], who: str, given: dict[str, tuple[str, ...]]) -> None:
+def _everyday(
+    kind: Literal["permit", "forbid"], who: str, given: dict[str, tuple[str, ...]], notes: bool
+) -> None:
     things: list[rules.Thing] = [("command", (prefix.strip(),)) for prefix in given["command"]]
     things += [("read", _spellings(path)) for path in given["read"]]
     things += [("write", _spellings(path)) for path in given["write"]]
     things += [("host", (host.strip().lower(),)) for host in given["host"]]
+    things += [("action", (name.strip(),)) for name in given["action"]]
+    things += [("action", NOTES)] if notes else []
     if not things:
-        raise click.UsageError("Give --command, --read, --write or --host.")
+        raise click.UsageError("Give --command, --read, --write, --host, --action or --notes.")
     if len(things) > rules.MAX_THINGS:
         raise BadInput(
             f"That names {len(things):,} things, and the limit is {rules.MAX_THINGS:,} at a time.",
             "Give them in several commands, or name a folder that holds them.",
             code="too_large",
         )
-    _report(session.call(rules.AddEveryday(kind, who, things)))
+    report(session.call(rules.AddEveryday(kind, who, things)))
 
 
 def _spellings(typed: str) -> tuple[str, ...]:
@@ -73,11 +81,11 @@ def _spellings(typed: str) -> tuple[str, ...]:
     return (real,) if ".." in path.parts or str(path) == real else (str(path), real)
 
 
-def _report(amended: rules.Amended) -> None:
+def report(amended: rules.Amended, otherwise: str = "") -> None:
     lines = [f"Added {rule.name}: {rule.reason}" for rule in amended.added]
     lines += [f"Removed {rule.name}: {rule.reason}" for rule in amended.removed]
     unnamed = "That is now in force." if amended.changed else "That is already in force."
-    shell.emit(amended, lambda _: lines or unnamed)
+    shell.emit(amended, lambda _: lines or otherwise or unnamed)
     for permit, other in amended.overruled.items():
         shell.note(f"The rule {other} denies what {permit} names, and no permit lifts a denial.")
     if not amended.in_file:
@@ -97,7 +105,7 @@ def rule() -> None:
 )
 def add(form: str, domain: str | None) -> None:
     """Put FORM, or standard input for -, in force. A boundary is proved first."""
-    _report(session.call(rules.AddRule(session.message_text(form, MAX_FORM), domain)))
+    report(session.call(rules.AddRule(session.message_text(form, MAX_FORM), domain)))
 
 
 @rule.command("list")
@@ -117,7 +125,7 @@ def list_(forms: bool) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Take the rule NAME out of force, and out of the policy's file."""
-    _report(session.call(rules.RemoveRule(name)))
+    report(session.call(rules.RemoveRule(name)))
 
 
 @click.command(cls=shell.Command)

@@ -1,4 +1,4 @@
-"""Add a rule to a policy's text, or take one out, and leave every other byte as its author wrote it.
+"""Add a form to a policy's text, replace one or take it out, and leave every other byte as its author wrote it.
 
 Each edit is checked by reading the result: it must be a good policy that differs by just those forms. So
 nothing inside a form, whoever wrote it, can become a heading, a property or another rule.
@@ -7,7 +7,7 @@ nothing inside a form, whoever wrote it, can become a heading, a property or ano
 import codecs
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import AnyStr, NamedTuple, cast
 
 from node.gate.errors import PolicyError, unknown
@@ -18,12 +18,32 @@ from node.gate.reader import Form, Word, read, spans
 from node.gate.syntax import Rule
 
 YOUR_RULES = "Your rules"
-_KINDS = ("boundary", "permit", "forbid")
+RULE_KINDS = ("boundary", "permit", "forbid")
 
 
 class Placed(NamedTuple):
     domain: str
     rule: Rule
+
+
+class Written(NamedTuple):
+    """A form at the top of a block, as its author laid it out."""
+
+    domain: str
+    kind: str  # its first word
+    name: str
+    source: str
+    meaning: object  # equal for forms that differ only in layout and comments
+
+
+def written(text: str | bytes) -> list[Written]:
+    """Every form of a good policy, in the order of the file."""
+    page = _Page(text)
+    return [
+        Written(section.title, *_head(form), source, _bare(form))
+        for section in page.sections.values()
+        for form, source in zip(section.forms, page.sources(section), strict=True)
+    ]
 
 
 def rules(policy: Policy) -> list[Placed]:
@@ -64,6 +84,22 @@ def remove(text: AnyStr, name: str) -> AnyStr:
     return cast(AnyStr, _checked(page.without(section, form), expected))
 
 
+def replace(text: AnyStr, old: Written, form: str) -> AnyStr:
+    """The policy with `form` where `old` stands; or `PolicyError`."""
+    page = _Page(text)
+    section = page.sections[old.domain]
+    place = [_head(each) for each in section.forms].index((old.kind, old.name))
+    expected = page.meaning()
+    expected[old.domain][place + 1 : place + 2] = map(_bare, read(form))
+    return cast(AnyStr, _checked(page.without(section, section.forms[place], lines_of(form)), expected))
+
+
+def remark(text: AnyStr, opening: str, rest: str) -> AnyStr:
+    """The policy with one comment that starts with `opening`, in place of any that it had."""
+    page = _Page(text)
+    return cast(AnyStr, _checked(page.with_remark(f"# {opening}", rest), page.meaning()))
+
+
 class _Page:
     """A policy's lines, each with its own line end. Line N is `lines[N - 1]`."""
 
@@ -82,6 +118,10 @@ class _Page:
             title: [[found[:2] for found in section.properties], *map(_bare, section.forms)]
             for title, section in self.sections.items()
         }
+
+    def sources(self, section: Section) -> list[str]:
+        bodies = ["".join(self.lines[block.start - 1 : block.stop - 1]) for block in section.blocks]
+        return [body[start:stop] for body in bodies for start, stop in spans(body)]
 
     def everywhere(self) -> str:
         yours = self.sections.get(YOUR_RULES)
@@ -111,13 +151,19 @@ class _Page:
         entry = ["domains:", *(f"  {line}" for line in entry)]
         return self._insert(self.sections[TOP].stop, entry, self.margin)
 
-    def without(self, section: Section, form: Form) -> str | bytes:
+    def with_remark(self, opening: str, rest: str) -> str | bytes:
+        self.lines = [line for line in self.lines if not line.lstrip().startswith(opening)]
+        return self._insert(len(self.lines) + 1, [f"{opening}{rest}"], self.margin)
+
+    def without(self, section: Section, form: Form, instead: Sequence[str] = ()) -> str | bytes:
         block = next(block for block in section.blocks if form.line in block)
         place = [other is form for other in section.forms if other.line in block].index(True)
         body = "".join(self.lines[block.start - 1 : block.stop - 1])
         start, stop = spans(body)[place]
         before, after = body[:start], body[stop:]
-        if (rest := re.match(r"[ \t]*(?:\r\n|\r|\n|\Z)", after)) and before.rstrip(" \t")[-1:] in "\r\n":
+        if instead:
+            before += (self.end + _indent(self.lines[form.line - 1])).join(instead)
+        elif (rest := re.match(r"[ \t]*(?:\r\n|\r|\n|\Z)", after)) and before.rstrip(" \t")[-1:] in "\r\n":
             before, after = before.rstrip(" \t"), after[rest.end() :]
             before = before.removesuffix(self.end) if before.endswith(self.end * 2) else before
         return self._text([*self.lines[: block.start - 1], before, after, *self.lines[block.stop - 1 :]])
@@ -168,8 +214,13 @@ def _bare(form: Form) -> object:
     return items
 
 
-def _rule_name(form: Form) -> str:
+def _head(form: Form) -> tuple[str, str]:
     match form.value:
-        case [Form(Word(kind)), Form(Word(name)), *_] if kind in _KINDS:
-            return name
-    return ""
+        case [Form(Word(kind)), Form(Word(name)), *_]:
+            return kind, name
+    return "", ""
+
+
+def _rule_name(form: Form) -> str:
+    kind, name = _head(form)
+    return name if kind in RULE_KINDS else ""

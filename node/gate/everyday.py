@@ -1,7 +1,8 @@
-"""The rules that `gate allow` and `gate forbid` write: one principal, and one command, folder or host."""
+"""The rules that `gate allow` and `gate forbid` write: one principal, and one command, folder, host or action."""
 
 import hashlib
 import re
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import msgspec
@@ -12,10 +13,11 @@ from node.gate.policy import Policy
 from node.gate.reader import quote
 from node.gate.request import KINDS, Request, Value
 from node.gate.syntax import Group, Matches, Role
+from node.gate.values import ACTION, covering
 
 DOMAIN = "Agents"
 
-What = Literal["command", "read", "write", "host"]
+What = Literal["command", "read", "write", "host", "action"]
 
 # For each: the action, the fact, its type, the test, and how a reason says it.
 _KINDS: dict[What, tuple[str, str, str, str, str]] = {
@@ -23,6 +25,7 @@ _KINDS: dict[What, tuple[str, str, str, str, str]] = {
     "read": ("file.read", "file", "path", "under", "read"),
     "write": ("file.write", "file", "path", "under", "write"),
     "host": ("net.fetch", "host", "hostname", "matches", "reach"),
+    "action": ("", "action", "", "matches", "do"),
 }
 
 
@@ -30,7 +33,7 @@ class Everyday(msgspec.Struct, frozen=True):
     kind: Literal["permit", "forbid"]
     who: str  # a principal, or the name of a kind, role or group
     what: What
-    spellings: tuple[str, ...]  # of one thing: a folder has two if a symbolic link leads to it
+    spellings: tuple[str, ...]  # a folder has two if a symbolic link leads to it; actions may be several
 
     @property
     def name(self) -> str:
@@ -44,7 +47,8 @@ class Everyday(msgspec.Struct, frozen=True):
     @property
     def reason(self) -> str:
         may = "may" if self.kind == "permit" else "may not"
-        return f"{self.who} {may} {_KINDS[self.what][4]} {self.spellings[0][:200]}"
+        thing = ", ".join(self.spellings) if self.what == "action" else self.spellings[0]
+        return f"{self.who} {may} {_KINDS[self.what][4]} {thing[:200]}"
 
     def form(self) -> str:
         if not all(text.isprintable() for text in (self.who, *self.spellings)):
@@ -56,16 +60,24 @@ class Everyday(msgspec.Struct, frozen=True):
         action, fact, _, test, _ = _KINDS[self.what]
         who = f"(= principal {quote(self.who)})" if ":" in self.who else f"(is {self.who})"
         thing = f"({test} {fact} {' '.join(map(quote, self.spellings))})"
-        when = f"(and {who} (= action {quote(action)}) {thing})"
+        when = f"(and {who} (= action {quote(action)}) {thing})" if action else f"(and {who} {thing})"
         return f"({self.kind} {self.name}\n  {quote(self.reason)}\n  :when {when})"
 
-    def example(self) -> Request:
+    def example(self, effects: Mapping[str, str] = {}) -> Request:
         """A request that the rule is about. For a role or a group, it is that of any agent."""
+        named = ":" in self.who or (self.who in KINDS and self.who not in ("agent", "peer"))
+        who = self.who if named else "agent:any"
         action, fact, *_ = _KINDS[self.what]
+        if not action:
+            action = min(covered(self.spellings[0], effects), key=lambda name: effects[name] != "read")
+            return Request(action, who, facts={"effect": effects[action]})
         thing = self.spellings[0].replace("*", "any") if self.what == "host" else self.spellings[0]
         facts: dict[str, Value] = {"effect": "outside", fact: thing}
-        named = ":" in self.who or (self.who in KINDS and self.who not in ("agent", "peer"))
-        return Request(action, self.who if named else "agent:any", facts=facts)
+        return Request(action, who, facts=facts)
+
+
+def covered(pattern: str, actions: Iterable[str]) -> list[str]:
+    return [action for action in actions if pattern in covering(ACTION, action)]
 
 
 def add(text: bytes, wanted: list[Everyday]) -> bytes:
@@ -84,9 +96,13 @@ def add(text: bytes, wanted: list[Everyday]) -> bytes:
             raise PolicyError(
                 1, f"no kind, role or group is named `{rule.who}`; an agent is agent:{rule.who}"
             )
-    needed = dict.fromkeys(_KINDS[rule.what][1:3] for rule in new)
+    if inside := [rule.form() for rule in new if rule.what == "action"]:
+        text = editing.add(text, "\n\n".join(inside))
+    if not (outside := [rule for rule in new if rule.what != "action"]):
+        return text
+    needed = dict.fromkeys(_KINDS[rule.what][1:3] for rule in outside)
     forms = [f"(declare {fact} {type_})" for fact, type_ in needed if fact not in policy.facts]
-    forms += [rule.form() for rule in new]
+    forms += [rule.form() for rule in outside]
     return editing.add(text, "\n\n".join(forms), DOMAIN if _holds_every_outside_act(policy) else None)
 
 

@@ -1,4 +1,4 @@
-"""What a prover can say of a policy. These are apart from `proving` so that naming them loads no solver."""
+"""What can be found out about a policy. These stand apart so that naming them loads no solver and no editor."""
 
 from typing import Literal
 
@@ -55,3 +55,13 @@ class Conflict(msgspec.Struct, frozen=True):
     rule: str
     others: list[str]
     reason: str
+
+
+class Offer(msgspec.Struct, frozen=True):
+    """A rule in which the shipped policy has moved on from the owner's. One that is `edited` is theirs, too."""
+
+    name: str
+    state: Literal["new", "revised", "edited", "retired"]
+    domain: str
+    shipped: str | None  # its form there
+    yours: str | None

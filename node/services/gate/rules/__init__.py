@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from node.actions import Action, Service
 from node.gate import Envelopes, Snapshot
+from node.gate.findings import Offer
 
 SNAPSHOT = "gate-snapshot"  # the kind of item
 MAX_THINGS = 1_000  # in one `gate allow` or `gate forbid`
@@ -14,7 +15,7 @@ service = Service("rules", __name__)
 service.keep(SNAPSHOT, "keeping:Snapshots")
 
 _Spellings = Annotated[tuple[str, ...], Meta(min_length=1, max_length=4)]
-Thing = tuple[Literal["command", "read", "write", "host"], _Spellings]
+Thing = tuple[Literal["command", "read", "write", "host", "action"], _Spellings]
 
 
 class ListedRule(Struct):
@@ -32,6 +33,11 @@ class Amended(Struct):
     removed: list[ListedRule]
     in_file: bool  # false if the policy's file could not take the same edit
     overruled: dict[str, str] = {}  # permits, each with the rule that denies what it names all the same
+
+
+class Upgrade(Struct):
+    offers: list[Offer]
+    text: bytes  # of the policy, if they were adopted
 
 
 @service.action("gate.rules", "read", "handlers:list_rules")
@@ -56,11 +62,30 @@ class RemoveRule(Action[Amended]):
 
 @service.action("gate.rule.everyday", "admin", "handlers:add_everyday")
 class AddEveryday(Action[Amended]):
-    """Permit or forbid someone command prefixes, folders or hosts. Each thing is given in all its spellings."""
+    """Permit or forbid someone command prefixes, folders, hosts or actions. Each is given in all its spellings."""
 
     kind: Literal["permit", "forbid"]
     who: str
     things: Annotated[list[Thing], Meta(max_length=MAX_THINGS)]
+
+
+@service.action("gate.upgrade.show", "admin", "upgrading:show")
+class ShowUpgrade(Action[Upgrade]):
+    """List what the shipped policy has gained since yours was made from it. It takes what `gate.upgrade` does."""
+
+    skip: list[str] = []
+    overwrite: list[str] = []
+    everything: bool = False
+
+
+@service.action("gate.upgrade", "admin", "upgrading:upgrade")
+class UpgradePolicy(Action[Amended]):
+    """Adopt what the shipped policy has gained, or decline it. Either way it is not offered again."""
+
+    skip: list[str] = []  # rules to leave as they are
+    overwrite: list[str] = []  # rules that you have edited, and that take the shipped form all the same
+    everything: bool = False  # also what you removed, edited or declined before
+    decline: bool = False
 
 
 @service.action("gate.snapshot.read", "admin", "handlers:read_snapshot")

@@ -1,5 +1,6 @@
 import msgspec
 
+from node.catalogue import guess
 from node.context import Context
 from node.errors import BadInput, NotFound
 from node.gate import Snapshot, decide, editing, everyday
@@ -46,10 +47,16 @@ def remove_rule(ctx: Context, action: RemoveRule) -> Amended:
 
 def add_everyday(ctx: Context, action: AddEveryday) -> Amended:
     wanted = [everyday.Everyday(action.kind, action.who, *thing) for thing in action.things]
+    effects = ctx.node.registry.effects
+    for pattern in (each for rule in wanted if rule.what == "action" for each in rule.spellings):
+        if not everyday.covered(pattern, effects):
+            groups = {f"{name.partition('.')[0]}.*" for name in effects}
+            hint = f"{guess(pattern, [*effects, *groups])}`passepartout repl '(help)'` lists the actions."
+            raise BadInput(f"No action is named {pattern[:80]!r}.", hint, code="unknown_action")
     amended = amend(ctx, lambda text: everyday.add(text, wanted))
     policy = ctx.decisions.in_force().policy
     for rule in wanted if action.kind == "permit" else ():
-        decision = decide(rule.example(), policy)
+        decision = decide(rule.example(effects), policy)
         if not decision.permit and decision.layer in ("boundary", "constraint"):
             amended.overruled[rule.name] = decision.rule
     return amended
