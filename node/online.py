@@ -79,7 +79,7 @@ class _Agenda:
                 items.append(_Item(action.declared.name, 0, action))
         if (due := state.timers.next_due()) is not None:
             items.append(_Item("timers", due, RunTimers(hurry=False)))
-        for party, due in state.outbox.schedule().items():
+        for party, due in state.outbox.schedule(within=2 * LONGEST_SLEEP).items():
             start = self._began + HEAD_START if due < self._began else due
             items.append(_Item(party, start, Flush(party, hurry=False)))
         self._items = items

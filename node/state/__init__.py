@@ -79,4 +79,14 @@ SCHEMA = (
     CREATE TABLE consigned (letter TEXT NOT NULL REFERENCES pulling ON DELETE CASCADE, name BLOB NOT NULL,
         PRIMARY KEY (letter, name));
     """,
+    """
+    CREATE INDEX deliveries_by_due ON deliveries (due, party) WHERE due IS NOT NULL;
+    CREATE INDEX deliveries_queued ON deliveries (party) WHERE status = 'queued';
+    CREATE INDEX deliveries_under_way ON deliveries (letter) WHERE due IS NOT NULL;
+    CREATE INDEX parties_by_state ON parties (state);
+    CREATE INDEX parties_unsettled ON parties (id) WHERE NOT settled;
+    CREATE INDEX former_dids_by_party ON former_dids (party);
+    CREATE INDEX roles_by_reason ON roles (why);
+    CREATE INDEX vouched_by_reason ON vouched (why);
+    """,
 )

@@ -75,6 +75,9 @@ class Directory:
     def all(self, *states: State) -> list[Party]:
         return list(self._select(f"state IN ({', '.join('?' * len(states))}) ORDER BY folded", *states))
 
+    def count(self, state: State) -> int:
+        return int(self._db.execute("SELECT count(*) FROM parties WHERE state = ?", (state,)).fetchone()[0])
+
     def correspondents(self) -> list[Party]:
         """Everyone who may write to us, and so needs our address."""
         return list(

@@ -6,8 +6,11 @@
 A queued delivery is retried soon. A relayed one is sent again, ever more rarely, until it is answered,
 because a relay may lose it. A stock agent answers nothing, so for it `relayed` is the end. A letter is
 packed anew for each try, and so follows its recipient to a new address.
+
+Those who stay away leave a backlog of relayed deliveries, which sending to others must never read through.
 """
 
+import math
 import sqlite3
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Literal, NamedTuple
@@ -31,6 +34,8 @@ MAX_RESEND = 7 * DAY
 
 _BEST_FIRST: tuple[Status, ...] = ("delivered", "relayed", "queued", "cancelled", "expired", "refused")
 _COLUMNS = "id, letter, party, device, status, reason, created, due, relayed"
+_UNRECEIPTED = """until = 'receipt' AND NOT EXISTS (SELECT 1 FROM deliveries AS other WHERE status = 'delivered'
+                  AND (letter, party) = (deliveries.letter, deliveries.party))"""
 
 
 class Delivery(NamedTuple):
@@ -72,7 +77,9 @@ class Outbox:
 
     def take_back(self, party: int, device: bytes, wanted: Callable[[Message], bool]) -> None:
         """Remove the newest letter that awaits no answer, if `wanted`. If it is just being sent, it still goes."""
-        newest = "party = ? AND device = ? AND due IS NOT NULL AND until = 'relayed' ORDER BY id DESC LIMIT 1"
+        newest = (
+            "party = ? AND device = ? AND status = 'queued' AND until = 'relayed' ORDER BY id DESC LIMIT 1"
+        )
         for delivery in list(self._select(newest, party, device)):
             if wanted(self.message(delivery.letter)):
                 self._end("cancelled", None, "id = ?", delivery.id)
@@ -85,7 +92,7 @@ class Outbox:
             """id IN (SELECT id FROM (
                    SELECT deliveries.id, row_number() OVER newer AS count, sum(length(message)) OVER newer AS size
                    FROM deliveries JOIN letters ON letters.id = letter
-                   WHERE party = ? AND due IS NOT NULL AND until = 'relayed'
+                   WHERE party = ? AND status = 'queued' AND until = 'relayed'
                    WINDOW newer AS (ORDER BY deliveries.id DESC)) WHERE count > ? OR size > ?)""",
             *(party, MAX_ANSWERS, MAX_ANSWER_BYTES),
         )
@@ -137,38 +144,50 @@ class Outbox:
             best.setdefault(delivery.party, delivery)
         return best
 
-    def unreceipted(self) -> list[Delivery]:
+    def unreceipted(self, party: int | None = None) -> list[Delivery]:
         """Of those that wait for a receipt, each party's that is under way or has failed, oldest first."""
         found = self._select(
-            """until = 'receipt' AND (due IS NOT NULL OR status IN ('refused', 'expired')) AND NOT EXISTS (
-                   SELECT 1 FROM deliveries AS other WHERE status = 'delivered'
-                   AND (letter, party) = (deliveries.letter, deliveries.party))
-               ORDER BY created, id"""
+            f"""party = coalesce(?, party) AND (due IS NOT NULL OR status IN ('refused', 'expired'))
+                AND {_UNRECEIPTED} ORDER BY created, id""",
+            party,
         )
         return list({(delivery.letter, delivery.party): delivery for delivery in found}.values())
 
+    def count_unreceipted(self) -> int:
+        """How many letters are under way to someone whose receipt has not come."""
+        awaited = f"SELECT 1 FROM deliveries WHERE letter = letters.id AND due IS NOT NULL AND {_UNRECEIPTED}"
+        return int(self._db.execute(f"SELECT count(*) FROM letters WHERE EXISTS ({awaited})").fetchone()[0])
+
     def obstacles(self) -> dict[int, str]:
         """For each party whose mail is queued after a failure, why."""
-        query = "SELECT party, reason FROM deliveries WHERE due IS NOT NULL AND status = 'queued' AND reason NOT NULL"
+        query = "SELECT party, reason FROM deliveries WHERE status = 'queued' AND reason NOT NULL"
         return dict(self._db.execute(f"{query} GROUP BY party"))
 
     def due(self, party: int, limit: int) -> list[Delivery]:
-        self._end("expired", "Nobody took it in time.", "party = ? AND expires <= ?", party, self._now)
+        self._end(
+            "expired",
+            "Nobody took it in time.",
+            "party = ?3 AND due <= ?4 AND expires <= ?4",
+            party,
+            self._now,
+        )
         return list(self._select("party = ? AND due <= ? ORDER BY id LIMIT ?", party, self._now, limit))
 
-    def schedule(self) -> dict[int, float]:
-        """For each party with mail under way, when it is next due."""
-        return dict(
-            self._db.execute("SELECT party, min(due) FROM deliveries WHERE due IS NOT NULL GROUP BY party")
-        )
+    def is_due(self, party: int) -> bool:
+        query = "SELECT 1 FROM deliveries WHERE party = ? AND due <= ?"
+        return bool(self._db.execute(query, (party, self._now)).fetchone())
+
+    def schedule(self, within: float = math.inf) -> dict[int, float]:
+        """For each party with mail that is due within so many seconds, when it is."""
+        query = "SELECT party, min(due) FROM deliveries INDEXED BY deliveries_by_due WHERE due <= ? GROUP BY party"
+        return dict(self._db.execute(query, (self._now + within,)))
 
     def hurry(self, party: int | None = None, *, relayed_too: bool = False) -> None:
         """Make what is queued due now."""
-        self._db.execute(
-            """UPDATE deliveries SET due = ?1
-               WHERE due > ?1 AND party = coalesce(?2, party) AND (status = 'queued' OR ?3)""",
-            (self._now, party, relayed_too),
-        )
+        which = "due > :now" if relayed_too else "+due > :now AND status = 'queued'"
+        whose = "" if party is None else "AND party = :party"
+        values = {"now": self._now, "party": party}
+        self._db.execute(f"UPDATE deliveries SET due = :now WHERE {which} {whose}", values)
 
     def relayed(self, delivery: Delivery) -> None:
         wait = min(self._settings.seconds("outbox.resend") * 4 ** min(delivery.relayed, 16), MAX_RESEND)
@@ -228,14 +247,14 @@ class Outbox:
     def _end(self, status: Status, reason: str | None, condition: str, *values: object) -> bool:
         ended = self._db.execute(
             f"""UPDATE deliveries SET status = ?, reason = ?, due = NULL WHERE due IS NOT NULL AND {condition}
-                RETURNING letter""",
+                RETURNING id, letter, until""",
             (status, reason, *values),
         ).fetchall()
-        self._db.executemany(
-            "DELETE FROM deliveries WHERE letter = ? AND due IS NULL AND until != 'receipt'", ended
-        )
-        under_way = "SELECT 1 FROM deliveries WHERE letter = ?1 AND due IS NOT NULL"
-        self._db.executemany(f"DELETE FROM letters WHERE id = ?1 AND NOT EXISTS ({under_way})", ended)
+        for delivery, letter, until in ended:
+            if until != "receipt":
+                self._db.execute("DELETE FROM deliveries WHERE id = ?", (delivery,))
+            under_way = "SELECT 1 FROM deliveries WHERE letter = ?1 AND due IS NOT NULL"
+            self._db.execute(f"DELETE FROM letters WHERE id = ?1 AND NOT EXISTS ({under_way})", (letter,))
         return bool(ended)
 
     def failing(self) -> set[str]:

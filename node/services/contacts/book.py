@@ -61,7 +61,7 @@ def _person(ctx: Context, who: str) -> Party:
 
 def _leave(ctx: Context, who: str, state: State) -> Parted:
     party = _person(ctx, who)
-    cancelled = sum(d.party == party.id and d.due is not None for d in ctx.outbox.unreceipted())
+    cancelled = sum(d.due is not None for d in ctx.outbox.unreceipted(party.id))
     return Parted(**asdict(_contact(part_with(ctx, party, state, ctx.now))), cancelled=cancelled)
 
 

@@ -79,7 +79,7 @@ class Group(Conversation):
     @classmethod
     def found(cls, ctx: Context, genesis: Signed[Genesis]) -> Self:
         """Start to keep a group, whose genesis has been checked."""
-        if len(ctx.directory.all("group")) >= MAX_GROUPS:
+        if ctx.directory.count("group") >= MAX_GROUPS:
             raise Invalid(f"a node keeps at most {MAX_GROUPS} groups")
         ctx.dag.add_topic(genesis, str(genesis.cid))
         ctx.changes.note(TOPIC, genesis.cid.raw)

@@ -161,7 +161,7 @@ class History:
 
     def withdraw_from(self, group: Party, member: Party) -> None:
         """Send one who has gone no more of a group's messages."""
-        for delivery in (d for d in self._ctx.outbox.unreceipted() if d.party == member.id):
+        for delivery in self._ctx.outbox.unreceipted(member.id):
             if (row := self.get(CID.parse(delivery.letter))) and row.party == group.id:
                 self._ctx.outbox.withdraw(delivery.letter, member.id)
 

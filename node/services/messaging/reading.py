@@ -76,11 +76,9 @@ def log(ctx: Context, action: Log) -> Listing[Message]:
 
 def count(ctx: Context, action: CountMessages) -> Counts:
     unread = History(ctx).unread()
-    undelivered = {delivery.letter for delivery in ctx.outbox.unreceipted() if delivery.due is not None}
+    undelivered = ctx.outbox.count_unreceipted()
     forks = {fork.one.key: fork for fork in ctx.dag.forks()}
-    return Counts(
-        unread, len(undelivered), list(filter(None, (_explain(ctx, fork) for fork in forks.values())))
-    )
+    return Counts(unread, undelivered, list(filter(None, (_explain(ctx, fork) for fork in forks.values()))))
 
 
 def _explain(ctx: Context, fork: Fork) -> ForkInfo | None:

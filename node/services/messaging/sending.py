@@ -27,6 +27,7 @@ from node.units import show_duration, show_size, when
 WAIT = 60  # seconds for a receipt, unless told
 MAX_WIRE = 64 << 20  # bytes in one forward, whatever a relay would take
 AHEAD_FOR = 4  # recipients, up to which the first chunks of large files are sent unasked
+HANDED_AT_ONCE = 64  # recipients; each takes a lock file and a socket, of which a process may have only 256
 
 _DRAFT = b"draft"  # holds a message's files until its event has a CID
 _HEADERS = 32 << 10  # bytes allowed for addresses, the card and the envelopes' own fields
@@ -63,7 +64,13 @@ async def _hand_over(task: Task, event: CID) -> None:
     parties, stamp = await task.transact(
         lambda ctx: ({d.party for d in ctx.outbox.of(str(event))}, stamps.is_wanted(ctx, event))
     )
-    errands = [task.upkeep(Flush(party, patience=PATIENCE)) for party in sorted(parties)]
+    room = asyncio.Semaphore(HANDED_AT_ONCE)
+
+    async def flush(party: int) -> None:
+        async with room:
+            await task.upkeep(Flush(party, patience=PATIENCE))
+
+    errands = map(flush, sorted(parties))
     for outcome in await asyncio.gather(
         *errands, *([_notarize(task)] if stamp else []), return_exceptions=True
     ):
