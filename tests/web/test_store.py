@@ -117,7 +117,7 @@ def test_an_upload_is_stopped_and_a_history_erased(net, ada):
     expect(named(page, "Restore")).to_have_count(2)
     press(named(page, "Erase the history"))
     press(named(page, "Erase"))
-    expect(page.get_by_role("heading", level=1)).to_have_text("drafts")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Files")
     assert not any(each["cid"] for each in ada.call("store.history", path="/drafts/old")["items"])
 
 
