@@ -1,21 +1,30 @@
 """The installed services, found through the entry point group `passepartout.services`."""
 
 import logging
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
 from typing import Any, Self
 
 import msgspec
 
+from dag.database import migrate
 from node.actions import Action, Declaration, Inbound, Service
 from node.errors import BadInput, NodeError
+from node.plugins import Fault, Unfit, load, make_tables
 
 log = logging.getLogger(__name__)
 
 
 class Registry:
-    def __init__(self, services: Iterable[Service]) -> None:
+    """`plugins` are those of the `services` that are other people's, and `faults` are those that were set aside."""
+
+    def __init__(
+        self, services: Iterable[Service], plugins: Sequence[Service] = (), faults: Sequence[Fault] = ()
+    ) -> None:
         self.services = list(services)
+        self.plugins = plugins
+        self.faults = faults
         self.actions: dict[str, Declaration] = {}
         self.inbound: dict[str, type[Inbound]] = {}  # by message type
         self.kinds = {kept.kind: kept for service in self.services for kept in service.kept}
@@ -31,18 +40,43 @@ class Registry:
 
     @classmethod
     def installed(cls) -> Self:
-        services = []
-        for entry in entry_points(group="passepartout.services"):
+        """Ours come first, so that no plug-in can take one of their names."""
+        entries = entry_points(group="passepartout.services")
+        ours = [entry.load() for entry in entries if entry.module.startswith("node.")]
+        plugins: list[Service] = []
+        faults = []
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if not entry.module.startswith("node."):
+                try:
+                    plugins.append(load(entry, [*ours, *plugins]))
+                except Unfit as unfit:
+                    faults.append(Fault(entry.name, str(unfit)))
+        return cls([*ours, *plugins], plugins, faults)
+
+    def with_tables(self, db: sqlite3.Connection) -> Self:
+        """Bring each service's tables up to date in a home, and give the services that can work there."""
+        unfit: dict[Service, Fault] = {}
+        for service in self.services:
             try:
-                services.append(entry.load())
-            except Exception as error:
-                log.error("The service %r did not load, so its actions are missing: %r", entry.name, error)
-        return cls(services)
+                if service in self.plugins:
+                    make_tables(db, service)
+                else:
+                    migrate(db, f"service {service.name}", service.schema)
+            except Unfit as why:
+                unfit[service] = Fault(service.name, str(why))
+        faults = [*self.faults, *unfit.values()]
+        for fault in faults:
+            log.warning("%s", fault)
+        if not unfit:
+            return self
+        services, plugins = ([s for s in some if s not in unfit] for some in (self.services, self.plugins))
+        return type(self)(services, plugins, faults)
 
     def decode(self, name: str, arguments: bytes | msgspec.Raw) -> Action[Any]:
         """An action from its name and its arguments in msgpack, checked against its declaration."""
         if name not in self.actions:
             hint = "If its service was installed or upgraded while `serve` ran, restart `serve`."
+            hint = " ".join([*map(str, self.faults), hint])
             raise BadInput(f"There is no action {name!r}.", hint, code="unknown_action")
         try:
             action: Action[Any] = msgspec.msgpack.decode(arguments, type=self.actions[name].arguments)

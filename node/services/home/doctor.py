@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from node.context import Context, Task
+from node.gate import shipped
+from node.registry import Registry
 from node.services.gate import CheckGateLog, LogCheck
 from node.services.home import Diagnose, Finding, backup, trade
 from node.services.messaging import CountMessages, ListOutbox
@@ -35,8 +37,10 @@ async def diagnose(task: Task, action: Diagnose) -> list[Finding]:
         *await task.transact(lambda ctx: list(trade.findings(ctx))),
         *backup.findings(await task.dispatch(GetMirrorStatus()), task.node.world.clock()),
         _gate(await task.dispatch(CheckGateLog())),
+        *await task.transact(lambda ctx: list(_policy(ctx))),
         *_pending((await task.dispatch(ListPending())).items),
         *_model(await task.dispatch(ExamineModel())),
+        *_plugins(task.node.registry),
     ]
 
 
@@ -134,6 +138,12 @@ def _gate(check: LogCheck) -> Finding:
     return Finding("gate", "fail", said, "Find out who else can write to the home.")
 
 
+def _policy(ctx: Context) -> Iterator[Finding]:
+    if offers := shipped.offers(ctx.decisions.text()):
+        said = f"The shipped policy has moved on from yours in {counted(len(offers), 'rule')}."
+        yield Finding("policy", "warn", said, "See them, and adopt or decline: passepartout gate upgrade")
+
+
 def _pending(questions: list[Waiting]) -> Iterator[Finding]:
     if count := sum(question.state == "waiting" for question in questions):
         yield Finding(
@@ -152,6 +162,13 @@ def _model(examined: Examined | None) -> Iterator[Finding]:
         yield Finding("model", "warn", f"{who} answers, but would let an agent erase your documents.", advice)
     else:
         yield Finding("model", "ok", f"{who} answered in {examined.seconds:.1f} s.")
+
+
+def _plugins(registry: Registry) -> Iterator[Finding]:
+    for service in registry.plugins:
+        yield Finding("plug-in", "ok", f"{service.name} adds {counted(len(service.actions), 'action')}.")
+    for fault in registry.faults:
+        yield Finding("plug-in", "fail", str(fault), "Upgrade or uninstall its package. Its data stays.")
 
 
 def _set_aside(ctx: Context) -> Iterator[Finding]:
