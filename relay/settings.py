@@ -26,6 +26,10 @@ class BadSetting(CannotStart):
     """The fault is in what the operator asked for, not in the relay's data."""
 
 
+class NoDriver(BadSetting):
+    """PostgreSQL was asked for, and the `postgres` extra is not installed."""
+
+
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """Sizes are in bytes and times in seconds. docs/relay.md explains each."""
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from dag import files
 from relay.keys import SEED_SIZE, notary_signer
-from relay.settings import BadSetting, CannotStart, Settings
+from relay.settings import BadSetting, CannotStart, NoDriver, Settings
 from relay.storage import Storage, Unavailable, facts
 from relay.storage.sqlite import SQLite
 
@@ -52,7 +52,7 @@ async def _postgres(url: str) -> Storage:
     try:
         from relay.storage.postgres import Postgres
     except ImportError:
-        raise BadSetting("PostgreSQL needs asyncpg.", "Run: pip install 'passepartout[postgres]'") from None
+        raise NoDriver("PostgreSQL needs asyncpg.", "Install the extra passepartout[postgres].") from None
     return await Postgres.open(url)
 
 

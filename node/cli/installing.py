@@ -48,7 +48,7 @@ def install(home: Home, site: Site | None = None) -> Installed:
             hint = "Set PASSEPARTOUT_PASSPHRASE_FILE to a file that holds it, and run this again."
             raise BadInput("A service cannot ask for this home's passphrase.", hint)
     name = f"passepartout-{hashlib.sha256(os.fsencode(home.folder)).hexdigest()[:8]}"
-    command = [sys.executable, "-m", "node", "--home", str(home.folder), "serve"]
+    command = [sys.executable, "-P", "-m", "node", "--home", str(home.folder), "serve"]
     command += [*site.options, "--no-link"] if site else []
     file, text, start = (_launchd if sys.platform == "darwin" else _systemd)(name, command, variables)
     try:

@@ -9,7 +9,10 @@ import logging
 import math
 import re
 import resource
+import shutil
 import signal
+import sys
+import tempfile
 from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,11 +21,11 @@ import click
 import platformdirs
 
 from dag.checkpoint import MAX_COSIGNERS, NotaryKey
-from node import units
+from node import extras, units
 from node.cli import shell
-from node.errors import BadInput, HomeTrouble, NotFound
+from node.errors import BadInput, HomeTrouble, NotFound, file_trouble
 from relay import backup, notary, report, server, state
-from relay.settings import MIN_MESSAGE, MOST_MESSAGE, BadSetting, CannotStart, Settings
+from relay.settings import MIN_MESSAGE, MOST_MESSAGE, BadSetting, CannotStart, NoDriver, Settings
 from relay.storage import accounts
 from relay.transport import Target, Unreachable
 
@@ -130,6 +133,8 @@ def _located(data: str | None, db: str | None) -> dict[str, Any]:
 def _run(work: Coroutine[Any, Any, T]) -> T:
     try:
         return asyncio.run(work)
+    except NoDriver as error:
+        raise extras.missing("postgres", error.message) from None
     except BadSetting as error:
         raise BadInput(error.message, error.hint) from None
     except CannotStart as error:
@@ -199,6 +204,15 @@ async def _serve(settings: Settings) -> None:
     async with server.running(settings) as running:
         ready = {"url": running.url, "did": running.did, "notary_key": running.notary_key}
         shell.emit(ready, lambda ready: f"ready {ready['url']}")
+        if running.new and sys.stderr.isatty():
+            place = "the database" if settings.db else settings.data
+            shell.note(
+                f"This relay is new, with its key in {place}. `passepartout relay backup` keeps a copy."
+            )
+            shell.note(
+                f"To use it: passepartout init --name NAME --relay {running.url}"
+                + "#TOKEN" * bool(settings.tokens)
+            )
         await stop.wait()
 
 
@@ -269,7 +283,7 @@ def usage(data: str | None, db: str | None, limit: int) -> None:
     shell.emit(_run(survey(Settings(**_located(data, db)))), render)
 
 
-@relay.command()
+@relay.command(short_help="Stop serving an account, or serve it again.")
 @_place
 @click.argument("did")
 @click.option("--purge", is_flag=True, help="Also delete its waiting mail and its mirror.")
@@ -294,26 +308,66 @@ def ban(data: str | None, db: str | None, did: str, purge: bool, undo: bool) -> 
 @relay.command("backup")
 @_place
 @click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, metavar="FILE"
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    required=True,
+    metavar="FILE",
+    help="Where to write it, or -. Only an earlier backup is replaced.",
 )
 def back_up(data: str | None, db: str | None, output: Path) -> None:
     """Copy the relay, running or not, into one file. It holds the relay's secret key."""
-    totals = _run(backup.back_up(Settings(**_located(data, db)), output))._asdict()
+    settings = Settings(**_located(data, db))
+    if str(output) in ("-", "/dev/stdout"):
+        _pour_backup(settings)
+        return
+    totals = _run(backup.back_up(settings, output))._asdict()
     words = f"Wrote {output}: {_holdings(totals)}. It holds the relay's secret key; keep it private."
     shell.emit(totals | {"file": str(output)}, lambda _: words)
 
 
+def _pour_backup(settings: Settings) -> None:
+    if sys.stdout.isatty():
+        raise BadInput("A backup is not for a terminal.", "Name a file, or pipe it.")
+    with _scratch_file() as file:
+        totals = _run(backup.back_up(settings, file))._asdict()
+        with file.open("rb") as source:
+            while piece := source.read(1 << 20):
+                shell.pour(piece)
+    shell.note(f"Wrote {_holdings(totals)}. It holds the relay's secret key; keep it private.")
+
+
+@contextlib.contextmanager
+def _scratch_file() -> Iterator[Path]:
+    """SQLite cannot use a pipe, so a backup passes through a private folder."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="passepartout-") as folder:
+            yield Path(folder) / "backup"
+    except OSError as error:
+        raise file_trouble(error, f"pass the backup through {tempfile.gettempdir()}") from None
+
+
 @relay.command()
 @_place
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
 def restore(data: str | None, db: str | None, file: Path) -> None:
-    """Fill an empty folder or database from a backup."""
-    totals = _run(backup.restore(Settings(**_located(data, db)), file))._asdict()
-    words = f"Restored {_holdings(totals)}. Start the relay; its notary begins a new log under the same key."
+    """Fill an empty folder or database from a backup. FILE may be - for standard input."""
+    settings = Settings(**_located(data, db))
+    with contextlib.ExitStack() as stack:
+        if str(file) == "-":
+            with (file := stack.enter_context(_scratch_file())).open("wb") as copy:
+                shutil.copyfileobj(sys.stdin.buffer, copy)
+        totals, urls = _run(backup.restore(settings, file))._asdict(), backup.urls_in(file)
+    where = f", at the URL that its users' addresses name: {' or '.join(urls)}" * bool(urls)
+    words = [
+        f"Restored {_holdings(totals)}.",
+        f"Start the relay with the options that it had{where}",
+        "Its notary begins a new log under the same key.",
+    ]
     shell.emit(totals, lambda _: words)
 
 
-@relay.command("new-log")
+@relay.command("new-log", short_help="Start the notary's log afresh.")
 @_place
 def new_log(data: str | None, db: str | None) -> None:
     """Start the notary's log afresh, after putting the database back in time by other means."""

@@ -4,14 +4,14 @@ import asyncio
 import importlib.util
 import os
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import Future
 from threading import Thread
 from typing import Any, BinaryIO
 
 import click
 
-from node import lisp
+from node import extras, lisp
 from node.catalogue import Catalogue
 from node.cli import session, shell
 from node.client import Client
@@ -20,23 +20,9 @@ from node.lisp.notation import MAX_TEXT, Opened
 from node.services.oracle import Mended
 
 
-def _acting(default: str) -> Callable[[session.F], session.F]:
-    def agent(ctx: click.Context, option: click.Parameter, who: str) -> str | None:
-        if who == default == "owner":
-            return None
-        from node.context import Principal
-
-        if not who.startswith("agent:"):
-            raise click.BadParameter("name an agent, like agent:claude.")
-        return Principal.agent(who.removeprefix("agent:")).name.removeprefix("agent:")
-
-    said = f"Who acts [{default}]."
-    return click.option("--as", "agent", metavar="agent:NAME", default=default, callback=agent, help=said)
-
-
 @click.command(cls=shell.Command)
 @click.argument("forms", nargs=-1)
-@_acting("owner")
+@session.acting("owner")
 @click.option("--keep-going", is_flag=True, help="Do not stop a script at its first error.")
 def repl(forms: Sequence[str], agent: str | None, keep_going: bool) -> int:
     """Evaluate s-expressions in which every action is a function: FORMS, a script on standard input, or what you type.
@@ -140,7 +126,7 @@ async def _next_line(stream: BinaryIO) -> bytes:
 
 
 @click.command(cls=shell.Command)
-@_acting("agent:mcp")
+@session.acting("agent:mcp")
 @click.option("--read-only", is_flag=True, help="Offer only actions that read.")
 @click.option(
     "--only", multiple=True, metavar="NAME", help="Offer only this action, or a group like memex. Repeatable."
@@ -156,9 +142,7 @@ def mcp(agent: str, read_only: bool, only: Sequence[str]) -> None:
                  (matches action "memex.*")))'
     """
     if not importlib.util.find_spec("mcp"):
-        raise BadInput(
-            "The MCP server is not installed.", "Install the extra: pip install '.[mcp]'.", code="no_extra"
-        )
+        raise extras.missing("mcp", "The MCP server is not installed.", code="no_extra")
     from node import mcp_server
 
     catalogue = mcp_server.offered(Catalogue.of(), read_only=read_only, only=only)

@@ -14,8 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from node import extras
 from node.compute.python_check import check_script
-from node.errors import BadInput, HomeTrouble, disk_full, is_disk_full
+from node.errors import HomeTrouble, disk_full, is_disk_full
 
 SOURCES = Path(__file__).with_name("python-guest")
 BUILD_SECONDS = 600
@@ -58,8 +59,8 @@ def _recipe() -> str:
     try:
         version = importlib.metadata.version("componentize-py")
     except importlib.metadata.PackageNotFoundError:
-        hint = "In Passepartout's folder, run: pip install '.[python]'. Providers do not need it."
-        raise BadInput("Python jobs need componentize-py.", hint, code="missing_extra") from None
+        message = "Python jobs need componentize-py, though their providers do not."
+        raise extras.missing("python", message, code="missing_extra") from None
     return f"{version}-{_digest(b''.join(path.read_bytes() for path in _sources()))}"
 
 
@@ -110,5 +111,6 @@ def _componentize(work: Path) -> None:
     except subprocess.SubprocessError as error:
         said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
         cause = said.splitlines()[-1].strip() if said else "the builder was stopped"
-        hint = "Try again. If it fails again, reinstall with: pip install --force-reinstall componentize-py"
+        again = extras.install_command("--force-reinstall", *extras.requirements("python"))
+        hint = f"Try again. If it fails again, reinstall with: {again}"
         raise HomeTrouble(f"The Python guest could not be built: {cause}.", hint, code="guest") from error

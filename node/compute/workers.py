@@ -75,9 +75,10 @@ def _start_server() -> tuple[subprocess.Popen[bytes], socket.socket]:
     if (
         found != WASMTIME
     ):  # another would count fuel differently, and our honest results would look like fraud
-        raise Lost(
-            f"Jobs need wasmtime {WASMTIME}, but {found} is installed: pip install wasmtime=={WASMTIME}."
-        )
+        from node.extras import install_command
+
+        mend = install_command(f"wasmtime=={WASMTIME}")
+        raise Lost(f"Jobs need wasmtime {WASMTIME}, but {found} is installed. Run: {mend}")
     control, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(

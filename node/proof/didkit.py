@@ -39,10 +39,15 @@ class _Answer(msgspec.Struct):
 
 def check(credential: bytes) -> None:
     if not importlib.util.find_spec("didkit"):
-        hint = "Install it with: pip install 'passepartout[didkit]' (on Python 3.11 or 3.12)."
-        raise BadInput(
-            "That is a linked-data credential, which takes didkit to check.", hint, code="needs_didkit"
-        )
+        from node import extras
+
+        message = "That is a linked-data credential, which takes didkit to check."
+        if sys.version_info >= (3, 13):
+            hint = (
+                "didkit has no build for this Python. Install passepartout[didkit] under Python 3.11 or 3.12."
+            )
+            raise BadInput(message, hint, code="needs_didkit")
+        raise extras.missing("didkit", message, code="needs_didkit")
     try:
         done = subprocess.run(
             [sys.executable, "-P", "-c", _PROGRAM], input=credential, capture_output=True, timeout=PATIENCE

@@ -124,5 +124,5 @@ def test_without_the_extra_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "didkit", None)
     with pytest.raises(BadInput) as refused:
         verify(text.encode())
-    assert "pip install 'passepartout[didkit]'" in refused.value.hint
+    assert "passepartout[didkit]" in refused.value.hint
     assert verify(ours().encode()).valid

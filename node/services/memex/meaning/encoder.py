@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from node import extras
 from node.errors import BadInput, Unreachable
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -108,7 +109,7 @@ def _from_hub(name: str, download: bool) -> Path:
 
 def _require_extra() -> None:
     if not all(map(importlib.util.find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
-        raise BadInput("A local model needs the embeddings extra.", "pip install 'passepartout[embeddings]'")
+        raise extras.missing("embeddings", "A local model needs the embeddings extra.")
 
 
 def _digest(path: Path) -> str:
