@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 import click
 
-from node.cli import shell
-from node.errors import BadInput, NodeError, disk_full, is_disk_full
+from node.cli import plugins, shell
+from node.errors import BadInput, NodeError, Unreachable, disk_full, is_disk_full
 
 YOUNG = 20_000  # new objects between collections; most of a command's are imports, which never become garbage
 
@@ -56,6 +56,7 @@ COMMANDS = {
     "Agents": {
         "ask": ("ask", "Have your agent answer from your notes, or act."),
         "repl": ("repl", "Evaluate s-expressions in which every action is a function."),
+        "call": ("call", "Do any one action by its name."),
         "mcp": ("repl", "Serve the actions to another agent, behind the gate."),
     },
     "Your identity": {
@@ -75,6 +76,7 @@ COMMANDS = {
         "relays": ("relays", "List, add or remove the relays that hold your mail."),
         "config": ("config", "Read or change settings."),
         "gc": ("running", "Free the space of unfinished transfers and of what nothing uses."),
+        "completion": ("completion", "Print the script that makes Tab work in bash, zsh or fish."),
         "gate": ("gate", "Set and prove rules, and guard a coding agent."),
     },
     "Networks": {
@@ -90,6 +92,16 @@ class _Root(shell.Sections):
         super().__init__(*args, **kwargs)
         for title, section in COMMANDS.items():
             self.add_section(title, *(f"{module}:{name}" for name, (module, _) in section.items()))
+
+    def sections(self) -> dict[str, list[str]]:
+        added = [name for name in plugins.commands() if name not in _SUMMARIES]
+        return super().sections() | ({"Plug-ins": added} if added else {})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command = super().get_command(ctx, cmd_name) or plugins.commands().get(cmd_name)
+        if not command and (excuse := plugins.excuse(cmd_name)):
+            raise BadInput(excuse, "Upgrade or uninstall its package.", code="unknown_action")
+        return command
 
     def summary(self, ctx: click.Context, name: str) -> str:
         return _SUMMARIES.get(name) or super().summary(ctx, name)
@@ -114,6 +126,10 @@ def main() -> NoReturn:
     try:
         status = _run(arguments)
     except NodeError as error:
+        if isinstance(error, Unreachable) and (
+            os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")
+        ):
+            error.hint += " HTTPS_PROXY is set, but a node uses no proxy: it must reach its relay directly."
         shell.report(error, as_json="--json" in options)
         status = error.status
     gc.freeze()  # or Python looks through all that was imported once more as it exits
