@@ -1,0 +1,1 @@
+"""The product as it is installed: plug-ins, the examples, completion, extras, and the wheel."""
