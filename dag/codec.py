@@ -3,10 +3,13 @@
 cbor2 does the writing, once we have held a value to the data model and put its keys in order. Reading is
 one pass of our own, which refuses a form where it meets it and counts items before it builds them. Reading
 with cbor2 would mean encoding every block again to compare, which is slower and bounds no memory.
+What we have checked or written ourselves needs neither, so `load` leaves that to cbor2.
 """
 
+import functools
 import math
 import struct
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 import cbor2
@@ -22,7 +25,7 @@ MAX_SIZE = 1 << 20  # bytes, unless the caller allows more
 MAX_ITEMS = 1 << 18  # however many bytes are allowed: one byte can stand for sixty of memory
 
 _LINK = 42
-_USUAL_LINK = b"\x58\x25\0"  # 37 bytes: a zero, and a CID of the size that ours are
+_USUAL_LINK = b"\xd8\x2a\x58\x25\0"  # the tag, and 37 bytes: a zero, and a CID of the size that ours are
 _UNSIGNED, _NEGATIVE, _BYTES, _TEXT, _LIST, _MAP, _TAG, _SIMPLE = range(8)  # CBOR's major types
 _WIDE = {
     24: (1, 24),
@@ -60,6 +63,18 @@ def decode(data: bytes, *, limit: int = MAX_SIZE) -> Any:
 
 def decode_as(data: bytes, shape: type[T], *, limit: int = MAX_SIZE) -> T:
     return convert(decode(data, limit=limit), shape)
+
+
+def load(data: bytes, shape: type[T]) -> T:
+    """Read what `encode` wrote, or `decode` has passed, three times as fast. It is not for anything from outside."""
+    try:
+        return convert(cbor2.loads(data, tag_hook=_linked, max_depth=MAX_DEPTH + 1), shape)
+    except cbor2.CBORDecodeError:
+        raise Invalid("a stored block is damaged") from None
+
+
+def _linked(tag: cbor2.CBORTag, immutable: bool) -> CID:
+    return CID(tag.value[1:])
 
 
 def convert(value: object, shape: type[T]) -> T:
@@ -120,29 +135,41 @@ class _Reader:
         return items
 
     def _map(self, count: int, room: int) -> dict[str, Any]:
-        data, members, last = self.data, {}, b""
-        for _ in range(count):
-            first = data[start := self.at]
-            if 0x60 <= first < 0x78:  # short text, which nearly every key is
-                self.at = end = start + 1 + first - 0x60
-                written = data[start:end]
+        """Most of all reading is here, so the commonest values are read in place."""
+        data, at, last = self.data, self.at, b""
+        members: dict[str, Any] = {}
+        while count:
+            count -= 1
+            if 0x60 <= (first := data[at]) < 0x78:  # short text, which nearly every key is
+                written = data[at : (at := at + first - 0x5F)]
                 key = written[1:].decode()
             elif first >> 5 == _TEXT:
-                key, written = self.item(0), data[start : self.at]
+                self.at = at
+                key, written = self.item(0), data[at : (at := self.at)]
             else:
                 raise Invalid("a map has a key that is not text")
             if written <= last:  # each starts with its length, so the shorter sorts first
                 raise Invalid("not DAG-CBOR: keys repeat or are out of order")
-            members[key], last = self.item(room), written
+            last, first = written, data[at]
+            if first == 0x58 and data[at + 1] >= 24:  # a hash, a key or a salt
+                members[key] = data[at + 2 : (at := at + 2 + data[at + 1])]
+            elif 0x60 <= first < 0x78:
+                members[key] = data[at + 1 : (at := at + first - 0x5F)].decode()
+            elif first < 24:
+                members[key], at = first, at + 1
+            elif first == 0xD8 and data.startswith(_USUAL_LINK, at):
+                members[key] = CID(data[at + 5 : (at := at + 41)])
+            else:
+                self.at = at
+                members[key] = self.item(room)
+                at = self.at
+        self.at = at
         return members
 
     def _link(self, tag: int) -> CID:
         if tag != _LINK:
             raise Invalid(f"not DAG-CBOR: tag {tag} is not allowed")
-        if self.data.startswith(_USUAL_LINK, at := self.at):
-            self.at = at + 39
-            return CID(self.data[at + 3 : at + 39])
-        if self.data[at] >> 5 != _BYTES or (written := self.item(0))[:1] != b"\0":
+        if self.data[self.at] >> 5 != _BYTES or (written := self.item(0))[:1] != b"\0":
             raise Invalid("not DAG-CBOR: a link is malformed")
         return CID(written[1:])
 
@@ -169,17 +196,23 @@ def _prepare(value: Any, room: int) -> object:
     if kind is list or kind is tuple:
         return [item if type(item) in _AS_IS else _prepare(item, room - 1) for item in value]
     if kind is dict:
-        ordered = {}
-        for key in _in_order(value):
-            item = value[key]
-            ordered[key] = item if type(item) in _AS_IS else _prepare(item, room - 1)
-        return ordered
-    if isinstance(value, msgspec.Struct):
-        return _prepare(msgspec.structs.asdict(value), room)
-    raise Invalid(f"DAG-CBOR cannot hold this {kind.__name__}")
+        members = {key: value[key] for key in _in_order(value)}
+    elif isinstance(value, msgspec.Struct):
+        members = {key: getattr(value, key) for key in _fields_in_order(kind)}
+    else:
+        raise Invalid(f"DAG-CBOR cannot hold this {kind.__name__}")
+    for key, item in members.items():
+        if type(item) not in _AS_IS:
+            members[key] = _prepare(item, room - 1)
+    return members
 
 
-def _in_order(keys: dict[str, object]) -> list[str]:
+@functools.cache
+def _fields_in_order(kind: type[msgspec.Struct]) -> list[str]:
+    return _in_order(kind.__struct_fields__)
+
+
+def _in_order(keys: Collection[str]) -> list[str]:
     """Shorter keys first, then by their bytes, which is also the order of their code points."""
     try:
         ascii_only = "".join(keys).isascii()

@@ -79,15 +79,18 @@ class _Block(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 def sign(body: B, *signers: Signer) -> Signed[B]:
     content = {"v": VERSION, "type": body.TYPE, "keys": [s.public.raw for s in signers], "body": body}
-    encoded = codec.encode(content)
+    encoded = codec.encode([content])[1:]  # at the depth at which it will stand
     message = _prefix(body.TYPE) + encoded
     block = b"\x82" + encoded + codec.encode([signer.sign(message) for signer in signers])  # a list of two
+    if len(block) > MAX_BLOCK:
+        raise Invalid(f"a block is larger than {MAX_BLOCK} bytes")
     return load(block, type(body))  # so that we never write what a reader would refuse
 
 
 def verify(block: bytes, kind: type[B]) -> Signed[B]:
     """Read a block from outside."""
-    signed, signatures = _parse(block, kind)
+    parsed = codec.decode_as(block, _Block, limit=MAX_BLOCK)
+    signed, signatures = _check(block, parsed, kind), parsed.signatures
     # The block is canonical, so the content is all that lies between two one-byte array headers.
     message = _prefix(kind.TYPE) + block[1 : -1 - 66 * len(signatures)]
     try:
@@ -100,11 +103,10 @@ def verify(block: bytes, kind: type[B]) -> Signed[B]:
 
 def load(block: bytes, kind: type[B]) -> Signed[B]:
     """Read a block from our own store, where it was put after `verify`."""
-    return _parse(block, kind)[0]
+    return _check(block, codec.load(block, _Block), kind)
 
 
-def _parse(block: bytes, kind: type[B]) -> tuple[Signed[B], list[bytes]]:
-    parsed = codec.decode_as(block, _Block, limit=MAX_BLOCK)
+def _check(block: bytes, parsed: _Block, kind: type[B]) -> Signed[B]:
     content = parsed.content
     if content.v != VERSION:
         raise Invalid(f"the {kind.TYPE} is of version {content.v}, and this release reads {VERSION}")
@@ -113,7 +115,7 @@ def _parse(block: bytes, kind: type[B]) -> tuple[Signed[B], list[bytes]]:
     body = codec.convert(content.body, kind)
     if not len(content.keys) == len(parsed.signatures) == body.signers():
         raise Invalid(f"the {kind.TYPE} has the wrong number of signatures")
-    return Signed(body, content.keys, block, CID.of(block)), parsed.signatures
+    return Signed(body, content.keys, block, CID.of(block))
 
 
 def _prefix(kind: str) -> bytes:
