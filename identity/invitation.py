@@ -10,12 +10,19 @@ from dag.bases import from_base64, to_base64url
 from dag.errors import Invalid
 from identity import short_link
 from identity.did import Resolver, Unresolved
+from identity.did.document import PROFILE
 from identity.didcomm import Message, protocols, routes
+from identity.didcomm.naming import as_known
 
 MAX_TEXT = 512 << 10  # characters
+MAX_POINTER_TEXT = 16 << 10  # characters in which another agent's short link is looked for
 MAX_COPIES = 8  # of a link in one text that are tried; a mail may show it shortened before it gives it whole
 
 _START = re.compile(r"_oob(?:(?:3D)?(?=e[wy])|(?P<short>id)(?:3D)?)")  # "3D": quoted-printable's "="
+# Another agent's short link names its invitation. One of ours holds it, in base32 after a version.
+_POINTER = re.compile(
+    r"https?://[^\s<>\"']{1,1024}[?&]_oobid=(?![0-9][A-Z2-7]*(?![\w-]))[\w-]{1,128}(&[\w=%&-]*)?"
+)
 
 
 def to_url(invitation: Message, base: str) -> str:
@@ -26,6 +33,13 @@ def shortened(url: str) -> str:
     """The same invitation, for a QR code. The relay that the link names gives the long form to whoever asks."""
     base, _, digits = url.partition("?_oob=")
     return f"{base}?_oobid={short_link.pack(from_base64(digits))}"
+
+
+def pointer(text: str) -> str | None:
+    """The short link in `text`, if its invitation has to be fetched."""
+    if len(text) > MAX_POINTER_TEXT or "_oob=" in text:
+        return None
+    return found[0] if (found := _POINTER.search(text)) else None
 
 
 def from_text(text: str, now: float | None = None) -> tuple[Message, str]:
@@ -42,11 +56,15 @@ def from_text(text: str, now: float | None = None) -> tuple[Message, str]:
     starts = islice(_START.finditer(digits), MAX_COPIES)
     found = ((short_link.unpack if each["short"] else _json_at)(digits[each.end() :]) for each in starts)
     written = next(filter(None, found), None)
+    if not written and pointer(text):
+        raise Invalid("it is another agent's short link, which only `join` can fetch, once you have a home")
     if not written:
         raise Invalid("it is cut short or damaged")
     message = Message.decode(written)
-    if message.type != protocols.INVITATION or not message.sender:
+    if as_known(message.type, [protocols.INVITATION]) != protocols.INVITATION or not message.sender:
         raise Invalid("it is not a DIDComm v2 invitation")
+    if isinstance(profiles := message.body.get("accept"), list) and profiles and PROFILE not in profiles:
+        raise Invalid("its sender does not accept DIDComm v2")
     if now is not None and message.expires_time is not None and message.expires_time <= now:
         raise Invalid("it has expired")
     return message, message.sender

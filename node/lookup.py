@@ -1,4 +1,4 @@
-"""Finding the documents of DIDs that do not describe themselves."""
+"""Fetching what is named but not spelled out: a DID's document, and the invitation behind a short link."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from dag.bases import to_base64url
 from dag.errors import Invalid
+from identity import invitation
 from identity.did import Unresolved, bounded_json, did_of, web
 from identity.didcomm import Route, routes
 from node.context import Task
@@ -49,6 +51,32 @@ async def routes_to(task: Task, did: str) -> list[Route]:
             with contextlib.suppress(Invalid, Denied, Unreachable):
                 await resolving(task, partial(resolver.resolve, did_of(uri)))
     return await resolving(task, lambda: routes(resolver, did))
+
+
+async def long_link(task: Task, text: str) -> str:
+    """`text`, unless it is another agent's short link. That redirects to the long one, or gives it, or the message."""
+    if not (url := invitation.pointer(text)):
+        return text
+    trial = f"trying {url}"
+    await task.transact(lambda ctx: ctx.relays.vouch([url], trial))
+    try:
+        response = await task.network.request("GET", url, limit=invitation.MAX_TEXT // 2)
+    except transport.Unreachable as error:
+        raise Unreachable(
+            f"Cannot fetch that invitation: {error}.", "Try again, or ask for its long link."
+        ) from None
+    finally:
+        await task.transact(lambda ctx: ctx.relays.vouch([], trial))
+    if "_oob=" in response.url:
+        return response.url
+    if response.status != 200:
+        raise Invalid(f"its short link gave HTTP {response.status}")
+    is_message = response.body.lstrip().startswith(b"{")
+    return (
+        f"?_oob={to_base64url(response.body.strip())}"
+        if is_message
+        else response.body.decode(errors="replace")
+    )
 
 
 async def _look_up(task: Task, did: str) -> bool:

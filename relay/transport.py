@@ -49,6 +49,7 @@ class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]  # names in lower case
     body: bytes
+    url: str = ""  # from which it came, after a redirect
 
 
 class Socket(Protocol):
@@ -177,7 +178,7 @@ class Network:
             # The older redirects turn a POST into a GET, whose success would pass for acceptance.
             moved = response.status in (307, 308) or (method == "GET" and response.status in (301, 302, 303))
             if not moved or "location" not in response.headers:
-                return response
+                return response if target is first else response._replace(url=target.url)
             target = target.redirect(response.headers["location"])
         raise target.unreachable("redirected too many times")
 

@@ -94,7 +94,9 @@ class Message(_Headers, kw_only=True, tag_field="typ", tag=PLAIN):
         is_ids = isinstance(read.ack, list) and all(isinstance(each, str) for each in read.ack)
         read.ack = read.ack if is_ids else None
         attachments = [each.understood() for each in read.attachments or ()]
-        return cls(**msgspec.structs.asdict(read) | {"body": read.body or {}, "attachments": attachments})
+        fields = msgspec.structs.asdict(read)
+        fields.update(body=read.body or {}, attachments=attachments)
+        return cls(**fields)
 
 
 class _IncomingAttachment(Attachment, kw_only=True):

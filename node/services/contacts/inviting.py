@@ -9,7 +9,7 @@ from node import device_link, names
 from node.actions import Listing, listing
 from node.context import OWNER, Context, Task
 from node.errors import BadInput, NotFound, bad_invitation
-from node.lookup import routes_to
+from node.lookup import long_link, routes_to
 from node.services.contacts import (
     INVITATION,
     Invitation,
@@ -90,7 +90,7 @@ def revoke(ctx: Context, action: RevokeInvitation) -> int:
 async def join(task: Task, action: Join) -> Joined:
     resolver = task.node.keys.resolver
     try:
-        message, address = invitation.from_text(action.url, task.node.world.clock())
+        message, address = invitation.from_text(await long_link(task, action.url), task.node.world.clock())
         if message.body.get("goal_code") == device_link.GOAL:
             raise BadInput(
                 "That link is a new device's.", "If it is yours, give it to `passepartout device add`."

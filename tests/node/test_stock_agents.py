@@ -1,0 +1,117 @@
+"""What DIDComm lets another agent say to a node, and what it is owed in return."""
+
+import json
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+from dag.bases import from_base64
+from identity import invitation
+from identity.didcomm import Message, Route, protocols
+from node import BadInput
+from node.services.post import AddRelay
+from tests.node.people import basic, post
+from tests.relay.people import Person
+
+pytestmark = pytest.mark.long
+
+
+class Agent(Person):
+    """Has a mailbox, and no card."""
+
+    async def say(self, address, *, rewrapped=False, **fields):
+        message = Message(sender=self.address, to=[address], **fields)
+        envelope = self.packer.authcrypt(message, address)
+        if rewrapped:
+            envelope = self.packer.forward(envelope, address, Route("", (address,)))
+        await post(self.packer, envelope, address)
+        return message
+
+    async def heard(self):
+        mail = await self.mediator.fetch()
+        await self.mediator.acknowledge(each.id for each in mail)
+        return [self.packer.unpack(each.envelope).message for each in mail]
+
+
+@pytest.fixture
+async def address(alice):
+    return (await alice.id()).address
+
+
+@pytest.fixture
+async def agent(relay, alice, address):
+    """Alice's contact. It quotes her invitation's id in capitals, as DIDComm allows."""
+    agent = await Agent(relay).join()
+    await agent.say(address, **basic("hello"), pthid=(await alice.invite()).id.upper())
+    assert await alice.texts() == ["hello"]
+    return agent
+
+
+async def test_mail_arrives_wrapped_again_or_under_a_later_minor_version(alice, agent, address):
+    await agent.say(address, **basic("rewrapped"), rewrapped=True)
+    await agent.say(address, type="https://didcomm.org/basic-message/2.3/Message", body={"content": "newer"})
+    assert await alice.rejections() == []
+    assert await alice.history(agent.address) == ["hello", "rewrapped", "newer"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "rejected"), [(protocols.EMPTY, 0), ("https://example.com/chess/1.0/move", 1)]
+)
+async def test_a_rotation_counts_on_a_message_of_any_type(relay, alice, agent, address, kind, rejected):
+    moved = await Agent(relay).join()
+    await moved.say(address, type=kind, from_prior=agent.packer.from_prior(agent.address, moved.address, 0))
+    assert len(await alice.rejections()) == len(await moved.heard()) == rejected
+    assert [contact.did for contact in await alice.contacts()] == [moved.address]
+
+
+async def test_a_complaint_has_a_fixed_comment_and_is_never_about_a_complaint(alice, agent, address):
+    sent = await agent.say(address, type="https://example.com/chess/1.0/move", thid="game")
+    await agent.say(address, type="https://didcomm.org/report_problem/2.1/problem_report", body={"code": 5})
+    assert len(await alice.rejections()) == 2
+    (report,) = await agent.heard()
+    assert (report.pthid, report.ack, report.body["comment"]) == ("game", [sent.id], "Bad message: {1}")
+    assert "chess" in report.body["args"][0]
+
+
+async def test_our_rotation_bears_the_time_of_the_move(town, new_relay, alice, agent):
+    before = town.world.clock()
+    await alice.call(AddRelay((await new_relay("second")).url))
+    town.skew = 3_600
+    await alice.send(agent.address, "later")
+    letter = (await agent.heard())[-1]
+    issued = json.loads(from_base64(letter.from_prior.split(".")[1]))["iat"]
+    assert before - 1 <= issued < letter.created_time - 3_000
+
+
+async def test_an_agents_short_link_is_fetched(relay, alice):
+    agent = await Agent(relay).join()
+    invited = Message(type=protocols.INVITATION, sender=agent.address)
+    long = invitation.to_url(invited, "/welcome")
+    answers = {
+        "5f0e3ffb-3f92": lambda: web.Response(status=302, headers={"Location": long}),
+        "1-message": lambda: web.Response(body=json.dumps(json.loads(invited.encode()), indent=1)),
+        "link": lambda: web.Response(text=f"Open {long} in your wallet"),
+        None: lambda: web.Response(status=404),
+    }
+
+    async def shortener(request):
+        return answers.get(request.query.get("_oobid"), answers[None])()
+
+    async with RawTestServer(shortener) as server:
+        for name in filter(None, answers):
+            assert (
+                await alice.join(f"Join me: <{server.make_url('/')}?_oobid={name}>.")
+            ).did == agent.address
+        with pytest.raises(BadInput, match="gave HTTP 404"):
+            await alice.join(f"{server.make_url('/')}?_oobid=gone")
+    assert {message.pthid for message in await agent.heard()} == {invited.id}
+    assert await alice.sql("SELECT * FROM vouched WHERE why LIKE 'trying%'") == []
+
+
+async def test_an_invitation_to_another_profile_is_refused(relay, alice):
+    invited = Message(
+        type=protocols.INVITATION, sender=Agent(relay).address, body={"accept": ["didcomm/aip1"]}
+    )
+    with pytest.raises(BadInput, match="does not accept DIDComm v2"):
+        await alice.join(invitation.to_url(invited, relay.url))
