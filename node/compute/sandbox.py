@@ -15,7 +15,7 @@ MAX_DETAIL = 300
 
 
 def configuration() -> wasmtime.Config:
-    """WebAssembly 2.0 with tail calls and components, and nothing whose result depends on the machine."""
+    """The features that docs/jobs.md lists, and components: nothing whose result depends on the machine."""
     config = wasmtime.Config()
     config.consume_fuel = True
     config.cranelift_nan_canonicalization = True
