@@ -1,4 +1,4 @@
-"""An invitation packed for a QR code: all of it, in a third of the room, so that nobody has to keep it.
+"""An invitation packed for a QR code: all of it, in under half the room, so that nobody has to keep it.
 
 A link is long because it holds base64 inside base64. That is undone, and the rest deflated and written in
 base32, which a QR code holds at 5.5 bits a character.

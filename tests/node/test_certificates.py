@@ -1,5 +1,8 @@
 """A certificate says what its proof shows and no more, and only the proof in it counts."""
 
+import re
+from collections import Counter
+
 import pytest
 
 from node.proof import certificate
@@ -58,3 +61,9 @@ def test_it_says_at_its_head_that_a_signer_was_revoked():
     head, _, rest = certificate.write(proof, verify(proof), {}).partition(b"</header>")
     assert b"has been revoked" in head
     assert b"The proof shows no notary" in rest
+
+
+def test_the_verifiers_modules_share_no_name():
+    names = re.findall(r"(?m)^(?:async )?(?:function|class|const|let) (\w+)", verifier().body.decode())
+    assert "verifyProof" in names
+    assert [name for name, times in Counter(names).items() if times > 1] == []

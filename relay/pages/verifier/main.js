@@ -74,7 +74,7 @@ function approval(shown, certificate) {
 
 /** A text box turns each CR LF into LF, so a text that was written with those is tried with them too.
  * @param {Uint8Array<ArrayBuffer>} data @param {NonNullable<Parameters<typeof verifyProof>[1]>} held */
-async function compare(data, held) {
+async function compareHeld(data, held) {
   const typed = await verifyProof(data, held);
   if (typed.valid || !held.text?.includes("\n")) return typed;
   const other = await verifyProof(data, { ...held, text: held.text.replaceAll("\n", "\r\n") });
@@ -89,7 +89,7 @@ async function report(file, trust) {
   const text = byId("text").value || undefined;
   const files = [];
   for (const held of byId("documents").files ?? []) files.push(await fingerprint(held));
-  const shown = text || files.length ? await compare(data, { trust, text, files }) : alone;
+  const shown = text || files.length ? await compareHeld(data, { trust, text, files }) : alone;
   const trusted =
     trust.length && alone.notarized
       ? `Its time ${alone.notarized.trusted ? "rests" : "does not rest"} on a notary named here.`
