@@ -37,7 +37,7 @@ def shortened(url: str) -> str:
 
 def pointer(text: str) -> str | None:
     """The short link in `text`, if its invitation has to be fetched."""
-    if len(text) > MAX_POINTER_TEXT or "_oob=" in text:
+    if len(text) > MAX_POINTER_TEXT or _written(_digits(text)):
         return None
     return found[0] if (found := _POINTER.search(text)) else None
 
@@ -53,9 +53,7 @@ def from_text(text: str, now: float | None = None) -> tuple[Message, str]:
     digits = _digits(text)
     if "_oob" not in digits:
         raise Invalid("it has no `?_oob=` part")
-    starts = islice(_START.finditer(digits), MAX_COPIES)
-    found = ((short_link.unpack if each["short"] else _json_at)(digits[each.end() :]) for each in starts)
-    written = next(filter(None, found), None)
+    written = _written(digits)
     if not written and pointer(text):
         raise Invalid("it is another agent's short link, which only `join` can fetch, once you have a home")
     if not written:
@@ -68,6 +66,13 @@ def from_text(text: str, now: float | None = None) -> tuple[Message, str]:
     if now is not None and message.expires_time is not None and message.expires_time <= now:
         raise Invalid("it has expired")
     return message, message.sender
+
+
+def _written(digits: str) -> bytes | None:
+    """The message of the first link that is whole."""
+    starts = islice(_START.finditer(digits), MAX_COPIES)
+    found = ((short_link.unpack if each["short"] else _json_at)(digits[each.end() :]) for each in starts)
+    return next(filter(None, found), None)
 
 
 def _digits(text: str) -> str:

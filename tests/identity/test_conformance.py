@@ -6,6 +6,7 @@ import pytest
 
 from dag.bases import to_base64url
 from dag.errors import Invalid
+from identity import invitation
 from identity.did import Document, Resolver, check_did, did_key
 from identity.didcomm import Message, Route, jws, problems, protocols
 from identity.didcomm.naming import as_known
@@ -137,3 +138,13 @@ def test_a_document_must_give_each_key_once_and_keep_its_secret():
     ]:
         with pytest.raises(Invalid, match=fault):
             Document.from_json({"id": "did:web:a", "authentication": [{"id": "#k", **method}]})
+
+
+def test_only_another_agents_short_link_has_to_be_fetched():
+    long = invitation.to_url(Message(type=protocols.INVITATION, sender=Party().did), "https://relay.example")
+    ours, theirs = invitation.shortened(long), "https://example.com/i?_oobid=5f0e3ffb-3f92"
+    for text in (long, ours, ours[:60], ours.replace("=", "=3D"), ours + "thanks", f"{theirs} {long}"):
+        assert invitation.pointer(text) is None
+    assert invitation.pointer(f"See {theirs}.") == theirs
+    with pytest.raises(Invalid, match="only `join` can fetch"):
+        invitation.from_text(theirs)
