@@ -40,5 +40,7 @@ def _row(decided: Decided) -> tuple[str, ...]:
 
 def _checked(check: LogCheck) -> str:
     if check.valid:
-        return f"The chain of {units.counted(check.entries, 'decision')} holds. Its head is {check.head}"
+        kept = units.counted(check.entries - check.pruned, "decision")
+        since = f", after the first {check.pruned:,}, which were pruned" * bool(check.pruned)
+        return f"The chain of {kept} holds{since}. Its head is {check.head}"
     return f"The chain is broken after decision {check.entries}: the log has been changed."

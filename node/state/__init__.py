@@ -89,4 +89,15 @@ SCHEMA = (
     CREATE INDEX roles_by_reason ON roles (why);
     CREATE INDEX vouched_by_reason ON vouched (why);
     """,
+    """
+    CREATE TABLE pruned (one INTEGER PRIMARY KEY CHECK (one = 1), seq INTEGER NOT NULL, hash BLOB NOT NULL);
+    ALTER TABLE decisions ADD COLUMN json TEXT AS (iif(json_valid(CAST(entry AS TEXT)), CAST(entry AS TEXT), NULL));
+    ALTER TABLE decisions ADD COLUMN principal TEXT AS (json_extract(json, '$.principal'));
+    ALTER TABLE decisions ADD COLUMN denied INTEGER AS (NOT json_extract(json, '$.permit'));
+    ALTER TABLE decisions ADD COLUMN notable INTEGER AS (denied OR principal != 'system'
+        AND (principal != 'owner' OR json_extract(json, '$.facts.effect') IS NOT 'read'));
+    CREATE INDEX decisions_denied ON decisions (seq) WHERE denied;
+    CREATE INDEX decisions_notable ON decisions (seq) WHERE notable;
+    CREATE INDEX decisions_of_agents ON decisions (principal) WHERE principal GLOB 'agent:*';
+    """,
 )

@@ -3,12 +3,17 @@
 Each entry is JSON, and its hash is SHA-256 over the hash before it and those bytes. Changing, dropping or
 reordering an entry breaks the chain. Whoever can write the home can also forge a whole new chain, so a head
 hash is evidence only once it has been noted somewhere else.
+
+The log prunes itself as it grows, from its start. The chain then goes on from the hash of the last entry that was
+dropped, and holds only if one of its own entries names that hash. So no cut can be made without showing.
 """
 
+import contextlib
 import functools
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -17,6 +22,9 @@ from node.gate import Decision, Policy, Request, Snapshot, default_policy_text
 from node.gate.tree import Tree
 
 MAX_SNAPSHOT = 2_000_000  # bytes
+ALWAYS_KEPT = 50_000  # of the latest entries, however old: the gate learns from them, and a clock can jump
+PRUNE_EVERY, PRUNED_AT_ONCE = 1_000, 5_000  # entries
+PRUNE, RETENTION = "gate.prune", "retention"  # the action and the layer of the entry that records a cut
 
 _KEPT = 8  # policies in force that a process remembers
 _LAST = "FROM policies LEFT JOIN policy_tree ON policy = id ORDER BY id DESC LIMIT 1"
@@ -40,6 +48,19 @@ class Entry(msgspec.Struct):
     rule: str | None
     reason: str | None  # for a denial
     policy: str
+
+
+class Checked(NamedTuple):
+    seq: int  # of the last entry that holds
+    hash: bytes
+    is_whole: bool
+    pruned: int
+
+
+class _Link(NamedTuple):
+    seq: int
+    entry: bytes
+    hash: bytes
 
 
 def entry(time: float, request: Request, decision: Decision, policy: str) -> Entry:
@@ -108,28 +129,80 @@ class Decisions:
         self._db.execute("INSERT OR REPLACE INTO snapshot VALUES (1, ?, ?, ?)", row)
 
     def append(self, entries: list[Entry]) -> None:
-        (link,) = self._db.execute("SELECT hash FROM decisions ORDER BY seq DESC LIMIT 1").fetchone() or (
-            _START,
-        )
+        if self._write(entries) % PRUNE_EVERY < len(entries):
+            self.prune(entries[-1].time)
+
+    def _write(self, entries: list[Entry]) -> int:
+        """Gives the number of the last."""
+        query = "SELECT seq, hash FROM decisions ORDER BY seq DESC LIMIT 1"
+        seq, link = self._db.execute(query).fetchone() or (0, _START)
         for data in map(msgspec.json.encode, entries):
             link = hashlib.sha256(link + data).digest()
             self._db.execute("INSERT INTO decisions VALUES (NULL, ?, ?)", (data, link))
+        return int(seq) + len(entries)
 
     def last_seq(self) -> int:
         query = "SELECT total(seq) FROM sqlite_sequence WHERE name = 'decisions'"
         return int(self._db.execute(query).fetchone()[0])
 
-    def newest_first(self, before: int | None = None) -> Iterator[tuple[int, Entry, bytes]]:
-        query = "SELECT seq, entry, hash FROM decisions WHERE seq < ? ORDER BY seq DESC"
-        for seq, data, link in self._db.execute(query, (before or 2**63 - 1,)):
+    def newest_first(
+        self, before: int | None = None, *, of: str | None = None, denied: bool = False, routine: bool = True
+    ) -> Iterator[tuple[int, Entry, bytes]]:
+        """`routine` is what is permitted of the owner's reading and the node's own upkeep."""
+        which = "denied" if denied else "1" if routine else "notable"
+        if of is not None:
+            which += " AND principal = :of" + " AND principal GLOB 'agent:*'" * of.startswith("agent:")
+        query = f"SELECT seq, entry, hash FROM decisions WHERE seq < :before AND {which} ORDER BY seq DESC"
+        for seq, data, link in self._db.execute(query, {"before": before or 2**63 - 1, "of": of}):
             yield seq, msgspec.json.decode(data, type=Entry), link
 
-    def check(self) -> tuple[int, bytes, bool]:
-        """How many entries hold, the hash of the last of those, and whether that is all of them."""
-        count, link = 0, _START
-        rows = self._db.execute("SELECT seq, CAST(entry AS BLOB), hash FROM decisions ORDER BY seq")
-        for seq, data, stored in rows:
-            if (seq, stored) != (count + 1, hashlib.sha256(link + data).digest()):
-                return count, link, False
-            count, link = seq, stored
-        return count, link, True
+    def check(self) -> Checked:
+        """Call it within a transaction, so that the log stands still."""
+        chain = self._chain()
+        start = end = next(chain)
+        accounted = not start.seq
+        for end in chain:
+            accounted = accounted or (PRUNE.encode() in end.entry and _cut_at(end.entry) == _facts(start))
+        (last,) = self._db.execute("SELECT coalesce(max(seq), 0) FROM decisions").fetchone()
+        end = end if accounted else start
+        return Checked(end.seq, end.hash, accounted and end.seq == last, start.seq)
+
+    def prune(self, now: float) -> int:
+        """Drop some of the entries that are past their retention, and say how many. A break is never dropped."""
+        from node.state.settings import Settings  # which the hook does not otherwise wait for
+
+        oldest = now - Settings(self._db).seconds("gate.retention")
+        room = max(0, self.last_seq() - ALWAYS_KEPT)
+        with contextlib.closing(self._chain()) as chain:
+            start = end = next(chain)
+            for link in islice(chain, PRUNED_AT_ONCE):
+                if link.seq > room or msgspec.json.decode(link.entry, type=Entry).time >= oldest:
+                    break
+                end = link
+        if end.seq > start.seq:
+            self._db.execute("DELETE FROM decisions WHERE seq <= ?", (end.seq,))
+            self._db.execute("INSERT OR REPLACE INTO pruned VALUES (1, ?, ?)", (end.seq, end.hash))
+            why = (RETENTION, None, "gate.retention", None, self.in_force().digest)
+            self._write([Entry(1, now, "system", PRUNE, _facts(end), True, *why)])
+        return end.seq - start.seq
+
+    def _chain(self) -> Generator[_Link, None, None]:
+        """Where the log starts, and then each entry that follows soundly from that."""
+        seq, link = self._db.execute("SELECT seq, hash FROM pruned").fetchone() or (0, _START)
+        yield _Link(seq, b"", link)
+        query = "SELECT seq, CAST(entry AS BLOB), hash FROM decisions ORDER BY seq"
+        with contextlib.closing(self._db.execute(query)) as rows:
+            for found in map(_Link._make, rows):
+                seq, link = seq + 1, hashlib.sha256(link + found.entry).digest()
+                if (found.seq, found.hash) != (seq, link):
+                    return
+                yield found
+
+
+def _facts(last_dropped: _Link) -> dict[str, str | int | bool]:
+    return {"through": last_dropped.seq, "hash": last_dropped.hash.hex()}
+
+
+def _cut_at(data: bytes) -> dict[str, str | int | bool] | None:
+    found = msgspec.json.decode(data, type=Entry)
+    return found.facts if found.layer == RETENTION else None

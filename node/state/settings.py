@@ -82,6 +82,7 @@ SETTINGS = {
     "attachments.fetch": Setting("256MB", _size, "Larger attachments are fetched only by `show --save`."),
     "gate.learn": Setting("true", _switch, "Run `gate learn` unasked when there is something to learn from."),
     "gate.learn.after": Setting("1h", _duration, "How long after a finding, or a question to the oracle."),
+    "gate.retention": Setting("90d", _duration, "How long the gate's log keeps a decision."),
     "group.audit": Setting(
         "1h", _duration, "How long after news in a group to compare it with other members."
     ),

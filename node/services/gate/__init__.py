@@ -34,6 +34,7 @@ class LogCheck(Struct):
     valid: bool
     entries: int  # how many hold
     head: str  # the hash of the last of those
+    pruned: int = 0  # how many of those, from the first, are past their retention and gone
 
 
 class Adopted(Struct):
@@ -57,6 +58,7 @@ class ReadGateLog(Action[Listing[Decided]]):
     denied: bool = False
     before: Annotated[int, Meta(ge=1, le=2**62)] | None = None  # only those with a lower `seq`
     routine: bool = True  # False leaves out the owner's reading and the node's own upkeep, where permitted
+    principal: str | None = None  # only theirs
 
 
 @service.action("gate.verify", "read", "handlers:check_log")

@@ -1,9 +1,11 @@
 import asyncio
 import functools
+import sqlite3
 from itertools import takewhile
 
+from dag.database import savepoint
 from node.actions import Listing, listing
-from node.context import OWNER, SYSTEM, Context, Task
+from node.context import OWNER, Context, Task
 from node.errors import BadInput
 from node.gate import Policy, PolicyError, decide
 from node.services.gate import (
@@ -18,22 +20,16 @@ from node.services.gate import (
     ReviewPolicy,
 )
 from node.state.changes import after
-from node.state.decisions import Decisions, Entry, compiled
+from node.state.decisions import Checked, Decisions, Entry, compiled
 from node.units import when
 
 
 def read_log(ctx: Context, action: ReadGateLog) -> Listing[Decided]:
     since = action.since.timestamp() if action.since else 0
-    recent = takewhile(lambda found: found[1].time >= since, ctx.decisions.newest_first(action.before))
-    theirs = (found for found in recent if ctx.principal.name in (OWNER.name, found[1].principal))
-    shown = (_decided(ctx, *found) for found in theirs if _is_wanted(action, found[1]))
-    return listing(shown, action.limit, reverse=True)
-
-
-def _is_wanted(action: ReadGateLog, entry: Entry) -> bool:
-    is_reading = entry.principal == OWNER.name and entry.facts.get("effect") == "read"
-    is_routine = is_reading or entry.principal == SYSTEM.name
-    return not entry.permit or (not action.denied and (action.routine or not is_routine))
+    whose = None if ctx.principal.name == OWNER.name else ctx.principal.name
+    wanted = ctx.decisions.newest_first(action.before, of=whose, denied=action.denied, routine=action.routine)
+    recent = takewhile(lambda found: found[1].time >= since, wanted)
+    return listing((_decided(ctx, *found) for found in recent), action.limit, reverse=True)
 
 
 def _decided(ctx: Context, seq: int, entry: Entry, link: bytes) -> Decided:
@@ -56,8 +52,12 @@ def _decided(ctx: Context, seq: int, entry: Entry, link: bytes) -> Decided:
 
 
 async def check_log(task: Task, action: CheckGateLog) -> LogCheck:
-    entries, head, valid = await task.survey(lambda db: Decisions(db).check())
-    return LogCheck(valid, entries, head.hex())
+    def check(db: sqlite3.Connection) -> Checked:
+        with savepoint(db):
+            return Decisions(db).check()
+
+    checked = await task.survey(check)
+    return LogCheck(checked.is_whole, checked.seq, checked.hash.hex(), checked.pruned)
 
 
 def apply(ctx: Context, action: ApplyPolicy) -> Adopted:

@@ -41,6 +41,8 @@ async def collect(task: Task, action: CollectGarbage) -> Collected:
 
     node, before = task.node, await asyncio.to_thread(task.node.home.size)
     uploads = await task.transact(drop_idle)
+    while await task.transact(lambda ctx: ctx.decisions.prune(ctx.now)):
+        pass
     old = await asyncio.to_thread(lambda: set(node.chunk_files.older_than(time.time() - action.idle)))
     named = await task.survey(lambda db: {file for (file,) in db.execute("SELECT file FROM chunks")})
     await asyncio.to_thread(node.chunk_files.erase, old - named)

@@ -11,12 +11,13 @@ from node.context import Context
 from node.gate import Request
 from node.gate.learning.replay import ANSWERED, Past
 from node.services.gate.hardening import MAX_REPLAYED
-from node.state.decisions import Decisions, Entry
+from node.state.decisions import RETENTION, Decisions, Entry
 
 
 def entry_at(db: sqlite3.Connection, seq: int) -> Entry | None:
     row = db.execute("SELECT entry FROM decisions WHERE seq = ?", (seq,)).fetchone()
-    return msgspec.json.decode(row[0], type=Entry) if row else None
+    entry = msgspec.json.decode(row[0], type=Entry) if row else None
+    return entry if entry and entry.layer != RETENTION else None
 
 
 def request_of(ctx: Context, entry: Entry) -> Request:
@@ -25,7 +26,8 @@ def request_of(ctx: Context, entry: Entry) -> Request:
 
 def recent(db: sqlite3.Connection) -> list[Past]:
     """Each different decision once, newest first, and without roles: the log does not hold those."""
-    entries = (entry for _, entry, _ in islice(Decisions(db).newest_first(), MAX_REPLAYED))
+    latest = islice(Decisions(db).newest_first(), MAX_REPLAYED)
+    entries = (entry for _, entry, _ in latest if entry.layer != RETENTION)
     counts = Counter(
         (e.action, e.principal, tuple(e.facts.items()), e.permit, e.layer) for e in _attributed(entries)
     )

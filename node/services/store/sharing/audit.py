@@ -77,10 +77,9 @@ class Audit:
     def catch_up(self, slack: int = 0) -> None:
         """Record what the gate has turned away at the door. With nothing to record, our place may lag by `slack`."""
         execute, doors = self._ctx.db.execute, (Request.declared.name, AskShared.declared.name)
-        query = """SELECT entry FROM decisions WHERE seq > (SELECT decision FROM visits_read_to)
-                   AND instr(entry, CAST('"permit":false' AS BLOB))"""
+        query = "SELECT entry FROM decisions WHERE denied AND seq > (SELECT decision FROM visits_read_to)"
         entries = [msgspec.json.decode(data, type=Entry) for (data,) in execute(query)]
-        for entry in (entries := [entry for entry in entries if entry.action in doors and not entry.permit]):
+        for entry in (entries := [entry for entry in entries if entry.action in doors]):
             record = Record.of(entry.time, entry.principal, entry.facts)
             record.outcome, record.reason = "denied", entry.reason or ""
             self.add(record)

@@ -21,6 +21,7 @@ const LAYERS = {
   approval: "Your word",
   envelope: "An approved range",
   error: "It could not be judged",
+  retention: "Older entries were pruned",
 };
 
 /** @param {HTMLElement} root */
