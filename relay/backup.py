@@ -35,8 +35,8 @@ _PAGE_ROWS, _PAGE_BYTES = 1000, 8 << 20
 
 async def back_up(settings: Settings, file: Path) -> accounts.Totals:
     """Write a consistent copy of a relay, running or not. The file is replaced whole or left as it was."""
-    _check_replaceable(file)
-    draft = file.with_name(f".{os.urandom(8).hex()}.tmp")
+    whole = _replaceable(file)
+    draft = whole.with_name(f".{os.urandom(8).hex()}.tmp")
     async with state.opened(settings, create=False) as storage:
         seed = await state.seed_of(settings, storage)
         try:
@@ -49,8 +49,8 @@ async def back_up(settings: Settings, file: Path) -> accounts.Totals:
                 await facts.settle(copy, _MARK, "1")
                 totals = await accounts.totals(copy)
                 db.execute("COMMIT")
-            draft.replace(file)
-            files.sync_folder(file.parent)
+            draft.replace(whole)
+            files.sync_folder(whole.parent)
         except (sqlite3.Error, OSError) as error:
             reason = getattr(error, "strerror", error)
             raise CannotStart(f"Cannot write {file}: {reason}.", "Check the path and the disk.") from None
@@ -65,7 +65,11 @@ async def restore(settings: Settings, file: Path) -> accounts.Totals:
     with contextlib.closing(_open_backup(file)) as db, state.alone(settings):
         source = sqlite.Transaction(db, set())
         seed = bytes.fromhex(await facts.get(source, state.SEED) or "")
-        occupied = BadSetting("A relay is there already.", "Restore into an empty folder or a new database.")
+        occupied = BadSetting(
+            "A relay is there already.",
+            "Restore into an empty folder or a new database. One that was started too soon made a new relay: "
+            "move that aside.",
+        )
         async with state.opened(settings) as storage:
             if await storage.run(facts.get, state.NOTARY_KEY):
                 raise occupied
@@ -76,14 +80,25 @@ async def restore(settings: Settings, file: Path) -> accounts.Totals:
             return await storage.load(_fill, source, keep_seed=bool(settings.db))
 
 
-def _check_replaceable(file: Path) -> None:
-    """A slip of the hand must not put a backup in place of the relay's own key or database."""
+def urls_in(file: Path) -> list[str]:
+    """Those at which the relay in a backup has run. Its users' addresses name them."""
+    with contextlib.closing(_read_only(file)) as db:
+        return [url for (url,) in db.execute("SELECT url FROM urls")]
+
+
+def _replaceable(file: Path) -> Path:
+    """Where a name leads. A slip of the hand must not put a backup in place of the relay's own key or database."""
     try:
-        if file.is_file() and file.stat().st_size:
+        if file.exists() and not file.is_file():
+            raise ValueError("a device or a pipe")
+        if file.exists() and file.stat().st_size:
             with contextlib.closing(_read_only(file)) as db:
                 (_,) = db.execute("SELECT 1 FROM facts WHERE name = ?", (_MARK,))
-    except (sqlite3.Error, OSError, ValueError):
-        raise BadSetting(f"{file} is there already, and is not a backup.", "Choose another name.") from None
+        return file.resolve()
+    except (sqlite3.Error, OSError, ValueError, RuntimeError):  # the last is a loop of links
+        raise BadSetting(
+            f"{file} is there already, and is not a backup.", "Choose another name, or - for standard output."
+        ) from None
 
 
 def _read_only(file: Path) -> sqlite3.Connection:

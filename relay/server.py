@@ -36,6 +36,7 @@ class Relay(NamedTuple):
     notary_key: str
     local_url: str  # where it listens
     metrics_url: str | None
+    new: bool = False  # it has never run before, so nobody has an address at it
 
 
 @contextlib.asynccontextmanager
@@ -50,7 +51,8 @@ async def running(settings: Settings) -> AsyncIterator[Relay]:
 
         stack.enter_context(state.alone(settings))
         storage = await stack.enter_async_context(state.opened(settings))
-        keys = Keys(await state.seed_of(settings, storage), url, await storage.run(facts.remember_url, url))
+        seed, earlier = await state.seed_of(settings, storage), await storage.run(facts.remember_url, url)
+        keys = Keys(seed, url, earlier)
         await begin_log(storage)
         core = Core(settings, storage, keys)
         await core.count()
@@ -72,8 +74,16 @@ async def running(settings: Settings) -> AsyncIterator[Relay]:
         stack.push_async_callback(site.close_sockets)
         stack.push_async_callback(door.stop)
 
-        relay = Relay(url, keys.did, str(keys.notary.key), _url_of(listener), metrics_url)
-        log(logging.INFO, "started", **relay._asdict())
+        relay = Relay(url, keys.did, str(keys.notary.key), _url_of(listener), metrics_url, not earlier)
+        log(logging.INFO, "started", **relay._asdict(), data=None if settings.db else str(settings.data))
+        if earlier and url not in earlier:
+            log(
+                logging.WARNING,
+                "moved",
+                url=url,
+                earlier=earlier,
+                reason="senders still post to the earlier URLs",
+            )
         yield relay
     log(logging.INFO, "stopped")
 

@@ -15,6 +15,7 @@ async def settle(tx: Transaction, name: str, value: str) -> str:
 
 
 async def remember_url(tx: Transaction, url: str) -> list[str]:
-    """Gives every URL that the relay has had."""
+    """Gives every URL that the relay had had before: none, if it is new."""
+    earlier = [each for (each,) in await tx.rows("SELECT url FROM urls")]
     await tx.rows("INSERT INTO urls VALUES ($1) ON CONFLICT DO NOTHING", url)
-    return [each for (each,) in await tx.rows("SELECT url FROM urls")]
+    return earlier

@@ -46,6 +46,8 @@ async def visit(
             await sign_in()
         return await work(host)
     except client.Refused as refusal:
+        if refusal.code == client.UNKNOWN_RECIPIENT:  # what we wrote was for the relay itself
+            raise client.Refused(refusal.code, "it is no longer the relay that you joined") from None
         if refusal.code != client.NOT_ENROLLED:
             raise
     await host.enrol(relay.token)
