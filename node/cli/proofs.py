@@ -1,8 +1,10 @@
 """`prove`, `verify` and `verifier`."""
 
 import contextlib
+import functools
 import hashlib
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -14,9 +16,8 @@ from dag.checkpoint import NotaryKey
 from dag.errors import Invalid
 from governance import export
 from identity.credential import MAX_SIZE as MAX_CREDENTIAL
-from node import units
-from node.cli import session, shell
-from node.cli.credential import claim_rows, known_log, quoted
+from node.cli import proof_words, session, shell
+from node.cli.credential import known_log
 from node.cli.gov_counts import verify_result
 from node.cli.market_evidence import verify_evidence
 from node.client import Client
@@ -25,9 +26,7 @@ from node.errors import BadInput, NodeError, file_trouble
 from node.home import Home
 from node.market import evidence
 from node.proof import verify as checking
-from node.proof.credentials import Checked
 from node.proof.format import FORMAT, MAX_CERTIFICATE, MAX_SIZE, is_certificate, is_page, unwrap
-from node.proof.verify import Notarized, Stamped, Verdict
 from node.services.contacts import ListContacts
 from node.services.messaging import Prove
 from node.services.post import ListRelays
@@ -54,7 +53,11 @@ from node.services.post import ListRelays
     metavar="FILE",
     help="Name the sender or a recipient by this credential, all of which is shown. Repeatable.",
 )
-@click.option("--html", is_flag=True, help="Write a certificate: a page to print, which carries the proof.")
+@click.option(
+    "--html",
+    is_flag=True,
+    help="Write a certificate: a page to print, which carries the proof. A FILE.html gets one anyway.",
+)
 @click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="Where to write it, or -.")
 def prove(
     message: str,
@@ -69,6 +72,7 @@ def prove(
 ) -> None:
     """Write a proof that anyone can check. It shows sender, recipient and time, and hides the content."""
     given = [session.read_file(path, MAX_CREDENTIAL) for path in credentials]
+    html = html or output.suffix.lower() in (".html", ".htm")
     showing = (bool(reveal), checkable, "recipient" in hide)
     proof = session.call(Prove(message, *showing, notarize, tsa, given, html, "names" in hide))
     if not _write(output, proof, "a proof", _is_proof):
@@ -77,13 +81,15 @@ def prove(
 
     def render(_: object) -> Iterator[str]:
         yield f"Wrote {output}. It shows:"
-        yield from _claims(verdict, {}, judge_trust=False)
+        yield from proof_words.claims(verdict, {}, judge_trust=False)
         if not verdict.notarized and not verdict.tsa:
             yield "Add --notarize to have it timed now."
+        if not verdict.checkable:
+            yield "Add --checkable to let whoever holds the text or a file test that it is what was sent."
         if html and "names" not in hide:
             yield "It also says what you call these people; `--hide names` leaves that out."
         trust = f" --trust '{verdict.notarized.notary}'" if verdict.notarized else ""
-        yield f"Anyone can check it with: passepartout verify {output}{trust}"
+        yield f"Anyone can check it with: passepartout verify {shlex.quote(str(output))}{trust}"
         yield "Or in a browser, by dropping it on the page /verify of any relay."
 
     shows = msgspec.json.decode(unwrap(proof))["shows"]
@@ -156,17 +162,24 @@ def verify(
         verify_result(data, community)
         return
     own_notaries, names = _from_home()
-    verdict = checking.verify(
+    check = functools.partial(
+        checking.verify,
         data,
-        text=None if content is None else session.message_text(content, MAX_TEXT),
-        files=[(str(path), _sha256(path)) for path in paths],
         trust=[*(_notary_key(key) for key in trust if key not in authorities), *own_notaries],
         authorities=list(authorities.values()),
-        require=required,
         known=known_log,
     )
+    verdict = check(
+        text=None if content is None else session.message_text(content, MAX_TEXT),
+        files=[(str(path), _sha256(path)) for path in paths],
+        require=required,
+    )
     if not verdict.failed:
-        lines = ["The proof is valid.", *_claims(verdict, names)]
+        lines = [
+            "The proof is valid.",
+            *proof_words.claims(verdict, names),
+            *proof_words.how_to_trust(verdict),
+        ]
         if is_page(data):
             lines.append("Only the proof inside the certificate was checked: compare its words with these.")
         if html:
@@ -179,9 +192,9 @@ def verify(
             lines.append(f"Wrote {html}.")
         shell.emit(verdict, lambda _: lines)
         return
-    said = f"The proof is NOT valid. The claim `{verdict.failed.claim}` fails: {verdict.failed.reason}."
-    error = {"code": "invalid_proof", "message": shell.plain(said), "hint": "Rely on nothing in it."}
-    shell.emit({**msgspec.to_builtins(verdict), "error": error}, lambda _: shell.one_line(said))
+    said, hint = proof_words.failure(verdict.failed, check(), content)
+    error = {"code": "invalid_proof", "message": shell.plain(said), "hint": shell.plain(hint)}
+    shell.emit({**msgspec.to_builtins(verdict), "error": error}, lambda _: map(shell.one_line, (said, hint)))
     raise click.exceptions.Exit(1)
 
 
@@ -236,7 +249,10 @@ def _notary_key(text: str) -> str:
     try:
         return str(NotaryKey.parse(text.strip().strip("\"'")))
     except Invalid as error:
-        raise BadInput(f"--trust: {error}.", "A relay gives its `notary_key` at its own URL.") from None
+        raise BadInput(
+            f"--trust: {error}.",
+            "Give the whole `notary_key` that a relay shows at its own URL. `verify` itself uses no network.",
+        ) from None
 
 
 def _certificates(path: str) -> bytes:
@@ -255,62 +271,3 @@ def _sha256(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise file_trouble(error, f"read {path}") from None
-
-
-def _vouched(checked: Checked, verdict: Verdict, who: Callable[[str], str]) -> list[tuple[str, str]]:
-    assert checked.issuer
-    assert checked.subject
-    role = "the sender" if checked.subject == verdict.sender else "the recipient"
-    about = role if checked.subject in (verdict.sender, verdict.to) else checked.subject
-    own = checked.issuer == checked.subject
-    word = "their own word alone" if own else f"the word of {who(checked.issuer)}"
-    if not checked.valid:
-        return [("Caution", f"a credential about {about}, on {word}, does not stand: {checked.reason}")]
-    said = f"{about} is called {quoted(checked.name)}" if checked.name else f"about {about}"
-    others = {
-        key: value for key, value in (checked.claims or {}).items() if key != "name" or not checked.name
-    }
-    rows = [("Name" if checked.name else "Vouched", f"{said}, on {word}"), *claim_rows(others)]
-    return rows + [("Not checked", what) for what in checked.unchecked]
-
-
-def _claims(verdict: Verdict, names: dict[str, str], *, judge_trust: bool = True) -> Iterator[str]:
-    def who(did: str) -> str:
-        return f"{did} ({names[did]})" if did in names else did
-
-    def timed(time: Notarized | Stamped) -> str:
-        source = time.notary.partition("+")[0] if isinstance(time, Notarized) else time.authority
-        trust = " (trusted)" if time.trusted else " (NOT trusted: name it with --trust)"
-        return f"no later than {time.time:%Y-%m-%d %H:%M:%S} UTC, says {source}" + (
-            trust if judge_trust else ""
-        )
-
-    assert verdict.signer
-    to = [verdict.to] if isinstance(verdict.to, str) else verdict.to
-    signers = [verdict.signer, *verdict.receipts]
-    rows = [("From", who(verdict.signer.did))]
-    rows += [("To", "hidden")] if to is None else [("To", who(did)) for did in to]
-    rows += [row for each in verdict.credentials for row in _vouched(each, verdict, who)]
-    for receipt in verdict.receipts:
-        when = f", {timed(receipt.notarized)}" if receipt.notarized else ""
-        rows.append(("Received", ("yes" if verdict.to == receipt.did else f"by {who(receipt.did)}") + when))
-    if not verdict.receipts:
-        rows.append(
-            ("Received", "not shown" + (": it was addressed so, but may never have been sent" if to else ""))
-        )
-    claimed = f"not proved; the sender claims {verdict.claimed_time:%Y-%m-%d %H:%M:%S} UTC"
-    times = [timed(time) for time in (verdict.notarized, verdict.tsa) if time]
-    rows += [("Time", said) for said in times or [claimed]]
-    rows += [("Key log", f"{', '.join(s.key_log)} of {s.did[:20]}...") for s in signers]
-    rows += [
-        ("Caution", f"the device that signed for {who(s.did)} has been revoked") for s in signers if s.revoked
-    ]
-    rows += [("Matches", "the text that you gave" if match == "text" else match) for match in verdict.matched]
-    rows += [
-        ("File", f"{f.name} ({units.show_size(f.size)}, SHA-256 {f.sha256})") for f in verdict.files or []
-    ]
-    hidden = "hidden; test it with --content or --file" if verdict.checkable else "hidden"
-    rows.append(("Content", hidden if verdict.content is None else ""))
-    yield from (f"  {line}" for line in shell.table(rows))
-    if verdict.content is not None:
-        yield from (f"  | {line}" for line in verdict.content.split("\n"))
