@@ -9,17 +9,18 @@ MINUTE, HOUR, DAY = 60, 3_600, 86_400
 LATEST = 253_402_300_799  # the last second of the year 9999
 
 _SECONDS = {"": 1, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
+_SPELLED = "(?:sec(?:ond)?|min(?:ute)?|hour|day|week|year)s?"  # no month, which has no one length
 _BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _BYTES |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 _AMOUNT = r"\s*([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*"
 
 
 def duration(text: str) -> float:
-    """Seconds, from `90s`, `15m`, `12h`, `3d`, `2w`, `1y` or a bare number."""
-    match = re.fullmatch(_AMOUNT + r"([smhdwy]?)\s*", text.lower())
+    """Seconds, from `90s`, `15m`, `12h`, `3d`, `2w`, `1y`, `10 days` or a bare number."""
+    match = re.fullmatch(_AMOUNT + rf"({_SPELLED}|[smhdwy]?)\s*", text.lower())
     if not match:
         raise BadInput(f"{text!r} is not a duration.", "Write it like 90s, 15m, 12h, 3d or 2w.")
-    return float(match[1]) * _SECONDS[match[2]]
+    return float(match[1]) * _SECONDS[match[2][:1]]
 
 
 def size(text: str) -> int:
@@ -35,11 +36,11 @@ def moment(text: str, now: float, *, past: bool = False) -> datetime:
 
     Going forward, a day with no time means its end.
     """
-    text = text.strip().upper()
+    text = text.strip()
     try:
         if re.match("[0-9]{4}-", text):
             whole_day = not past and len(text) == len("2027-01-31")
-            return datetime.fromisoformat(f"{text}T23:59:59" if whole_day else text).astimezone(UTC)
+            return datetime.fromisoformat(f"{text}T23:59:59" if whole_day else text.upper()).astimezone(UTC)
         if text.isdigit():  # seconds, or a year?
             raise ValueError
         return when(now - duration(text) if past else now + duration(text))

@@ -21,10 +21,17 @@ def test_a_moment(text, past, meant):
     assert units.moment(text, NOW, past=past) == meant
 
 
-@pytest.mark.parametrize("text", ["", "2026", "01/02/2027", "2027-13-01", "-3d", "nan", "3 fortnights"])
+@pytest.mark.parametrize(
+    "text", ["", "2026", "01/02/2027", "2027-13-01", "-3d", "nan", "3 fortnights", "1 month"]
+)
 def test_an_ambiguous_moment_is_refused(text):
     with pytest.raises(BadInput):
         units.moment(text, NOW)
+
+
+def test_a_duration_may_be_spelled_out():
+    spelled = ("1 week", "7 Days", "168hours", "10080 min", "604800 secs")
+    assert set(map(units.duration, spelled)) == {7 * units.DAY}
 
 
 def test_sizes():
