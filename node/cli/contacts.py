@@ -10,6 +10,7 @@ import click
 
 from dag.errors import Invalid
 from node import units
+from node.actions import Listing
 from node.cli import gov_session, session, shell
 from node.cli.identity import describe
 from node.client import Client
@@ -153,9 +154,14 @@ def contacts(ctx: click.Context, /, limit: int | None, since: datetime | None) -
         if any(contact.state == "request" for contact in found):
             yield "\nAnyone can claim any name. Check the DID, then: passepartout contacts accept NAME"
 
+    async def look(client: Client) -> Listing[Contact]:
+        if (await client.call(ListInvitations(limit=1))).items:  # an answer may wait at our relay
+            await session.catch_up(client)
+        return await client.call(ListContacts(limit, since))
+
     if not ctx.invoked_subcommand:
         empty = "You have no contacts yet. `passepartout invite` makes a link to give to someone."
-        session.emit_listing(session.call(ListContacts(limit, since)), render, empty)
+        session.emit_listing(session.run(look), render, empty)
 
 
 @contacts.command()

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from node import units
-from node.cli import gov_notices, saving, session, shell
+from node.cli import gov_notices, saving, session, sharing, shell
 from node.client import GLANCE, Client
 from node.services.messaging import Forget, Forgotten, Inbox, Log, MarkRead, Message, short
 from node.services.post import Sync
@@ -30,10 +30,11 @@ def inbox(
     limit: int | None,
     since: datetime | None,
 ) -> None:
-    """Fetch your mail and show what is new, oldest first; then the news of your communities."""
+    """Fetch your mail and show what is new, oldest first; then news of communities and shared folders."""
 
     async def once(client: Client) -> list[Message]:
         session.warn_about(await session.within(timeout, client.call(Sync(hurry=False, patience=GLANCE))))
+        await session.warn_if_revoked(client)
         found = await client.call(Inbox(everything, after, limit, since))
         if follow:
             for message in found.items:
@@ -52,6 +53,7 @@ def inbox(
             shell.note(f"{units.counted(requests, 'contact request')} waiting: see `passepartout contacts`.")
         if not shell.wants_json():  # a program asks `gov notices`
             await gov_notices.tell(client, peek=peek)
+            await sharing.tell(client, peek=peek)
         if follow:
             async with gov_notices.told_as_they_come(client, unless=peek or shell.wants_json()):
                 async for message in client.follow(after=shown[-1].id if shown else after, peek=peek):
@@ -99,7 +101,10 @@ async def _save(client: Client, message: Message, folder: Path, timeout: float |
 @session.listed
 def log(who: str, grep: str | None, limit: int | None, since: datetime | None) -> None:
     """Show your conversation with WHO, both ways, each message after all that it had seen."""
-    session.emit_listing(session.call(Log(who, grep, limit, since)), _blocks, "No messages.")
+    found = session.call_afresh(
+        Log(who, grep, limit, since), lambda found: any(each.status == "relayed" for each in found.items)
+    )
+    session.emit_listing(found, _blocks, "No messages.")
 
 
 @click.command(cls=shell.Command)

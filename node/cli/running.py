@@ -34,9 +34,14 @@ def sync(who: str | None, timeout: float | None) -> None:
         shell.emit({"gained": gained}, lambda _: f"In step. Gained {units.counted(gained, 'message')}.")
         return
 
-    synced = session.run(lambda client: session.within(timeout, client.sync()))
+    async def work(client: Client) -> Synced:
+        synced = await session.within(timeout, client.sync())
+        await session.warn_if_revoked(client)
+        return synced
+
+    synced = session.run(work)
     if synced.unreachable and not synced.reached:
-        hint = "Nothing is lost: run `passepartout sync` again when it is back."
+        hint = "Nothing is lost: run `passepartout sync` again when it is back. `doctor` says more."
         raise Unreachable(f"Your relay cannot be reached: {synced.unreachable[0].reason}.", hint)
     session.warn_about(synced)
     shell.emit(synced, _synced)

@@ -1,6 +1,7 @@
 """`send` and `outbox`."""
 
 import os
+import shlex
 import stat
 import sys
 from collections.abc import Iterator, Sequence
@@ -61,7 +62,13 @@ def send(
 
     async def queue(client: Client) -> Sent:
         files = [await _attachment(client, path) for path in paths]
-        return await client.call(Send(who, text, files, notarize, reply_to, key, wait, timeout))
+        sent = await session.call_by_name(
+            client, Send(who, text, files, notarize, reply_to, key, wait, timeout)
+        )
+        shell.emit(sent, _sent)
+        if files and sent.status in ("relayed", "delivered") and not sent.notarized:  # a stamp took it along
+            await session.pass_on(client, sum(file.size for file in files))
+        return sent
 
     try:
         sent = session.run(queue)
@@ -70,7 +77,8 @@ def send(
             "\nIt may be queued already, and would then still go. See `passepartout outbox` before you repeat it."
         )
         raise
-    shell.emit(sent, _sent)
+    if not paths and os.path.isfile(text):  # noqa: PTH113 (never raises)
+        shell.note(f"That is only the file's name, as text. To send the file, use --file {shlex.quote(text)}")
     raise click.exceptions.Exit(_STATUS.get(sent.status, 0))
 
 
@@ -109,7 +117,10 @@ def outbox(ctx: click.Context, /, limit: int | None, since: datetime | None) -> 
         )
 
     if not ctx.invoked_subcommand:
-        session.emit_listing(session.call(ListOutbox(limit, since)), render, "The outbox is empty.")
+        found = session.call_afresh(
+            ListOutbox(limit, since), lambda found: any(each.status == "relayed" for each in found.items)
+        )
+        session.emit_listing(found, render, "The outbox is empty.")
 
 
 @outbox.command()

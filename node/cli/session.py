@@ -16,9 +16,10 @@ import click
 from node import units
 from node.actions import Action, Listing
 from node.cli import shell
-from node.client import Client
-from node.errors import BadInput, Unreachable, file_trouble
+from node.client import GLANCE, Client
+from node.errors import BadInput, Denied, NotFound, Unreachable, file_trouble
 from node.home import Home
+from node.services.mirror import GetMirrorStatus
 from node.services.post import Synced
 
 T = TypeVar("T")
@@ -26,6 +27,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 MAX_SHEET = 256 << 10  # bytes
 BAR_AFTER = 0.3  # seconds
+SMALL = 8 << 20  # bytes; a command that wrote more does not wait to pass it on
 
 
 def run(work: Callable[[Client], Awaitable[T]], *, agent: str | None = None) -> T:
@@ -66,7 +68,43 @@ async def within(timeout: float | None, work: Awaitable[T]) -> T:
 
 
 def call(action: Action[T]) -> T:
-    return run(lambda client: client.call(action))
+    return run(lambda client: call_by_name(client, action))
+
+
+async def call_by_name(client: Client, action: Action[T]) -> T:
+    """For an action that may name someone whose answer to an invitation still waits at our relay."""
+    try:
+        return await client.call(action)
+    except NotFound as error:
+        if error.code != "unknown_contact":
+            raise
+    await catch_up(client)
+    return await client.call(action)
+
+
+def call_afresh(action: Action[T], is_stale: Callable[[T], bool]) -> T:
+    """For a reading action whose result says whether mail that waits at our relay could change it."""
+
+    async def work(client: Client) -> T:
+        if not is_stale(found := await call_by_name(client, action)):
+            return found
+        await catch_up(client)
+        return await client.call(action)
+
+    return run(work)
+
+
+async def catch_up(client: Client) -> None:
+    """Do for a moment what `serve` would have done, unless it runs. It cannot fail."""
+    await client.store.pass_on(GLANCE)
+
+
+async def pass_on(client: Client, size: int = 0) -> None:
+    """Take what was just written to the mirror and our other devices, if that is quick."""
+    if size <= SMALL:
+        await catch_up(client)
+    elif not client.store.is_served and not shell.wants_json():
+        shell.note("`passepartout sync` takes it to your mirror and your other devices.")
 
 
 class _PlainFormatter(logging.Formatter):
@@ -107,6 +145,22 @@ def phrase_file(command: F) -> F:
     return click.option("--phrase-file", required=True, metavar="FILE", help=said)(command)
 
 
+def acting(default: str) -> Callable[[F], F]:
+    """Add `--as`, which gives the name of an agent, or None for the owner."""
+
+    def agent(ctx: click.Context, option: click.Parameter, who: str) -> str | None:
+        if who == default == "owner":
+            return None
+        from node.context import Principal
+
+        if not who.startswith("agent:"):
+            raise click.BadParameter("name an agent, like agent:claude.")
+        return Principal.agent(who.removeprefix("agent:")).name.removeprefix("agent:")
+
+    said = f"Who acts [{default}]."
+    return click.option("--as", "agent", metavar="agent:NAME", default=default, callback=agent, help=said)
+
+
 def emit_listing(found: Listing[T], render: Callable[[list[T]], Iterable[str]], empty: str) -> None:
     shell.emit(found.items, lambda items: render(items) if items else empty)
     if found.cut:
@@ -116,6 +170,15 @@ def emit_listing(found: Listing[T], render: Callable[[list[T]], Iterable[str]], 
 def warn_about(synced: Synced) -> None:
     for trouble in synced.unreachable:
         shell.note(f"Could not fetch mail from {trouble.about}: {trouble.reason}.")
+
+
+async def warn_if_revoked(client: Client) -> None:
+    """A revoked device gets no mail, which looks just like having none."""
+    with contextlib.suppress(Denied):
+        mirrors = await client.call(GetMirrorStatus(files=False))
+        if url := next((each.url for each in mirrors.relays if each.revoked), None):
+            shell.note(f"{url} says that this device is revoked, so nobody writes to it or takes its mail.")
+            shell.note("`passepartout doctor` says what to do.")
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """`store grant`, `revoke`, `grants`, `shared` and `audit`."""
 
+import contextlib
 import shlex
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -7,10 +8,11 @@ from typing import TypeVar
 
 import click
 
-from node import units
+from node import names, units
 from node.actions import Action
 from node.cli import session, shell
 from node.client import GLANCE, Client
+from node.errors import Denied, NotFound
 from node.services.post import Sync
 from node.services.store import sharing
 
@@ -46,22 +48,79 @@ def _after_mail(action: Action[T]) -> T:
 def grant(who: str, prefix: str, can: Sequence[str], expires: datetime | None, owner: str | None) -> None:
     """Let a contact read or write at and under PREFIX. They are told, and may pass it on."""
     action = sharing.Give(who, prefix, " ".join(can).replace(",", " ").split(), expires, owner)
-    shell.emit(session.call(action) if owner is None else _after_mail(action), _given)
+    if owner is not None:
+        shell.emit(_after_mail(action), _given)
+        return
+
+    async def give(client: Client) -> None:
+        shell.emit(info := await session.call_by_name(client, action), _given)
+        if shell.wants_json():
+            return
+        if "write" not in info.can and not (await client.store.ls(info.prefix, limit=1)).items:
+            shell.note(f"Nothing is stored under {info.prefix} yet. `passepartout store ls` lists what is.")
+        if not client.store.is_served:
+            shell.note("Your node answers them only while `passepartout serve` runs, or at each `sync`.")
+
+    session.run(give)
 
 
 def _given(info: sharing.GrantInfo) -> Iterator[str]:
     whose = f" in {info.owner_name}'s store" if info.via else ""
-    until = f"until {session.local(info.expires)}" if info.expires else "until it is revoked"
-    yield f"{info.to_name} may {' and '.join(info.can)} {info.prefix}{whose} {until}."
-    yield "They will find it in `passepartout store shared`."
+    yield f"{info.to_name} may {' and '.join(info.can)} {info.prefix}{whose} {_until(info)}."
+    yield "They will find it in `passepartout inbox`, and in `store shared`."
     yield f"To end it: passepartout store revoke {sharing.short(info.id)}"
 
 
+def _until(info: sharing.GrantInfo) -> str:
+    return f"until {session.local(info.expires)}" if info.expires else "until it is revoked"
+
+
+async def tell(client: Client, *, peek: bool) -> None:
+    """Say what has newly been shared with us. It is for `inbox`, which a policy that forbids this must not stop."""
+    with contextlib.suppress(Denied):
+        shell.emit(await client.call(sharing.ReadNews(peek)), _news)
+
+
+def _news(infos: list[sharing.GrantInfo]) -> Iterator[str]:
+    for info in infos:
+        giver, whose = (info.via[-1], f" in {info.owner_name}'s store") if info.via else (info.owner_name, "")
+        said = f"{giver} lets you {' and '.join(info.can)} {info.prefix}{whose} {_until(info)}."
+        yield f"{session.local(info.time)}  {shell.one_line(said)}"
+        if "read" in info.can:
+            use = ["get", info.prefix, "-r", "--from", info.owner_name]
+        else:
+            use = ["put", f"{info.prefix.rstrip('/')}/", "FILE", "--to", info.owner_name]
+        yield f"  passepartout store {shlex.join(use)}"
+
+
 @click.command(cls=shell.Command)
-@click.argument("grant_id", metavar="ID")
-def revoke(grant_id: str) -> None:
+@click.argument("grant_id", metavar="[ID]", required=False)
+@click.option("--who", metavar="WHO", help="End every grant of yours that this person holds.")
+def revoke(grant_id: str | None, who: str | None) -> None:
     """End a grant, and all that were passed on from it. Its holders are told."""
-    shell.emit(session.call(sharing.Revoke(grant_id)), _revoked)
+    if grant_id is not None and who is None:
+        shell.emit(session.call(sharing.Revoke(grant_id)), _revoked)
+    elif who is not None and grant_id is None:
+        ended = session.run(lambda client: _revoke_all(client, who))
+        shell.emit(ended, lambda _: [line for info in ended for line in _revoked(info)])
+    else:
+        raise click.UsageError("Give a grant's ID, or --who.")
+
+
+async def _revoke_all(client: Client, who: str) -> list[sharing.Revoked]:
+    await session.catch_up(client)  # another device of ours, or a holder, may have given them one
+    held = [
+        info.id
+        for info in (await client.call(sharing.ListGiven(ended=True))).items
+        if info.state in ("active", "suspended")
+        and (who.strip() == info.to or names.fold(who) == names.fold(info.to_name))
+    ]
+    if not held:
+        raise NotFound(f"{who[:100]!r} holds no grant of yours.", "`passepartout store grants` lists them.")
+    ended = [await client.call(sharing.Revoke(each)) for each in held]
+    for info in ended:
+        info.remaining = [other for other in info.remaining if other.id not in held]
+    return ended
 
 
 def _revoked(info: sharing.Revoked) -> Iterator[str]:
@@ -76,7 +135,7 @@ def _revoked(info: sharing.Revoked) -> Iterator[str]:
         yield f"{info.to_name} still holds {sharing.short(other.id)}: {','.join(other.can)} {other.prefix}."
 
 
-@click.command(cls=shell.Command)
+@click.command(cls=shell.Command, short_help="List the grants that you gave.")
 @_all
 @session.listed
 def grants(ended: bool, limit: int | None, since: datetime | None) -> None:
@@ -131,7 +190,7 @@ def _note_hidden(found: sharing.Grants) -> None:
         shell.note(f"Not shown: {counts}. Add --all to list them.{why}")
 
 
-@click.command(cls=shell.Command)
+@click.command(cls=shell.Command, short_help="List who asked what of your store.")
 @click.option("--who", metavar="WHO", help="Only this person's.")
 @click.option("--denied", is_flag=True, help="Only denials.")
 @session.listed

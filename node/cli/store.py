@@ -10,7 +10,7 @@ import msgspec
 
 from node import units
 from node.cli import recover, session, sharing, shell, store_moving
-from node.cli.store_moving import Whose, pass_on, queueing, whose
+from node.cli.store_moving import Whose, queueing, whose
 from node.client import Client
 from node.errors import BadInput
 from node.services.store import (
@@ -34,7 +34,13 @@ SCREENFUL = 1_000  # paths that `ls` shows on a terminal, unless told
 @click.group(cls=shell.Group, invoke_without_command=True)
 @click.pass_context
 def store(ctx: click.Context) -> None:
-    """Keep JSON records and files under paths like /notes/today.json, with their history, and share them."""
+    """Keep JSON records and files under paths like /notes/today.json, with their history, and share them.
+
+    \b
+    To share a folder for a week:
+      passepartout store put /photos ./photos -r
+      passepartout store grant WHO /photos --can read --expires 7d
+    """
     if not ctx.invoked_subcommand:
         click.echo(ctx.get_help())
 
@@ -67,7 +73,7 @@ def ls(prefix: str, where: Sequence[str], limit: int | None, since: datetime | N
         empty = "The store is empty. Add to it with `passepartout store put PATH FILE`."
     with queueing(prefix):
         found = session.run(
-            lambda client: place.store(client).ls(prefix, where=where, since=since, limit=limit)
+            lambda client: place.answer(place.store(client).ls(prefix, where=where, since=since, limit=limit))
         )
         session.emit_listing(found, _entries, empty)
 
@@ -132,7 +138,7 @@ def rm(path: str, recursive: bool, purge: bool, **options: Any) -> None:
     async def remove(client: Client) -> None:
         shell.emit(await place.store(client).remove(path, recursive=recursive, purge=purge), render)
         if place.who is None:
-            await pass_on(client)
+            await session.pass_on(client)
 
     session.run(remove)
 
@@ -164,7 +170,7 @@ def resolve(path: str, keep: str, schema: bool) -> None:
         written = await client.call(Resolve(path, keep, schema))
         said = f"{'The schema of ' if schema else ''}{written.path} now holds that version's content."
         shell.emit(written, lambda _: said if written.status == "stored" else store_moving.describe(written))
-        await pass_on(client)
+        await session.pass_on(client)
 
     session.run(choose)
 
@@ -186,7 +192,7 @@ def schema(prefix: str, file: str | None, clear: bool) -> None:
 
     async def change(client: Client) -> None:
         shell.emit(await client.store.set_schema(prefix, text), _schema_set)
-        await pass_on(client)
+        await session.pass_on(client)
 
     session.run(change)
 

@@ -4,18 +4,19 @@ import asyncio
 import contextlib
 import io
 import os
+import shlex
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import click
 import msgspec
 
 from node import memory, units
 from node.cli import session, shell
-from node.client import GLANCE, Client
+from node.client import Client
 from node.errors import BadInput, NotFound, file_trouble
 from node.services.store import RECORD, Entry, Written
 from node.store import paths, records
@@ -24,7 +25,9 @@ from node.store.download import Saved, pieces, save
 from node.store.files import put_folder, save_folder
 from node.store.folders import Skipped, gather
 
-SMALL = 8 << 20  # bytes; a command that wrote more does not wait to pass it on
+T = TypeVar("T")
+
+SILENCE = 4.0  # seconds for which a person is left to wonder why nothing happens
 
 
 class Whose(NamedTuple):
@@ -40,6 +43,15 @@ class Whose(NamedTuple):
         from node.store.peer import PeerStore
 
         return PeerStore(client, self.who, timeout=self.timeout, queue=self.queue)
+
+    async def answer(self, asked: Awaitable[T]) -> T:
+        """Wait for a command's first answer, and say why if it is slow to come."""
+        if self.who is None or self.queue or shell.wants_json():
+            return await asked
+        why = f"Waiting for {self.who}, whose node must be online to answer. With --queue you need not wait."
+        with contextlib.ExitStack() as stack:
+            stack.callback(asyncio.get_running_loop().call_later(SILENCE, shell.note, why).cancel)
+            return await asked
 
 
 def whose(*flags: str) -> Callable[[session.F], session.F]:
@@ -66,23 +78,18 @@ def queueing(path: str) -> Iterator[None]:
             shell.note(f"{queued.message} {queued.hint}")
 
 
-async def pass_on(client: Client, size: int = 0) -> None:
-    if size <= SMALL:
-        await client.store.pass_on(GLANCE)
-    elif not client.store.is_served and not shell.wants_json():
-        shell.note("`passepartout sync` takes it to your mirror and your other devices.")
-
-
 @click.command(cls=shell.Command, short_help="Store a record, a file or a folder.")
 @click.argument("path")
-@click.argument("source", metavar="[FILE|-]", default="-")
+@click.argument("source", metavar="[FILE|-]", required=False)
 @click.option("-r", "--recursive", is_flag=True, help="FILE is a folder: put all that it holds under PATH.")
 @whose("--to")
-def put(path: str, source: str, recursive: bool, **options: Any) -> None:
+def put(path: str, source: str | None, recursive: bool, **options: Any) -> None:
     """Store a JSON record or any file at PATH, from FILE or standard input.
 
     If PATH ends in a slash, the file's name is added to it.
     """
+    _check_order(path, source)
+    source = "-" if source is None else source
     place, is_folder = Whose(**options), source != "-" and os.path.isdir(source)  # noqa: PTH112
     if is_folder and not recursive:
         raise BadInput(f"{source} is a folder.", "Add -r to put all that it holds.", code="is_folder")
@@ -102,7 +109,7 @@ def put(path: str, source: str, recursive: bool, **options: Any) -> None:
         if path.lower().endswith(".json") and written.type != RECORD and written.status != "queued":
             shell.note(f"It is kept as a file, which --where passes over{_why_no_record(stream, start)}.")
         if place.who is None and written.status != "unchanged":
-            await pass_on(client, written.size)
+            await session.pass_on(client, written.size)
 
     try:
         with _opened(source) as stream:
@@ -112,6 +119,26 @@ def put(path: str, source: str, recursive: bool, **options: Any) -> None:
         if isinstance(error, FileNotFoundError):
             trouble.hint = "Give the store's path first, then a file; or pipe the content in."
         raise trouble from None
+
+
+def _check_order(path: str, source: str | None) -> None:
+    """`cp` and its kin take the file first, so people name it first here too, or alone."""
+    if source is None:
+        is_lacking = stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)  # a terminal, or nothing
+    else:
+        is_lacking = source != "-" and not os.path.lexists(source)
+    if is_lacking and not path.startswith("/") and os.path.exists(path):  # noqa: PTH110 (never raises)
+        meant = [
+            "store",
+            "put",
+            source or f"/{Path(path).resolve().name}",
+            path,
+            *["-r"] * Path(path).is_dir(),
+        ]
+        raise BadInput(
+            "The path in the store comes first, and then what to put there.",
+            f"Did you mean: passepartout {shlex.join(meant)}",
+        )
 
 
 def _opened(source: str) -> BinaryIO:
@@ -163,7 +190,7 @@ async def _put_folder(client: Client, place: Whose, prefix: str, top: Path) -> N
     said = f"Stored {_amount(len(stored), size)} under {prefix}"
     _report({"path": prefix, "cid": None, "files": written}, said, counts, skipped + unread + refused)
     if place.who is None and stored:
-        await pass_on(client, size)
+        await session.pass_on(client, size)
     if refused:
         click.get_current_context().exit(BadInput.status)
 
@@ -202,7 +229,7 @@ def get(path: str, recursive: bool, output: str | None, version: str | None, **o
 
     async def one(client: Client) -> None:
         store = place.store(client)
-        entry = await store.stat(path, version)
+        entry = await place.answer(store.stat(path, version))
         file = _file_for(output, name)
         with session.progress(path, entry.size) as advance:
             if file and not (file.is_char_device() or file.is_fifo()):
@@ -224,8 +251,10 @@ def get(path: str, recursive: bool, output: str | None, version: str | None, **o
 
     async def many(client: Client) -> None:
         store, top = place.store(client), Path(output or name)
-        if not (entries := (await store.ls(path)).items):
-            raise NotFound(f"There is nothing under {path}.", "`passepartout store ls` lists what there is.")
+        if not (entries := (await place.answer(store.ls(path))).items):
+            theirs = " For a folder that is shared with you, add --from WHO." * (place.who is None)
+            hint = f"`passepartout store ls` lists what there is.{theirs}"
+            raise NotFound(f"There is nothing under {path}.", hint)
         with session.progress(path, sum(entry.size for entry in entries)) as advance:
             outcome = await save_folder(store, entries, path, top, advance)
         fetched = [each.entry.size for each in outcome.saved if each.fetched]
@@ -236,6 +265,8 @@ def get(path: str, recursive: bool, output: str | None, version: str | None, **o
         counts = {"up to date": len(outcome.saved) - len(fetched), "waiting for them": outcome.queued}
         files = sorted(map(_as_json, outcome.saved), key=lambda each: str(each["path"]))
         _report({"path": path, "files": files, "queued": outcome.queued}, said, counts, outcome.skipped)
+        if outcome.queued and not shell.wants_json():
+            shell.note(f"Run the same command again once {place.who} has been online.")
         if outcome.skipped:
             click.get_current_context().exit(NotFound.status)
 

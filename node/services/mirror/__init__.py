@@ -128,6 +128,8 @@ class ClearMirrors(Action[None]):
 class GetMirrorStatus(Action[Mirrors]):
     """Say how old and how full each mirror is, and what is not in it."""
 
+    files: bool = True  # also add up the files that have yet to go, which takes a look at each
+
 
 @service.action("mirror.progress", "read", "status:progress")
 class GetProgress(Action[Progress]):

@@ -9,19 +9,18 @@ from node.state.relays import Relay
 
 def status(ctx: Context, action: GetMirrorStatus) -> Mirrors:
     recovering = bool(ctx.db.execute("SELECT 1 FROM mirror_recovery").fetchone())
-    return Mirrors(
-        ctx.settings.is_on("mirror"), [_of(ctx, relay) for relay in ctx.relays.listed()], recovering
-    )
+    mirrors = [_of(ctx, relay, action) for relay in ctx.relays.listed()]
+    return Mirrors(ctx.settings.is_on("mirror"), mirrors, recovering)
 
 
-def _of(ctx: Context, relay: Relay) -> MirrorStatus:
+def _of(ctx: Context, relay: Relay, action: GetMirrorStatus) -> MirrorStatus:
     ledger = Ledger(ctx, relay.did)
     standing = ledger.standing
     if standing.declined:
         return MirrorStatus(relay.url, offered=False)
     files = [
         (sum(ctx.chunks.progress(holder)), need)
-        for holder, need in ledger.files()
+        for holder, need in (ledger.files() if action.files else ())
         if _is_to_be_had(ctx, holder)
     ]
     left_out = [size for size, need in files if need and size]

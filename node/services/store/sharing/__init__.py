@@ -48,6 +48,10 @@ SCHEMA = (
     CREATE INDEX requests_by_path ON requests (party, path);
     CREATE TABLE fetches (holder BLOB PRIMARY KEY, expires REAL NOT NULL);
     """,
+    """
+    CREATE TABLE grants_told (id BLOB PRIMARY KEY);
+    INSERT INTO grants_told SELECT id FROM grants;
+    """,
 )
 
 service = Service("sharing", __name__, SCHEMA)
@@ -155,6 +159,15 @@ class ListShared(Action[Grants]):
     ended: bool = False
     limit: Limit | None = None
     since: Moment | None = None
+
+
+@service.action("sharing.news", "write", "news:read")
+class ReadNews(Action[list[GrantInfo]]):
+    """List the active grants that we hold and have yet to be told of, and mark them as told unless `peek`."""
+
+    PLUMBING = True
+
+    peek: bool = False
 
 
 @service.action("sharing.audit", "read", "audit:read")

@@ -124,7 +124,10 @@ def _overlap(one: Grant, other: Grant) -> bool:
 
 
 def _find(ledger: Ledger, typed: str) -> Kept:
-    text, hint = typed.strip().lower(), "`passepartout store grants` shows their ids."
+    text, hint = (
+        typed.strip().lower(),
+        "`passepartout store grants` shows their ids; `revoke --who WHO` needs none.",
+    )
     start = text[8:] if text.startswith("bafyrei") else text
     if len(start) < MIN_SHORT:
         raise BadInput(f"{typed[:70]!r} is no grant's id.", hint)
