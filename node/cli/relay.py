@@ -1,4 +1,4 @@
-"""`relay`: running a relay, and looking after one."""
+"""`relay`: running one. `relay_care` has its subcommands."""
 
 import asyncio
 import contextlib
@@ -9,30 +9,21 @@ import logging
 import math
 import re
 import resource
-import shutil
 import signal
 import sys
-import tempfile
-from collections.abc import Callable, Coroutine, Iterator
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import click
-import platformdirs
 
 from dag.checkpoint import MAX_COSIGNERS, NotaryKey
-from node import extras, units
-from node.cli import shell
-from node.errors import BadInput, HomeTrouble, NotFound, file_trouble
-from relay import backup, notary, report, server, state
-from relay.settings import MIN_MESSAGE, MOST_MESSAGE, BadSetting, CannotStart, NoDriver, Settings
-from relay.storage import accounts
+from node import units
+from node.cli import relay_care, shell
+from node.cli.relay_place import PREFIX, located, option, place, run
+from node.errors import BadInput
+from relay import report, server
+from relay.settings import MIN_MESSAGE, MOST_MESSAGE, Settings
 from relay.transport import Target, Unreachable
-
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
-
-PREFIX = "PASSEPARTOUT_RELAY_"
 
 
 class _Parsed(click.ParamType[Any]):
@@ -99,80 +90,38 @@ _COUNT = click.IntRange(0)
 _NETWORK = _Parsed("CIDR", lambda text: ipaddress.ip_network(text, strict=False))
 
 
-def _option(flag: str, *names: str, **details: Any) -> Callable[[F], F]:
-    variable = PREFIX + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, *names, envvar=variable, **details)
-
-
-def _place(command: F) -> F:
-    """Where the relay's state is, which every command needs."""
-    data = _option("--data", metavar="DIR", help="The folder of its SQLite file and key.")
-    return data(_option("--db", metavar="URL", help="Keep everything in PostgreSQL instead.")(command))
-
-
-def _located(data: str | None, db: str | None) -> dict[str, Any]:
-    """What was typed counts, before or after a subcommand's name; then the environment; then the default."""
-    context = click.get_current_context()
-    given = [
-        (name, each.params[name], each.get_parameter_source(name))
-        for each in (context, context.parent)
-        for name in ("db", "data")
-        if each and each.params.get(name)
-    ]
-    typed = {
-        name: value for name, value, source in reversed(given) if source and source.name == "COMMANDLINE"
-    }
-    if len(typed) > 1:
-        raise BadInput("A relay keeps its state in one place.", "Give --data or --db, not both.")
-    if typed:
-        data, db = typed.get("data"), typed.get("db")
-    folder = Path(data).expanduser() if data else platformdirs.user_data_path("passepartout-relay") / "relay"
-    return {"db": db} if db else {"data": folder}
-
-
-def _run(work: Coroutine[Any, Any, T]) -> T:
-    try:
-        return asyncio.run(work)
-    except NoDriver as error:
-        raise extras.missing("postgres", error.message) from None
-    except BadSetting as error:
-        raise BadInput(error.message, error.hint) from None
-    except CannotStart as error:
-        raise HomeTrouble(error.message, error.hint) from None
-
-
 @click.group(
     cls=shell.Group,
     invoke_without_command=True,
     epilog=f"Each option is also an environment variable: --max-message is {PREFIX}MAX_MESSAGE.",
 )
-@_option("--listen", type=_ADDRESS, default="127.0.0.1:8470", help="[127.0.0.1:8470; port 0 picks one]")
-@_option("--url", type=_URL, help="How others reach it. [where it listens]")
-@_place
-@_option("--cosigner", "cosigners", type=_URL, multiple=True, help="A relay that cosigns our log.")
-@_option("--cosign-for", type=_Parsed("KEY", NotaryKey.parse), multiple=True, help="Cosign only these. [any]")
-@_option("--quota", type=_SIZE, help="Mail waiting for one account. [256MiB]")
-@_option("--capacity", type=_SIZE, help="Mail and mirrors in all; mirrors get half. [20GiB]")
-@_option(
+@option("--listen", type=_ADDRESS, default="127.0.0.1:8470", help="[127.0.0.1:8470; port 0 picks one]")
+@option("--url", type=_URL, help="How others reach it. [where it listens]")
+@place
+@option("--cosigner", "cosigners", type=_URL, multiple=True, help="A relay that cosigns our log.")
+@option("--cosign-for", type=_Parsed("KEY", NotaryKey.parse), multiple=True, help="Cosign only these. [any]")
+@option("--quota", type=_SIZE, help="Mail waiting for one account. [256MiB]")
+@option("--capacity", type=_SIZE, help="Mail and mirrors in all; mirrors get half. [20GiB]")
+@option(
     "--mirror-quota", type=_Parsed("SIZE", _mirror_quota), help="One person's mirror. [--quota; 0: keep none]"
 )
-@_option("--mirror-retention", type=_TIME, help="How long an unused mirror is kept. [365d]")
-@_option("--max-message", type=_MESSAGE, help="The largest message. [16MiB]")
-@_option("--retention", type=_TIME, help="How long mail waits. [30d]")
-@_option("--rate", type=_RATE, help="Requests a second from one IP address. [100; 0: any]")
-@_option("--connections", type=_COUNT, metavar="N", help="Open at once from one IP address. [256; 0: any]")
-@_option("--max-accounts", type=_COUNT, metavar="N", help="Enrol no more than this. [100000]")
-@_option(
+@option("--mirror-retention", type=_TIME, help="How long an unused mirror is kept. [365d]")
+@option("--max-message", type=_MESSAGE, help="The largest message. [16MiB]")
+@option("--retention", type=_TIME, help="How long mail waits. [30d]")
+@option("--rate", type=_RATE, help="Requests a second from one IP address. [100; 0: any]")
+@option("--connections", type=_COUNT, metavar="N", help="Open at once from one IP address. [256; 0: any]")
+@option("--max-accounts", type=_COUNT, metavar="N", help="Enrol no more than this. [100000]")
+@option(
     "--registration", type=click.Choice(["open", "token"]), help="Who may enrol. [token, if one is given]"
 )
-@_option(
+@option(
     "--token", "tokens", type=_Parsed("TOKEN", _token), multiple=True, help="A secret that lets one enrol."
 )
-@_option(
+@option(
     "--trusted-proxy", "trusted_proxies", type=_NETWORK, multiple=True, help="Believe its X-Forwarded-For."
 )
-@_option("--metrics-listen", type=_ADDRESS, help="Serve Prometheus metrics here.")
-@_option("--log-level", type=click.Choice(["info", "warning", "error"]), default="info", help="[info]")
+@option("--metrics-listen", type=_ADDRESS, help="Serve Prometheus metrics here.")
+@option("--log-level", type=click.Choice(["info", "warning", "error"]), default="info", help="[info]")
 def relay(
     data: str | None,
     db: str | None,
@@ -194,7 +143,11 @@ def relay(
     _open_more_files()
     _tune_memory()
     with _logging(log_level):
-        _run(_serve(Settings(**chosen, **_located(data, db))))
+        run(_serve(Settings(**chosen, **located(data, db))))
+
+
+for each in relay_care.COMMANDS:
+    relay.add_command(each)
 
 
 async def _serve(settings: Settings) -> None:
@@ -205,9 +158,9 @@ async def _serve(settings: Settings) -> None:
         ready = {"url": running.url, "did": running.did, "notary_key": running.notary_key}
         shell.emit(ready, lambda ready: f"ready {ready['url']}")
         if running.new and sys.stderr.isatty():
-            place = "the database" if settings.db else settings.data
+            where = "the database" if settings.db else settings.data
             shell.note(
-                f"This relay is new, with its key in {place}. `passepartout relay backup` keeps a copy."
+                f"This relay is new, with its key in {where}. `passepartout relay backup` keeps a copy."
             )
             shell.note(
                 f"To use it: passepartout init --name NAME --relay {running.url}"
@@ -245,142 +198,3 @@ def _open_more_files() -> None:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
             return
-
-
-@relay.command()
-@_place
-@click.option(
-    "--limit", type=click.IntRange(0, 10**6), default=20, metavar="N", help="Accounts to list. [20]"
-)
-def usage(data: str | None, db: str | None, limit: int) -> None:
-    """Show what the relay holds, and for whom the most."""
-
-    async def survey(settings: Settings) -> dict[str, Any]:
-        async with state.opened(settings, create=False) as storage:
-            totals, largest = (
-                await storage.survey(accounts.totals),
-                await storage.survey(accounts.usage, limit),
-            )
-        listed = [each._asdict() | {"enrolled": units.when(each.enrolled)} for each in largest]
-        return totals._asdict() | {"largest": listed}
-
-    def render(found: dict[str, Any]) -> Iterator[str]:
-        yield f"{_holdings(found)}."
-        rows = [
-            [
-                units.show_size(e["bytes"]),
-                units.counted(e["messages"], "message"),
-                f"mirror {units.show_size(e['mirror_bytes'])}" * bool(e["mirror_bytes"]),
-                "banned" * e["banned"],
-                e["did"],
-            ]
-            for e in found["largest"]
-        ]
-        yield from shell.table(rows)
-        if len(rows) < found["accounts"]:
-            yield f"These are the largest {len(rows)}; --limit shows more."
-
-    shell.emit(_run(survey(Settings(**_located(data, db)))), render)
-
-
-@relay.command(short_help="Stop serving an account, or serve it again.")
-@_place
-@click.argument("did")
-@click.option("--purge", is_flag=True, help="Also delete its waiting mail and its mirror.")
-@click.option("--undo", is_flag=True, help="Lift the ban.")
-def ban(data: str | None, db: str | None, did: str, purge: bool, undo: bool) -> None:
-    """Stop serving an account, named by its DID, one of its addresses, or the DID of its mirror's owner."""
-    if purge and undo:
-        raise BadInput("--purge and --undo do not go together.", "Give one of them.")
-
-    async def change(settings: Settings) -> str | None:
-        async with state.opened(settings, create=False) as storage:
-            return await storage.run(accounts.ban, did.strip(), banned=not undo, purge=purge)
-
-    if not did.isascii() or not (account := _run(change(Settings(**_located(data, db))))):
-        raise NotFound(
-            "The relay has no such account or address.", "`passepartout relay usage` lists accounts."
-        )
-    words = f"Lifted the ban on {account}." if undo else f"Banned {account}. Add --undo to lift it."
-    shell.emit({"did": account, "banned": not undo}, lambda _: words)
-
-
-@relay.command("backup")
-@_place
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    required=True,
-    metavar="FILE",
-    help="Where to write it, or -. Only an earlier backup is replaced.",
-)
-def back_up(data: str | None, db: str | None, output: Path) -> None:
-    """Copy the relay, running or not, into one file. It holds the relay's secret key."""
-    settings = Settings(**_located(data, db))
-    if str(output) in ("-", "/dev/stdout"):
-        _pour_backup(settings)
-        return
-    totals = _run(backup.back_up(settings, output))._asdict()
-    words = f"Wrote {output}: {_holdings(totals)}. It holds the relay's secret key; keep it private."
-    shell.emit(totals | {"file": str(output)}, lambda _: words)
-
-
-def _pour_backup(settings: Settings) -> None:
-    if sys.stdout.isatty():
-        raise BadInput("A backup is not for a terminal.", "Name a file, or pipe it.")
-    with _scratch_file() as file:
-        totals = _run(backup.back_up(settings, file))._asdict()
-        with file.open("rb") as source:
-            while piece := source.read(1 << 20):
-                shell.pour(piece)
-    shell.note(f"Wrote {_holdings(totals)}. It holds the relay's secret key; keep it private.")
-
-
-@contextlib.contextmanager
-def _scratch_file() -> Iterator[Path]:
-    """SQLite cannot use a pipe, so a backup passes through a private folder."""
-    try:
-        with tempfile.TemporaryDirectory(prefix="passepartout-") as folder:
-            yield Path(folder) / "backup"
-    except OSError as error:
-        raise file_trouble(error, f"pass the backup through {tempfile.gettempdir()}") from None
-
-
-@relay.command()
-@_place
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
-def restore(data: str | None, db: str | None, file: Path) -> None:
-    """Fill an empty folder or database from a backup. FILE may be - for standard input."""
-    settings = Settings(**_located(data, db))
-    with contextlib.ExitStack() as stack:
-        if str(file) == "-":
-            with (file := stack.enter_context(_scratch_file())).open("wb") as copy:
-                shutil.copyfileobj(sys.stdin.buffer, copy)
-        totals, urls = _run(backup.restore(settings, file))._asdict(), backup.urls_in(file)
-    where = f", at the URL that its users' addresses name: {' or '.join(urls)}" * bool(urls)
-    words = [
-        f"Restored {_holdings(totals)}.",
-        f"Start the relay with the options that it had{where}",
-        "Its notary begins a new log under the same key.",
-    ]
-    shell.emit(totals, lambda _: words)
-
-
-@relay.command("new-log", short_help="Start the notary's log afresh.")
-@_place
-def new_log(data: str | None, db: str | None) -> None:
-    """Start the notary's log afresh, after putting the database back in time by other means."""
-
-    async def begin(settings: Settings) -> None:
-        async with state.opened(settings, create=False) as storage:
-            await notary.begin_log(storage, replace=True)
-
-    _run(begin(Settings(**_located(data, db))))
-    shell.emit({"size": 0}, lambda _: "The notary has a new log. Stamps from the old one still verify.")
-
-
-def _holdings(totals: dict[str, Any]) -> str:
-    mail = f"{units.counted(totals['messages'], 'message')} ({units.show_size(totals['bytes'])})"
-    mirrors = f", {units.counted(totals['mirrors'], 'mirror')} ({units.show_size(totals['mirror_bytes'])})"
-    return f"{units.counted(totals['accounts'], 'account')}, {mail}{mirrors * bool(totals['mirrors'])}"
