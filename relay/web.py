@@ -14,19 +14,21 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Annotated
 
 import msgspec
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
-from dag.bases import from_base64, to_base64
+from dag.bases import from_base64, to_base64, to_base64url
 from dag.checkpoint import LEAF_SIZE
 from dag.errors import Invalid
+from identity import short_link
 from identity.didcomm import Message, protocols
-from relay import mirror_wire, pages, wire
+from relay import locker_wire, mirror_wire, pages, wire
 from relay.core import ROOM_WAIT, Core
 from relay.limits import SMALL, Clients, Room, Seats
 from relay.lines import HEADERS, Exchange, Socket, chunks
+from relay.lockers import Lockers
 from relay.mediation import Mediation
 from relay.mirroring import Mirroring
-from relay.notary import Notary
+from relay.notary import MAX_SUBMISSION, Notary
 from relay.pages import inviting
 from relay.storage import Unavailable, facts, log
 from relay.wire import Refused
@@ -37,6 +39,7 @@ CONTROL_COST = 0.1  # of a ping or a pong
 
 _Handler = Callable[[web.BaseRequest, str], Awaitable[web.StreamResponse]]
 _TEXT = "text/plain; charset=utf-8"
+_WITNESSED = re.compile(r"/notary/([0-9a-f]{64})/checkpoint")
 
 
 class _Leaves(msgspec.Struct):
@@ -50,6 +53,7 @@ class Site:
         self._seats = Seats(settings.connections)
         self._uploads = Room(UPLOADS * settings.max_message, UPLOADS_EACH * settings.max_message, ROOM_WAIT)
         self._mirroring = Mirroring(core)
+        self._lockers = Lockers(core)
         self._sockets: set[Socket] = set()
         core.report.sockets.set_function(lambda: len(self._sockets))
         self._routes: dict[tuple[str, str], _Handler] = {
@@ -61,6 +65,8 @@ class Site:
             ("GET", "/.well-known/did.json"): self._document,
             ("GET", "/did.json"): self._document,  # where did:web looks when our URL has a path
             ("POST", mirror_wire.PATH): self._mirror,
+            ("POST", locker_wire.LEAVE): self._leave,
+            ("POST", locker_wire.TAKE): self._take,
             ("POST", "/notary/stamp"): self._stamp,
             ("GET", "/notary/checkpoint"): self._checkpoint,
             ("GET", "/notary/inclusion"): self._inclusion,
@@ -69,6 +75,7 @@ class Site:
         }
 
     async def close_sockets(self) -> None:
+        self._lockers.close()
         await asyncio.gather(*(socket.close() for socket in list(self._sockets)))
 
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -104,8 +111,11 @@ class Site:
     def _route(self, request: web.BaseRequest) -> _Handler:
         if request.method == "OPTIONS":
             return self._preflight
-        if handler := self._routes.get(("GET" if request.method == "HEAD" else request.method, request.path)):
+        method = "GET" if request.method == "HEAD" else request.method
+        if handler := self._routes.get((method, request.path)):
             return handler
+        if method == "GET" and _WITNESSED.fullmatch(request.path):
+            return self._witnessed
         raise Refused(wire.NOT_FOUND, "the relay has nothing at this path, for this method")
 
     async def _preflight(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
@@ -115,12 +125,14 @@ class Site:
     async def _describe(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
             return await self._socket(request, client)
+        if "_oobid" in request.query:
+            return _lengthened(request)
         if "_oob" in request.query:
             if "text/html" not in request.headers.get("Accept", ""):
                 return _text(inviting.PLAIN)
             return _page(inviting.explain(request.rel_url.raw_query_string, time.time()))
-        keys = self._core.keys
-        return _json(wire.Description(keys.did, str(keys.notary.key), self._settings.limits))
+        did, key = self._core.keys.did, self._core.keys.notary.key
+        return _json(wire.Description(did, str(key), self._settings.limits, key.as_witness))
 
     async def _verifier(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
         return _page(pages.verifier())
@@ -167,13 +179,15 @@ class Site:
     async def _body(self, request: web.BaseRequest, limit: int) -> AsyncIterator[bytes]:
         if (
             request.headers.get("Expect", "").lower() == "100-continue"
+            and request.version == HttpVersion11  # an older client would take it for the answer
             and (request.content_length or 0) <= limit
         ):
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            request.writer.output_size = 0  # or aiohttp believes that the answer has begun
         return chunks(request, limit, self._settings.patience)
 
-    async def _small_body(self, request: web.BaseRequest) -> bytes:
-        return b"".join([chunk async for chunk in await self._body(request, SMALL)])
+    async def _small_body(self, request: web.BaseRequest, limit: int = SMALL) -> bytes:
+        return b"".join([chunk async for chunk in await self._body(request, limit)])
 
     async def _socket(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
         socket, rate = Socket(request, client, self._settings.patience), self._core.rate
@@ -206,14 +220,24 @@ class Site:
         except ConnectionError:
             raise
         except Exception as error:  # there is no one to encrypt to, so the report goes in the clear
-            refusal = self._refusal(error)
-            body = {"code": f"e.p.{refusal.code}", "comment": refusal.message}
+            code, comment, *args = self._refusal(error).problem
+            body = {"code": code, "comment": comment, "args": args}
             await socket.send(Message(type=protocols.PROBLEM_REPORT, pthid=thread, body=body).encode())
 
     async def _mirror(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
         line = Exchange(request, client, self._settings.patience)
         body = await self._body(request, mirror_wire.MAX_REQUEST)
         await self._mirroring.serve(body, request.content_length, line)
+        return line.response or web.Response()
+
+    async def _leave(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
+        with _disk_trouble():
+            await self._lockers.leave(await self._body(request, self._lockers.limit), client)
+        return web.Response(status=202, headers=HEADERS)
+
+    async def _take(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
+        line = Exchange(request, client, self._settings.patience)
+        await self._lockers.take((await self._small_body(request)).decode(errors="replace"), line)
         return line.response or web.Response()
 
     async def _stamp(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
@@ -241,8 +265,12 @@ class Site:
         proof = (await self._core.storage.run(log.evidence, earlier=[old], size=size)).proofs[old]
         return _json({"hashes": [to_base64(step) for step in proof]})
 
+    async def _witnessed(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
+        return _text(await self._core.storage.run(log.witnessed, request.path.split("/")[2]))
+
     async def _cosign(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
-        text = (await self._small_body(request)).decode(errors="surrogateescape")
+        text = (await self._small_body(request, MAX_SUBMISSION)).decode(errors="surrogateescape")
+        self._core.rate.spend(client, text.count("\n— ") // 16)  # each may be a signature to verify
         if text.startswith("old 0\n"):
             self._core.rate.spend(client, NEW_LOG_COST)
         try:
@@ -271,6 +299,19 @@ def _number(request: web.BaseRequest, name: str) -> int:
 def _json(value: object, status: int = 200) -> web.Response:
     return web.Response(
         status=status, body=msgspec.json.encode(value), headers=HEADERS | {"Content-Type": wire.JSON}
+    )
+
+
+def _lengthened(request: web.BaseRequest) -> web.Response:
+    """Out-of-band 2.0's short link. Its id holds the whole invitation, so there is nothing to look up."""
+    message, accepted = short_link.unpack(request.query["_oobid"]), request.headers.get("Accept", "")
+    if "text/html" in accepted:
+        link = f"?_oob={to_base64url(message or b'')}"  # if it is damaged, that page says so
+        return web.Response(status=302, headers=HEADERS | {"Location": link, "Cache-Control": "no-store"})
+    if not message:
+        raise Refused(wire.NOT_FOUND, "that short link is cut short or damaged")
+    return web.Response(
+        body=message, headers=HEADERS | {"Content-Type": wire.JSON, "Cache-Control": "no-store"}
     )
 
 
