@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import sqlite3
 import time
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 from msgspec import Raw
 
 from dag import store
-from dag.database import Database, TooNew, connect, migrate, savepoint
+from dag.database import Database, TooNew, connect, empty_log, migrate, savepoint, shrink
 from dag.errors import Invalid
 from node import consulting, dispatch, state
 from node.actions import Action
@@ -23,6 +24,8 @@ from node.home import Home
 from node.keys import Keys
 from node.registry import Registry
 from relay.transport import Admit, Network, Transport
+
+log = logging.getLogger(__name__)
 
 
 class Resource(Protocol):
@@ -94,9 +97,9 @@ class Node:
         return found
 
     def _migrate(self, transaction: Transaction) -> None:
-        parts = [("dag", store.SCHEMA), ("node", state.SCHEMA)]
-        for part, steps in (*parts, *((f"service {s.name}", s.schema) for s in self.registry.services)):
-            migrate(transaction.db, part, steps)
+        migrate(transaction.db, "dag", store.SCHEMA)
+        migrate(transaction.db, "node", state.SCHEMA)
+        self.registry = self.registry.with_tables(transaction.db)
 
     async def answer(self, name: str, arguments: bytes | Raw, agent: str | None) -> Any:
         """Do what a local client asks, as the owner or as one of the owner's agents."""
@@ -195,7 +198,10 @@ class Node:
                 with savepoint(db):
                     db.executemany("DELETE FROM released WHERE file = ?", released)
             if compact:
-                db.execute("PRAGMA incremental_vacuum").fetchall()
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+                shrink(db)
+            if not empty_log(db):
+                log.warning(
+                    "Another process is reading the home, so what was deleted stays in its log until `gc`."
+                )
 
         await self.aside(work)
