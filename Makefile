@@ -3,7 +3,7 @@ BIN := .venv/bin
 NPM_BIN := .peers/node/node_modules/.bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo test test-long lint peers simulate simulate-votes chaos fuzz test-oracle bench lock clean
+.PHONY: install demo test test-long test-install lint peers simulate simulate-votes chaos fuzz test-oracle bench lock clean
 
 install: .venv/installed  ## Set up .venv from the lock file
 
@@ -15,6 +15,9 @@ test: .venv/installed-dev  ## Run the tests; those that lack a peer or a server 
 
 test-long: .venv/installed-dev  ## Run the slower tests: kills, full disks, several devices, whole stories
 	$(PYTEST) -m long
+
+test-install: .venv/installed-dev  ## Install a wheel and a git URL on Python 3.11, 3.12 and 3.13, and run the demo
+	$(BIN)/pytest tests/install/anywhere.py
 
 lint: .venv/installed-dev peers  ## Check style, types and the layering of imports
 	$(BIN)/ruff check

@@ -11,13 +11,12 @@ import subprocess
 import sys
 import urllib.request
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from tests.conftest import ROOT
+from tests.install.interpreters import VERSIONS, interpreter
 
-VERSIONS = ("3.11", "3.12", "3.13")
 PACKAGES = ("dag", "identity", "governance", "relay", "node")
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(("PASSEPARTOUT_", "PYTHON"))}
 
@@ -28,28 +27,13 @@ def run(*command, status=0, **options):
     return done.stdout
 
 
-def interpreter(version):
-    """One on the PATH, or kept by pyenv, uv or .ci/run. A name on the PATH may be a shim that leads nowhere."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    found = [
-        shutil.which(f"python{version}"),
-        *pyenv.glob(f"versions/{version}.*/bin/python"),
-        *Path.home().glob(f".local/share/uv/python/cpython-{version}.*/bin/python"),
-        *ROOT.glob(f".peers/python{version}/bin/python"),
-    ]
-    for python in filter(None, found):
-        if not subprocess.run(
-            [python, "-c", "import ensurepip"], capture_output=True, check=False
-        ).returncode:
-            return python
-    return None
-
-
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
-    """What git tracks, as it is now, in a repository of its own."""
+    """The working tree, less what git ignores, in a repository of its own."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "-z", cwd=ROOT).split("\0"):
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split(
+        "\0"
+    ):
         if (ROOT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
@@ -91,7 +75,7 @@ def installed(request, wheel, tmp_path_factory):
     if not (python := interpreter(request.param)):
         pytest.skip(f"needs Python {request.param}")
     installed = Installation(python, tmp_path_factory.mktemp(request.param))
-    installed.pip("install", wheel)
+    installed.pip("install", "--no-compile", wheel)
     return installed
 
 
@@ -109,7 +93,9 @@ def test_from_the_wheel_and_from_git(installed, repository):
     check_the_extras(installed)
 
     installed.pip("uninstall", "--yes", "passepartout")
-    installed.pip("install", f"git+{repository.as_uri()}", repository / "examples" / "plug-in")
+    installed.pip(
+        "install", "--no-compile", f"git+{repository.as_uri()}", repository / "examples" / "plug-in"
+    )
     assert "The proof is valid." in installed.run("demo")
     installed.run("bookmarks", "add", "https://example.org")
     assert (

@@ -77,7 +77,8 @@ def alice(users):
 
 
 def answer(user, text):
-    return user.run("completion", "fish", "--line", f"passepartout {text}").splitlines()[1:]
+    patient = user.env | {"PASSEPARTOUT_DEBUG": "1"}
+    return user.run("completion", "fish", "--line", f"passepartout {text}", env=patient).splitlines()[1:]
 
 
 @pytest.mark.long
