@@ -1,6 +1,7 @@
 """What can go wrong for a user. Each error names its cause, carries a hint, and fixes the exit status."""
 
 import errno
+import os
 from typing import ClassVar
 
 
@@ -70,6 +71,13 @@ def file_trouble(error: OSError, doing: str) -> NodeError:
     if is_disk_full(error):
         return disk_full()
     return BadInput(f"Cannot {doing}: {error.strerror or error}.", "Check the path and its permissions.")
+
+
+def about_proxies() -> str:
+    """More for the hint when a relay cannot be reached, with a space before it; or nothing."""
+    if not any(map(os.environ.get, ("HTTPS_PROXY", "https_proxy"))):
+        return ""
+    return " HTTPS_PROXY is set, but a node uses no proxy: it must reach its relay directly."
 
 
 def bad_invitation(cause: Exception) -> BadInput:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from node.cli import plugins, shell
-from node.errors import BadInput, NodeError, Unreachable, disk_full, is_disk_full
+from node.errors import BadInput, NodeError, Unreachable, about_proxies, disk_full, is_disk_full
 
 YOUNG = 20_000  # new objects between collections; most of a command's are imports, which never become garbage
 
@@ -126,10 +126,8 @@ def main() -> NoReturn:
     try:
         status = _run(arguments)
     except NodeError as error:
-        if isinstance(error, Unreachable) and (
-            os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")
-        ):
-            error.hint += " HTTPS_PROXY is set, but a node uses no proxy: it must reach its relay directly."
+        if isinstance(error, Unreachable):
+            error.hint += about_proxies()
         shell.report(error, as_json="--json" in options)
         status = error.status
     gc.freeze()  # or Python looks through all that was imported once more as it exits

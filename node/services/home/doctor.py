@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from node.context import Context, Task
+from node.errors import about_proxies
 from node.gate import shipped
 from node.registry import Registry
 from node.services.gate import CheckGateLog, LogCheck
@@ -86,7 +87,9 @@ def _relays(relays: list[Relay], probes: list[Probed]) -> Iterator[Finding]:
             yield Finding("relay", "fail", said, f"If you expected that: passepartout relays add {relay.url}")
         elif probe.fault:
             advice = "If it stays so, add another with `passepartout relays add URL`, and remove this one."
-            yield Finding("relay", "fail", f"{relay.url} cannot be used: {probe.fault}.", advice)
+            yield Finding(
+                "relay", "fail", f"{relay.url} cannot be used: {probe.fault}.", advice + about_proxies()
+            )
         else:
             yield Finding("relay", "ok", f"{relay.url} answers, and knows your address.")
 
