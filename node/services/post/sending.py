@@ -58,8 +58,9 @@ async def flush(task: Task, action: Flush) -> int:
     def parties_due(ctx: Context) -> list[int]:
         if action.hurry:
             ctx.outbox.hurry(action.party)
-        schedule = ctx.outbox.schedule().items()
-        return [party for party, due in schedule if due <= ctx.now and action.party in (None, party)]
+        if action.party is None:
+            return list(ctx.outbox.schedule(within=0))
+        return [action.party] if ctx.outbox.is_due(action.party) else []
 
     room = asyncio.Semaphore(PARTIES_AT_ONCE)
 
@@ -202,5 +203,11 @@ def _address(ctx: Context, message: Message, party: Party, device: bytes) -> str
     message.pthid = message.pthid or party.invitation
     message.passepartout = {**(message.passepartout or {}), "card": to_base64url(me.card.encode(me.address))}
     if not party.card and party.knows_me_as not in (None, me.address):
-        message.from_prior = me.packer().from_prior(party.knows_me_as or "", me.address, ctx.now)
+        message.from_prior = me.packer().from_prior(party.knows_me_as or "", me.address, _moved(ctx))
     return address
+
+
+def _moved(ctx: Context) -> float:
+    """A rotation bears its own time, not the letter's. That of one which came about otherwise is its first use."""
+    ctx.db.execute("INSERT OR IGNORE INTO moves VALUES (?, ?)", (ctx.me.address, ctx.now))
+    return float(ctx.db.execute("SELECT time FROM moves WHERE address = ?", (ctx.me.address,)).fetchone()[0])
