@@ -13,6 +13,7 @@ from dag.errors import Invalid
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 50_000  # small values swell twentyfold as they are read
+LONG = 4_096  # bytes in a string that is no name, and so can be passed over
 
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
@@ -25,13 +26,14 @@ def read(data: bytes, shape: msgspec.json.Decoder[T], what: str, depth: int = MA
     """Decode `data`, or raise `Invalid` in words about `what`."""
     if len(data) > MAX_BYTES:
         raise Invalid(f"{what} is larger than {MAX_BYTES >> 20} MiB")
-    if len(data) > MAX_VALUES and _is_dense(data):
+    outline = gist(data)
+    if len(outline) > MAX_VALUES and _is_dense(outline):
         raise Invalid(f"{what} holds more than {MAX_VALUES} JSON values")
     try:
         if not data.isascii():
             data.decode()  # the decoder checks only the strings that it keeps
         value = shape.decode(data)
-        if _within(data, depth):
+        if _within(outline, depth):
             return value
     except UnicodeDecodeError:
         raise Invalid(f"{what} is not UTF-8") from None
@@ -40,6 +42,20 @@ def read(data: bytes, shape: msgspec.json.Decoder[T], what: str, depth: int = MA
     except RecursionError:
         pass
     raise Invalid(f"{what} nests deeper than {depth} levels")
+
+
+def gist(data: bytes) -> bytes:
+    """JSON of the same shape, with long strings emptied where that is quick. Most of a large envelope is one."""
+    if len(data) < 8 * LONG or b"\\" in data:
+        return data
+    pieces, kept, end = [], 0, -1
+    for _ in range(64 + len(data) // LONG):
+        if (start := data.find(b'"', end + 1)) < 0 or (end := data.find(b'"', start + 1)) < 0:
+            break
+        if end - start > LONG:
+            pieces.append(data[kept : start + 1])
+            kept = end
+    return b"".join([*pieces, data[kept:]])
 
 
 def _within(data: bytes, depth: int) -> bool:

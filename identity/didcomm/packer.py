@@ -215,7 +215,8 @@ class Packer:
 
 
 def _layer(data: bytes) -> _Layer:
-    return bounded_json.read(data, _LAYER, "an envelope")
+    """It is read in full next, as the kind that it is."""
+    return bounded_json.read(bounded_json.gist(data), _LAYER, "an envelope")
 
 
 def _is_forward(message: Message) -> bool:
