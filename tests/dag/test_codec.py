@@ -216,3 +216,11 @@ def test_a_shape_converts_nothing_and_its_error_is_short_plain_text(change):
         codec.decode_as(codec.encode(GOOD | change), Shape)
     assert str(refusal.value).isprintable()
     assert len(str(refusal.value)) < 500
+
+
+def test_what_we_wrote_loads_as_it_decodes():
+    link = CID.of(b"")
+    value = {"link": link, "all": [link, b"\0" * 32, "é", -(2**64), 2**64 - 1, 1.5, None, True, {}]}
+    assert codec.load(block := codec.encode(value), dict) == codec.decode(block) == value
+    with pytest.raises(Invalid, match="damaged"):
+        codec.load(block[:-1], dict)
