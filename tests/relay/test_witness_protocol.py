@@ -1,0 +1,86 @@
+"""The relay as a C2SP witness, for logs that other software keeps."""
+
+import json
+import os
+from hashlib import sha256
+
+import pytest
+from nacl.signing import VerifyKey
+
+from dag import merkle
+from dag.bases import from_base64, to_base64
+from dag.checkpoint import MAX_EXTENSIONS, Checkpoint, NotaryKey, Signer
+from relay import backup, client
+from relay.server import Settings
+from tests.relay.people import NETWORK
+
+LOG = Signer("log.example", bytes(32))
+BODY = Checkpoint("log.example", 1, merkle.leaf_hash(b"a")).body
+MONITORED = f"notary/{sha256(b'log.example').hexdigest()}/checkpoint"
+
+
+@pytest.fixture
+async def witness(start_with, tmp_path):
+    return await start_with(data=tmp_path / "witness", cosign_for=(LOG.key,))
+
+
+async def submit(relay, text, *lines, old=0):
+    request = f"old {old}\n\n{text}\n{''.join(lines)}"
+    return await NETWORK.request("POST", f"{relay.url}/notary/add-checkpoint", request.encode())
+
+
+async def test_extension_lines_are_cosigned_under_the_published_key(witness):
+    text = BODY + "anything at all\nTimestamp: 5\n"
+    _, name, signed = (await submit(witness, text, LOG.sign(text))).body.decode().split()
+    published = json.loads((await NETWORK.request("GET", witness.url)).body)["witness_key"]
+    key_name, key_id, key = published.split("+", 2)
+    key, signed = from_base64(key), from_base64(signed)
+    assert (name, key[0]) == (key_name, 4)
+    assert signed[:4] == bytes.fromhex(key_id) == sha256(f"{name}\n".encode() + key).digest()[:4]
+    message = f"cosignature/v1\ntime {int.from_bytes(signed[4:12])}\n{text}"
+    VerifyKey(key[1:]).verify(message.encode(), signed[12:])
+
+
+async def test_sixteen_large_signatures_by_unknown_keys_are_passed_over(witness):
+    unknown = [f"— log.example {to_base64(os.urandom(5_000))}\n" for _ in range(16)]
+    assert (await submit(witness, BODY, *unknown)).status == 403
+    assert (await submit(witness, BODY, *unknown, LOG.sign(BODY))).status == 200
+
+
+async def test_one_bad_signature_by_the_logs_key_spoils_the_note(witness):
+    assert (await submit(witness, BODY, LOG.sign(BODY), LOG.sign("other\n"))).status == 403
+
+
+async def test_what_is_not_a_signed_note_is_refused(witness):
+    for junk in ("junk\n", "— a\tb AAAAAAAA\n", "— a+b AAAAAAAA\n", "— short AAAA\n", "\n", "— a AAAAAAAA"):
+        assert (await submit(witness, BODY, LOG.sign(BODY), junk)).status == 400, junk
+    for text in (BODY + "a\x00b\n", BODY + "\nafter an empty line\n", BODY + "x" * MAX_EXTENSIONS + "\n"):
+        assert (await submit(witness, text, LOG.sign(text))).status == 400
+
+
+async def test_monitors_get_the_last_cosigned_note_even_after_a_restore(start_with, new_place, tmp_path):
+    place, later = new_place(), new_place()
+    relay = await start_with(**place, cosign_for=(LOG.key,))
+    assert (await NETWORK.request("GET", f"{relay.url}/{MONITORED}")).status == 404
+    await submit(relay, BODY, LOG.sign(BODY))
+    text = BODY + "again\n"
+    cosignature = (await submit(relay, text, "— other AAAAAAAA\n", LOG.sign(text), old=1)).body
+    rival = BODY.replace(to_base64(merkle.leaf_hash(b"a")), to_base64(bytes(32)))
+    assert (await submit(relay, rival, LOG.sign(rival), old=1)).status == 422
+
+    await backup.back_up(Settings(**place), tmp_path / "copy")
+    await backup.restore(Settings(**later), tmp_path / "copy")
+    for each in (relay, await start_with(**later)):
+        note = (await NETWORK.request("GET", f"{each.url}/{MONITORED}")).body
+        assert note == f"{text}\n{LOG.sign(text)}".encode() + cosignature
+
+
+async def test_a_cosignature_with_no_time_is_left_out_of_a_stamp(start_with, tmp_path, monkeypatch):
+    timeless = await start_with(data=tmp_path / "timeless")
+    key, cosign = NotaryKey.parse(timeless.notary_key), Signer.cosign
+    monkeypatch.setattr(
+        Signer, "cosign", lambda self, body, time: cosign(self, body, time * (self.key != key))
+    )
+    relay = await start_with(data=tmp_path / "relay", cosigners=(timeless.url,))
+    (stamp,) = await client.stamp(NETWORK, relay.url, [bytes(32)])
+    assert stamp.keys == [relay.notary_key]
