@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from dag.database import savepoint
 from dag.errors import Invalid
 from dag.store import Store
 from identity.card import Card
@@ -80,6 +81,18 @@ OWNER = Principal("owner")
 SYSTEM = Principal("system")
 
 
+class Later(NamedTuple, Generic[R]):
+    """What a plain handler returns when its work has only begun: the rest follows the commit, and may wait."""
+
+    rest: Callable[["Task"], Awaitable[R]]
+
+
+class _Post(NamedTuple):
+    to: Party
+    action: Inbound
+    device: bytes | None
+
+
 class Transaction:
     """The node's state, as one transaction sees it at one moment."""
 
@@ -100,6 +113,36 @@ class Transaction:
         self.settings = Settings(db)
         self.outbox = Outbox(db, now, self.settings, self.sealer)
         self.timers = Timers(db, now)
+        self._gathered: list[_Post] | None = None
+
+    @contextlib.contextmanager
+    def step(self) -> Iterator[None]:
+        """Undo what the block did, and only that, if it raises."""
+        before = len(self._gathered or ())
+        try:
+            with savepoint(self.db):
+                yield
+        except BaseException:
+            del (self._gathered or [])[before:]
+            raise
+
+    @contextlib.contextmanager
+    def gathering(self) -> Iterator[None]:
+        """Hold back what is `post_together` until the block ends, so that it is merged before it is written."""
+        self._gathered = gathered = list[_Post]()
+        try:
+            yield
+        finally:
+            self._gathered = None
+        merged: dict[tuple[int, str, bytes | None], list[_Post]] = {}
+        for post in gathered:
+            kin = merged.setdefault((post.to.id, post.action.TYPE, post.device), [])
+            if kin and post.action.absorb(kin[-1].action):
+                kin.pop()
+            kin.append(post)
+        context = Context(self, SYSTEM)
+        for to, action, device in (post for kin in merged.values() for post in kin):
+            context.post(context.directory[to.id], action, device=device)
 
     def _changed(self, kind: str, urgent: bool) -> None:
         self.spread(SPREAD_AFTER if urgent else SPREAD_AT_LEISURE)
@@ -124,8 +167,8 @@ class Context(Transaction):
     """A transaction in which a principal acts. All that the handler does commits together, or not at all."""
 
     def __init__(self, within: Transaction, principal: Principal) -> None:
-        super().__init__(within.node, within.db, within.now, within.decided)
-        self.answers = within.answers
+        vars(self).update(vars(within))
+        vars(self).pop("dag", None)  # it remembers what a rollback may undo
         self.principal = principal
 
     @cached_property
@@ -190,6 +233,13 @@ class Context(Transaction):
         if device and type(action).absorb is not Inbound.absorb:
             self.outbox.take_back(to.id, device, absorbed)
         return self.queue(to, Message(type=action.TYPE, body=msgspec.to_builtins(action)), until, device)
+
+    def post_together(self, to: Party, action: Inbound, device: bytes | None) -> None:
+        """Like `post`, for an answer that many letters of one batch may give, and that can `absorb` its like."""
+        if self._gathered is None:
+            self.post(to, action, device=device)
+        else:
+            self._gathered.append(_Post(to, action, device))
 
     def reply(self, message: Message) -> None:
         """Queue a message for the device that sent `letter`."""

@@ -10,10 +10,9 @@ No other module calls a handler.
 import inspect
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from dag.database import savepoint
 from node.actions import Action
 from node.consulting import denial, judge_action
-from node.context import Context, Principal, Task, Transaction
+from node.context import Context, Later, Principal, Task, Transaction
 
 if TYPE_CHECKING:
     from node.runtime import Node
@@ -24,32 +23,25 @@ R = TypeVar("R")
 async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
     """Do an action from the outside. A plain handler shares the decision's commit; an async one follows it."""
 
-    def enter(transaction: Transaction) -> Any:
+    def enter(transaction: Transaction) -> tuple[Principal, Any]:
         context = admit(transaction, principal, action)
         handler = action.declared.load()
-        waits = inspect.iscoroutinefunction(handler)
-        return _Later(handler, context.principal) if waits else handler(context, action)
+        if inspect.iscoroutinefunction(handler):
+            return context.principal, Later(lambda task: handler(task, action))
+        return context.principal, handler(context, action)
 
-    outcome = await node.consulting(enter)
-    if isinstance(outcome, _Later):
-        outcome = await outcome.handler(Task(node, outcome.principal), action)
-    return cast(R, outcome)
+    admitted, outcome = await node.consulting(enter)
+    return cast(R, await outcome.rest(Task(node, admitted)) if isinstance(outcome, Later) else outcome)
 
 
 def dispatch_within(transaction: Transaction, principal: Principal, action: Action[R]) -> R:
     """Do an action inside a transaction that is already open. If it fails, only its own work is undone."""
     context = admit(transaction, principal, action)
     handler = action.declared.load()
-    if inspect.iscoroutinefunction(handler):
-        raise TypeError(f"{action.declared.name} may wait, so it cannot run inside a transaction")
-    with savepoint(transaction.db):
-        return cast(R, handler(context, action))
-
-
-class _Later:
-    def __init__(self, handler: Any, principal: Principal) -> None:
-        self.handler = handler
-        self.principal = principal
+    with transaction.step():
+        if inspect.iscoroutinefunction(handler) or isinstance(outcome := handler(context, action), Later):
+            raise TypeError(f"{action.declared.name} may wait, so it cannot run inside a transaction")
+    return cast(R, outcome)
 
 
 def admit(transaction: Transaction, principal: Principal, action: Action[Any]) -> Context:

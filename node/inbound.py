@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from dag.bases import from_base64
 from dag.errors import Invalid
 from identity.card import Card
-from identity.did import Unresolved, short_form
+from identity.did import Resolver, Unresolved, short_form
 from identity.didcomm import NotOurs, Opened, protocols
 from identity.didcomm.naming import as_known
 from node import bundles
@@ -35,7 +35,12 @@ log = logging.getLogger(__name__)
 
 LOOKUP_TIME = 5  # seconds for which a sender's DID may hold up a batch
 
-_verified_card = functools.lru_cache(maxsize=64)(Card.verify)
+_merged = functools.lru_cache(maxsize=64)(Card.merge)  # cards are immutable, and most letters bring no news
+
+
+@functools.lru_cache(maxsize=64)
+def _verified_card(shown: str, resolver: Resolver, sender: str) -> Card:
+    return Card.verify(from_base64(shown), resolver, sender)
 
 
 class Arrival(NamedTuple):
@@ -52,9 +57,21 @@ class Rejected(NamedTuple):
 async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
     """Act on envelopes in order, and say what came of each. When this returns, it is all on disk."""
     forget_stale(task)
-    unpacked = await asyncio.gather(*(_unpack(task, arrival) for arrival in arrivals))
+    unpacked = await _unpack_all(task, arrivals)
 
-    async def deliver(opened: Opened | Rejected, arrival: Arrival) -> Rejected | None:
+    def together(within: Transaction) -> list[Rejected | None]:
+        within.answers = {}  # so that a request which is left open raises `Open`
+        try:
+            with within.gathering():
+                return [
+                    opened if isinstance(opened, Rejected) else _deliver_all(within, opened, arrival)
+                    for opened, arrival in zip(unpacked, arrivals, strict=True)
+                ]
+        except Exception:
+            within.decided.clear()  # nothing came of these, and each is made again
+            raise
+
+    async def alone(opened: Opened | Rejected, arrival: Arrival) -> Rejected | None:
         if isinstance(opened, Rejected):
             return opened
         try:
@@ -65,7 +82,29 @@ async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | No
             log.debug("a handler failed", exc_info=True)
             return Rejected(opened.sender, f"a fault in this node: {type(error).__name__}", retry=True)
 
-    return await asyncio.gather(*map(deliver, unpacked, arrivals))
+    if not arrivals:
+        return []
+    try:
+        return await task.node.transaction(together)
+    except HomeTrouble:
+        raise
+    except Exception:  # one of them needs the oracle, or has met a fault, which must not touch the others
+        return await asyncio.gather(*map(alone, unpacked, arrivals))
+
+
+async def _unpack_all(task: Task, arrivals: Sequence[Arrival]) -> list[Opened | Rejected]:
+    """Nearly all open at once. The others may need a look-up, and wait for it side by side."""
+    packer, done = task.node.keys.packer(()), dict[int, Opened | Rejected]()
+    for number, arrival in enumerate(arrivals):
+        try:
+            done[number] = packer.unpack(*arrival)
+        except (NotOurs, Unresolved):
+            continue
+        except Invalid as error:
+            done[number] = Rejected(None, str(error))
+    if rest := [number for number in range(len(arrivals)) if number not in done]:
+        done |= zip(rest, await asyncio.gather(*(_unpack(task, arrivals[n]) for n in rest)), strict=True)
+    return [done[number] for number in range(len(arrivals))]
 
 
 async def _unpack(task: Task, arrival: Arrival) -> Opened | Rejected:
@@ -157,14 +196,14 @@ def _identify(within: Transaction, opened: Opened, arrival: Arrival) -> Principa
         raise Invalid("the message is not encrypted, or does not prove who sent it")
     card, device, party = None, b"", None
     if shown := (opened.message.passepartout or {}).get("card"):
-        card = _verified_card(from_base64(shown), within.node.keys.resolver, opened.sender)
+        card = _verified_card(shown, within.node.keys.resolver, opened.sender)
         device, party = card.device_at(opened.sender) or b"", within.directory.get(card.did)
         if card.did == (me := within.me).did:
-            card, party = me.card.merge(card), within.directory[DEVICES]
+            card, party = _merged(me.card, card), within.directory[DEVICES]
             if device == me.device:
                 raise Invalid("the message is from this very device")
         elif party and party.card:
-            card = party.card.merge(card)
+            card = _merged(party.card, card)
         if card.log.contested or not card.log.is_live(device):
             raise Invalid("the message is from a device that is revoked, or is not in its sender's key log")
     party = party or _agent(within, opened.sender) or _agent(within, opened.prior)

@@ -6,7 +6,7 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from msgspec import Raw
@@ -62,6 +62,7 @@ class Node:
         self._resources: dict[type[Any], Any] = {}
         self._database = database
         self._change: asyncio.Future[None] | None = None
+        self._followers: dict[str, dict[asyncio.Event, bool]] = {}  # by letter; whether for ends only
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -134,7 +135,7 @@ class Node:
     async def transaction(self, work: Callable[[Transaction], R]) -> R:
         """Run `work` atomically, and return once it is on disk. If it raises, only its decisions are kept."""
 
-        def job(db: sqlite3.Connection) -> tuple[R | Exception, bool]:
+        def job(db: sqlite3.Connection) -> tuple[R | Exception, bool, dict[str, bool]]:
             before = db.total_changes
             transaction = Transaction(self, db, self.world.clock(), [])
             outcome: R | Exception
@@ -150,11 +151,12 @@ class Node:
                 observer(transaction)
             if transaction.decided:
                 transaction.decisions.append(transaction.decided)
-            return outcome, changed
+            return outcome, changed, transaction.outbox.moved
 
         self.under_way += 1
         try:
-            outcome, changed = await self._database.run(job)
+            outcome, changed, moved = await self._database.run(job)
+            self._tell_followers(moved)
             if changed and self._change:
                 self._change.set_result(None)
                 self._change = None
@@ -175,6 +177,24 @@ class Node:
         """Resolves at this process's next commit. Take it before looking, and give it to `asyncio.wait`."""
         self._change = self._change or asyncio.get_running_loop().create_future()
         return self._change
+
+    @contextlib.contextmanager
+    def following(self, letter: str, *, ends_only: bool) -> Iterator[asyncio.Event]:
+        """An event that is set whenever this process commits a try at delivering a letter, or the end of one."""
+        followers = self._followers.setdefault(letter, {})
+        followers[moved := asyncio.Event()] = ends_only
+        try:
+            yield moved
+        finally:
+            del followers[moved]
+            if not followers:
+                del self._followers[letter]
+
+    def _tell_followers(self, moved: dict[str, bool]) -> None:
+        for letter in moved.keys() & self._followers.keys():
+            for follower, ends_only in self._followers[letter].items():
+                if moved[letter] or not ends_only:
+                    follower.set()
 
     async def aside(self, work: Callable[[sqlite3.Connection], R]) -> R:
         """Run `work` in a thread, on a connection that is outside the group commit."""

@@ -4,6 +4,7 @@ Every call ends in its result, in `Refused` when the other side said no, or in `
 answer came that could be used. An answer that fails a check is `Unreachable`, too.
 """
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -15,6 +16,7 @@ from relay.answers import accepted, unusable
 from relay.mediator import Live, Mediator
 from relay.transport import Transport, Unreachable
 from relay.wire import (
+    ATTACHED,
     ENVELOPE,
     JSON,
     MAX_LEAVES,
@@ -67,9 +69,14 @@ async def describe(transport: Transport, url: str) -> Description:
     return description
 
 
-async def post(transport: Transport, url: str, envelope: bytes) -> None:
-    """Hand an envelope to any DIDComm endpoint."""
-    accepted(await transport.request("POST", url, envelope, ENVELOPE))
+async def post(transport: Transport, url: str, envelope: bytes) -> int:
+    """Hand an envelope to any DIDComm endpoint. Gives how many it is known to take in one forward.
+
+    DIDComm allows several, but many mediators keep only the first, and say nothing.
+    """
+    accepted(response := await transport.request("POST", url, envelope, ENVELOPE))
+    stated = response.headers.get(ATTACHED.lower(), "")
+    return int(stated) if re.fullmatch("[1-9][0-9]{0,8}", stated) else 1
 
 
 async def stamp(transport: Transport, url: str, leaves: Sequence[bytes]) -> list[Stamp]:

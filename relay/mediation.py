@@ -24,9 +24,8 @@ from relay.core import Core
 from relay.pickup import Pickup
 from relay.storage import mail
 from relay.storage.accounts import id_of
-from relay.wire import Refused
+from relay.wire import MAX_ATTACHED, Refused
 
-MAX_ATTACHED = 100  # envelopes in one forward
 MAX_WRAPS = 3  # forwards to ourselves, one inside another
 MAX_REQUEST = 1 << 20  # bytes in anything but a forward
 

@@ -20,7 +20,7 @@ from relay.core import Core
 from relay.limits import SMALL
 from relay.storage import mail
 from relay.storage.accounts import id_of
-from relay.wire import DENIED, ENVELOPE, PICKUP, Refused, read_body
+from relay.wire import DENIED, ENVELOPE, PICKUP, Mail, Refused, read_body
 
 MAX_BATCH = 500  # messages in one delivery
 MAX_IDS = 10_000  # in one acknowledgement
@@ -77,7 +77,8 @@ class Pickup:
     async def _request(self, caller: Caller, request: Message) -> None:
         asked = read_body(request.body, _Request)
         delivery = reply(request, f"{PICKUP}/delivery", asked.echo)
-        if not await self._deliver(caller, delivery, asked.address, mail.seq_of(asked.after), asked.limit):
+        last, _ = await self._deliver(caller, delivery, asked.address, mail.seq_of(asked.after), asked.limit)
+        if not last:
             await self._status(caller, request)
 
     async def _received(self, caller: Caller, request: Message) -> None:
@@ -111,9 +112,9 @@ class Pickup:
                 bell.clear()  # before looking, so that mail which comes meanwhile rings it again
                 try:
                     push = Message(type=f"{PICKUP}/delivery")
-                    if last := await self._deliver(caller, push, None, cursor, MAX_BATCH):
-                        cursor = last
-                    else:
+                    last, more = await self._deliver(caller, push, None, cursor, MAX_BATCH)
+                    cursor = last or cursor
+                    if not more:
                         await bell.wait()
                 except Refused as refusal:
                     if refusal.permanent:
@@ -130,25 +131,25 @@ class Pickup:
 
     async def _deliver(
         self, caller: Caller, delivery: Message, address: str | None, after: int, limit: int
-    ) -> int:
-        """Send the oldest mail numbered above `after`. Gives the last number sent, or 0 if there was none."""
-        core, client = self._core, caller.line.client
-        while batch := await core.storage.run(
-            mail.waiting, caller.account, address, after, min(limit, MAX_BATCH)
-        ):
-            size = sum(each.size for each in batch)
+    ) -> tuple[int, bool]:
+        """Send the oldest mail numbered above `after`. Gives the last number sent, or 0, and whether there is more."""
+        core, client, limit = self._core, caller.line.client, min(limit, MAX_BATCH)
+        while True:
+            batch, found, more = await core.storage.run(mail.glance, caller.account, address, after, limit)
+            if not batch:
+                return 0, False
+            size, seqs = sum(each.size for each in batch), [each.seq for each in batch]
             async with core.outgoing.hold(client, size):
                 async with core.heavy if size > mail.BATCH_BYTES else contextlib.nullcontext():
-                    envelope = await self._pack(caller, delivery, [each.seq for each in batch], size)
+                    found = found or await core.storage.run(mail.read, caller.account, seqs)
+                    envelope = await self._pack(caller, delivery, found, size)
                 if envelope:
                     core.rate.spend(client, size // SMALL)
                     await caller.line.send(envelope)
-                    return batch[-1].seq
-        return 0
+                    return seqs[-1], more
 
-    async def _pack(self, caller: Caller, delivery: Message, seqs: list[int], size: int) -> bytes | None:
+    async def _pack(self, caller: Caller, delivery: Message, found: list[Mail], size: int) -> bytes | None:
         """None if it has all been acknowledged since it was listed."""
-        found = await self._core.storage.run(mail.read, caller.account, seqs)
         self._core.report.delivered.inc(len(found))
 
         def pack() -> bytes:

@@ -5,13 +5,15 @@ The rules:
 - A name is resolved once, each address is put to `admit`, and the connection goes to exactly the address
   that was admitted, with TLS verified against the name. A redirect starts again from the top.
 - A bearer token never follows a redirect to another origin.
-- No connection is used twice, so a request says nothing of the one before it.
+- No connection is used twice, so a request says nothing of the one before it; unless the caller, who knows that
+  its requests belong together, gives them a `Kept` to share.
 - An exchange fails when nothing moves for `timeout` seconds or it falls below `MIN_RATE`. So a large
   message crosses a slow link, and a peer that drips bytes cannot hold us for ever.
 """
 
 import asyncio
 import contextlib
+import copy
 import functools
 import ipaddress
 import os
@@ -32,6 +34,7 @@ MAX_RESPONSE = 1 << 20  # bytes, unless the caller expects more
 MAX_DELIVERY = 128 << 20  # bytes in an answer that carries mail
 MAX_REDIRECTS = 3
 MAX_ADDRESSES = 8  # tried for one name
+KEPT_FOR = 5.0  # seconds from its opening, for which a kept connection takes more requests
 
 _CHUNK = 1 << 14  # bytes; small, so that progress shows on a slow link
 _NEXT_ADDRESS = 4.0  # seconds to wait for one address when there is another to try
@@ -50,6 +53,15 @@ class Response(NamedTuple):
     headers: Mapping[str, str]  # names in lower case
     body: bytes
     url: str = ""  # from which it came, after a redirect
+
+
+class _Request(NamedTuple):
+    method: str
+    body: bytes
+    content_type: str | None
+    bearer: str | None
+    limit: int  # bytes in the response
+    timeout: float
 
 
 class Socket(Protocol):
@@ -138,6 +150,32 @@ class Target(NamedTuple):
         return self.unreachable(f"cannot be reached: {os.strerror(error.errno or 0).lower()}")
 
 
+class Kept:
+    """Holds one connection open between requests, for a few seconds. The server can tell that they belong together."""
+
+    def __init__(self) -> None:
+        self._idle: _Connection | None = None
+        self._closing: asyncio.TimerHandle | None = None
+
+    def take(self, target: Target) -> "_Connection | None":
+        if not (idle := self._idle) or idle.target != target:
+            return None
+        self._idle = None
+        return idle
+
+    def put(self, connection: "_Connection") -> None:
+        self.close()
+        self._idle = connection
+        self._closing = asyncio.get_running_loop().call_at(connection.expires, self.close)
+
+    def close(self) -> None:
+        if self._closing:
+            self._closing.cancel()
+        if self._idle:
+            self._idle.close()
+        self._idle = self._closing = None
+
+
 class Network:
     """The real `Transport`. `tls` replaces the system's trusted certificates."""
 
@@ -153,6 +191,13 @@ class Network:
         self._resolve = resolve or _system_resolve
         self._timeout = timeout
         self._tls = tls
+        self._kept: Kept | None = None
+
+    def keeping(self, kept: Kept) -> Self:
+        """This network, for requests that may share a connection. Each must be harmless if it arrives twice."""
+        network = copy.copy(self)
+        network._kept = kept
+        return network
 
     async def request(
         self,
@@ -169,18 +214,24 @@ class Network:
         target = first = Target.parse(url)
         for _ in range(MAX_REDIRECTS + 1):
             bearer = bearer if target.origin == first.origin else None
-            reader, writer = await self._connect(target, self._open_stream)
-            try:
-                exchange = _Exchange(target, reader, writer, patience or self._timeout)
-                response = await exchange.run(method, body, content_type, bearer, limit)
-            finally:
-                writer.transport.abort()
+            request = _Request(method, body, content_type, bearer, limit, patience or self._timeout)
+            response = await self._exchange(target, request)
             # The older redirects turn a POST into a GET, whose success would pass for acceptance.
             moved = response.status in (307, 308) or (method == "GET" and response.status in (301, 302, 303))
             if not moved or "location" not in response.headers:
                 return response if target is first else response._replace(url=target.url)
             target = target.redirect(response.headers["location"])
         raise target.unreachable("redirected too many times")
+
+    async def _exchange(self, target: Target, request: _Request) -> Response:
+        if connection := self._kept and self._kept.take(target):
+            try:
+                return await connection.exchange(request, self._kept)
+            except Unreachable:
+                if not connection.was_dropped:  # a server may close an idle connection just as it is used
+                    raise
+        connection = _Connection(target, *await self._connect(target, self._open_stream))
+        return await connection.exchange(request, self._kept)
 
     @contextlib.asynccontextmanager
     async def websocket(self, url: str) -> AsyncIterator[Socket]:
@@ -259,42 +310,64 @@ async def _system_resolve(host: str, port: int) -> list[str]:
     return [str(address[0]) for *_, address in found]
 
 
-class _Exchange:
-    """One request and its response. They run side by side, as a refusal may come before the upload ends."""
+class _Connection:
+    """A request and its response run side by side, as a refusal may come before the upload ends."""
 
-    def __init__(
-        self, target: Target, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, timeout: float
-    ) -> None:
-        self._target, self._reader, self._writer, self._timeout = target, reader, writer, timeout
+    def __init__(self, target: Target, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.target, self._reader, self._writer = target, reader, writer
         self._http = h11.Connection(h11.CLIENT)
         self._now = asyncio.get_running_loop().time
-        self._due = self._now() + timeout
-        self._deadline = asyncio.timeout_at(self._due)
+        self.expires = self._now() + KEPT_FOR
+        self.was_dropped = False  # by the server
 
-    async def run(
-        self, method: str, body: bytes, content_type: str | None, bearer: str | None, limit: int
-    ) -> Response:
-        headers = [("Host", self._target.authority), ("Connection", "close")]
-        if content_type:
-            headers.append(("Content-Type", content_type))
-        if bearer:
-            headers.append(("Authorization", f"Bearer {bearer}"))
-        if body or method != "GET":
-            headers.append(("Content-Length", str(len(body))))
-        head = self._http.send(h11.Request(method=method, target=self._target.path, headers=headers))
+    def close(self) -> None:
+        self._writer.transport.abort()
+
+    async def exchange(self, request: _Request, kept: Kept | None) -> Response:
+        """Afterwards the connection is closed, or else in `kept`."""
+        self._timeout, self._due = request.timeout, self._now() + request.timeout
+        self._deadline = asyncio.timeout_at(self._due)
         try:
             async with self._deadline:
-                self._writer.write(head + body[:_CHUNK])
-                upload = asyncio.create_task(self._upload(memoryview(body)[_CHUNK:]))
-                try:
-                    return await self._download(limit)
-                finally:
-                    upload.cancel()
-        except OSError as error:
-            raise self._target.failed(error) from None
-        except h11.RemoteProtocolError:
-            reason = "closed the connection" if self._reader.at_eof() else "did not answer in HTTP"
-            raise self._target.unreachable(reason) from None
+                response = await self._run(request, last=not kept)
+        except BaseException as error:
+            self.was_dropped = isinstance(error, ConnectionError) or self._reader.at_eof()
+            self.close()
+            if isinstance(error, h11.RemoteProtocolError):
+                reason = "closed the connection" if self.was_dropped else "did not answer in HTTP"
+                raise self.target.unreachable(reason) from None
+            if isinstance(error, OSError):
+                raise self.target.failed(error) from None
+            raise
+        http = self._http
+        if kept and http.our_state is http.their_state is h11.DONE and http.trailing_data == (b"", False):
+            http.start_next_cycle()
+            kept.put(self)
+        else:
+            self.close()
+        return response
+
+    async def _run(self, request: _Request, *, last: bool) -> Response:
+        method, body = request.method, request.body
+        headers = [("Host", self.target.authority), *[("Connection", "close")] * last]
+        if request.content_type:
+            headers.append(("Content-Type", request.content_type))
+        if request.bearer:
+            headers.append(("Authorization", f"Bearer {request.bearer}"))
+        if body or method != "GET":
+            headers.append(("Content-Length", str(len(body))))
+        head = self._http.send(h11.Request(method=method, target=self.target.path, headers=headers))
+        self._writer.write(head + body[:_CHUNK])
+        upload = asyncio.create_task(self._upload(memoryview(body)[_CHUNK:])) if len(body) > _CHUNK else None
+        try:
+            response = await self._download(request.limit)
+        finally:
+            if upload:
+                upload.cancel()
+        if not last and response.status < 300 and (not upload or upload.done()):
+            self._http.send_with_data_passthrough(h11.Data(body))  # which it need only count
+            self._http.send(h11.EndOfMessage())
+        return response
 
     async def _upload(self, rest: memoryview) -> None:
         with contextlib.suppress(OSError):  # the reading side reports it, unless an answer came first
@@ -322,11 +395,11 @@ class _Exchange:
                 case h11.Data(data=data):
                     body += data
                     if len(body) > limit:
-                        raise self._target.unreachable(f"answered with more than {limit} bytes")
+                        raise self.target.unreachable(f"answered with more than {limit} bytes")
                 case h11.EndOfMessage():
                     return Response(status, headers, bytes(body))
                 case h11.ConnectionClosed() | h11.PAUSED:
-                    raise self._target.unreachable("closed the connection")
+                    raise self.target.unreachable("closed the connection")
 
     def _moved(self, count: int) -> None:
         if count and not self._deadline.expired():

@@ -20,7 +20,7 @@ from dag.bases import from_base64, to_base64, to_base64url
 from dag.checkpoint import LEAF_SIZE
 from dag.errors import Invalid
 from identity import short_link
-from identity.didcomm import Message, protocols
+from identity.didcomm import Message, Opened, protocols
 from relay import locker_wire, mirror_wire, pages, wire
 from relay.core import ROOM_WAIT, Core
 from relay.limits import SMALL, Clients, Room, Seats
@@ -38,6 +38,7 @@ NEW_LOG_COST = 10  # in requests
 CONTROL_COST = 0.1  # of a ping or a pong
 
 _Handler = Callable[[web.BaseRequest, str], Awaitable[web.StreamResponse]]
+_TAKEN = HEADERS | {wire.ATTACHED: str(wire.MAX_ATTACHED)}
 _TEXT = "text/plain; charset=utf-8"
 _WITNESSED = re.compile(r"/notary/([0-9a-f]{64})/checkpoint")
 
@@ -151,15 +152,16 @@ class Site:
         async for chunk in incoming:
             head += chunk
             if len(head) > SMALL:
-                await self._post_large(head, incoming, request.content_length, line)
+                opened = await self._post_large(head, incoming, request.content_length, line)
                 break
         else:
-            await self._mediation.handle(await self._mediation.open(head), line)
-        return line.response or web.Response(status=202, headers=HEADERS)
+            await self._mediation.handle(opened := await self._mediation.open(head), line)
+        # What came bare may be a forward to another mediator, for whom we cannot speak.
+        return line.response or web.Response(status=202, headers=_TAKEN if opened.recipient else HEADERS)
 
     async def _post_large(
         self, head: bytes, rest: AsyncIterator[bytes], size: int | None, line: Exchange
-    ) -> None:
+    ) -> Opened:
         async with self._uploads.hold(line.client, size or self._settings.max_message):
             with (
                 _disk_trouble(),
@@ -173,8 +175,10 @@ class Site:
                 async with self._core.heavy:
                     opened = await self._mediation.open(spool.read())
                     if opened.message.type == protocols.FORWARD:
-                        return await self._mediation.handle(opened, line)
-        return await self._mediation.handle(opened, line)  # its answer may wait for the client
+                        await self._mediation.handle(opened, line)
+                        return opened
+        await self._mediation.handle(opened, line)  # its answer may wait for the client
+        return opened
 
     async def _body(self, request: web.BaseRequest, limit: int) -> AsyncIterator[bytes]:
         if (

@@ -11,6 +11,8 @@ T = TypeVar("T")
 ENVELOPE = "application/didcomm-encrypted+json"
 JSON = "application/json"
 MAX_MESSAGE = 16 << 20  # bytes in one POST, unless the relay says otherwise
+MAX_ATTACHED = 100  # envelopes in one forward
+ATTACHED = "Forward-Attachments"  # the header in which a relay that has taken a forward states that limit
 MAX_LEAVES = 256  # in one request to the notary
 
 COORDINATE_2 = "https://didcomm.org/coordinate-mediation/2.0"

@@ -10,7 +10,7 @@ is opened, and no layer twice. Each layer is sound alone, so `unpack` must make 
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec import Raw, Struct
@@ -113,10 +113,14 @@ class Packer:
     def forward(self, envelope: bytes, to: str, route: Route) -> bytes:
         """Wrap an envelope for `to` in one forward for each routing key, the last innermost."""
         for key in reversed(route.routing_keys):
-            attachments = [Attachment.of_json(envelope, id="0")]
-            forward = Message(type=FORWARD, to=[did_of(key)], body={"next": to}, attachments=attachments)
-            envelope, to = self.anoncrypt(forward, key), key
+            envelope, to = self.forward_together([envelope], to, key), key
         return envelope
+
+    def forward_together(self, envelopes: Sequence[bytes], to: str, mediator: str) -> bytes:
+        """One forward of several envelopes for `to`."""
+        attachments = [Attachment.of_json(each, id=str(number)) for number, each in enumerate(envelopes)]
+        forward = Message(type=FORWARD, to=[did_of(mediator)], body={"next": to}, attachments=attachments)
+        return self.anoncrypt(forward, mediator)
 
     def from_prior(self, old_did: str, new_did: str, now: float) -> str:
         """The header by which `old_did` hands over to `new_did`."""

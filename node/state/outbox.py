@@ -56,6 +56,7 @@ class Outbox:
         self._sealer = sealer
         self._now = now
         self._settings = settings
+        self.moved: dict[str, bool] = {}  # the letters that were tried, and whether a delivery of each ended
 
     def put(self, message: Message, to: Iterable[Party], until: Until, device: bytes | None = None) -> None:
         """Queue a message for every live device of each party, or for one device."""
@@ -130,7 +131,9 @@ class Outbox:
         query = "SELECT id FROM letters WHERE id >= ?1 AND id < ?1 || '~'"
         return [letter for (letter,) in self._db.execute(query, (prefix,))]
 
-    def of(self, letter: str) -> list[Delivery]:
+    def of(self, letter: str, party: int | None = None) -> list[Delivery]:
+        if party is not None:
+            return list(self._select("letter = ? AND party = ? ORDER BY id", letter, party))
         return list(self._select("letter = ? ORDER BY id", letter))
 
     def verdict(self, letter: str) -> Delivery | None:
@@ -189,14 +192,17 @@ class Outbox:
         values = {"now": self._now, "party": party}
         self._db.execute(f"UPDATE deliveries SET due = :now WHERE {which} {whose}", values)
 
-    def relayed(self, delivery: Delivery) -> None:
-        wait = min(self._settings.seconds("outbox.resend") * 4 ** min(delivery.relayed, 16), MAX_RESEND)
-        self._db.execute(
-            """UPDATE deliveries SET status = 'relayed', reason = NULL, failures = 0, relayed = relayed + 1,
-               due = min(?, expires) WHERE id = ? AND due IS NOT NULL""",
-            (self._now + wait, delivery.id),
-        )
-        self._end("relayed", None, "id = ? AND (until = 'relayed' OR device = x'')", delivery.id)
+    def relayed(self, *deliveries: Delivery) -> None:
+        resend = self._settings.seconds("outbox.resend")
+        for delivery in deliveries:
+            under_way = self._db.execute(
+                """UPDATE deliveries SET status = 'relayed', reason = NULL, failures = 0, relayed = relayed + 1,
+                   due = min(?, expires) WHERE id = ? AND due IS NOT NULL RETURNING until""",
+                (self._now + min(resend * 4 ** min(delivery.relayed, 16), MAX_RESEND), delivery.id),
+            ).fetchall()
+            self.moved.setdefault(delivery.letter, False)
+            if under_way == [("relayed",)] or not delivery.device:
+                self._end("relayed", None, "id = ?", delivery.id)
 
     def postpone(self, party: int, device: bytes, reason: str, wait: float = 0) -> None:
         """Try later all that is due for a device, together, so that its order is kept."""
@@ -210,10 +216,13 @@ class Outbox:
         # Each new message is a try too, so a burst of them must not make a short outage look long.
         backoff = min(2 ** min(failures or 0, 16), 1 + max(self._now - (oldest or self._now), 0))
         due = self._now + min(MAX_RETRY, max(wait, backoff))
-        self._db.execute(
-            f"UPDATE deliveries SET reason = :why, failures = failures + 1, due = min(expires, :due) WHERE {where}",
+        postponed = self._db.execute(
+            f"""UPDATE deliveries SET reason = :why, failures = failures + 1, due = min(expires, :due)
+                WHERE {where} RETURNING letter""",
             {**values, "why": reason, "due": due},
         )
+        for (letter,) in postponed:
+            self.moved.setdefault(letter, False)
 
     def refuse(self, letter: str, party: int, device: bytes, reason: str) -> None:
         self._end("refused", reason, "letter = ? AND party = ? AND device = ?", letter, party, device)
@@ -224,8 +233,10 @@ class Outbox:
             "letter = ? AND party = ? AND device = ? AND until = ?",
             (letter, party, device, until),
         )
-        self._end("delivered", None, where, *values)
-        self._db.execute(f"UPDATE deliveries SET status = 'delivered', reason = NULL WHERE {where}", values)
+        if not self._end("delivered", None, where, *values):
+            self._db.execute(
+                f"UPDATE deliveries SET status = 'delivered', reason = NULL WHERE {where}", values
+            )
 
     def cancel(self, letter: str) -> bool:
         """Stop sending a letter, or dismiss its failure. Whether there was anything to stop or dismiss."""
@@ -251,6 +262,7 @@ class Outbox:
             (status, reason, *values),
         ).fetchall()
         for delivery, letter, until in ended:
+            self.moved[letter] = True
             if until != "receipt":
                 self._db.execute("DELETE FROM deliveries WHERE id = ?", (delivery,))
             under_way = "SELECT 1 FROM deliveries WHERE letter = ?1 AND due IS NOT NULL"

@@ -14,6 +14,7 @@ from relay.wire import OVER_QUOTA, TOO_LARGE, UNKNOWN_RECIPIENT, Mail, Refused
 
 MAX_WAITING = 100_000  # messages for one account, however small
 BATCH_BYTES = 1 << 20  # in one delivery, unless a single message is larger
+GLANCE_BYTES = 16 << 10  # read before there is known to be room to send them
 
 _ID = re.compile(r"([0-9]{1,18})-([0-9a-f]{1,32})")
 
@@ -98,7 +99,6 @@ async def waiting(
     tx: Transaction, account: str, address: str | None, after: int, limit: int
 ) -> list[Waiting]:
     """What the next delivery would hold: the oldest mail numbered above `after`."""
-    await accounts.mailbox(tx, account)
     query = """SELECT seq, size FROM mail WHERE account = $1 AND seq > $2 AND (address = $3 OR $3 = '')
                ORDER BY seq LIMIT $4"""
     batch: list[Waiting] = []
@@ -109,6 +109,17 @@ async def waiting(
             break
         batch.append(Waiting(seq, size))
     return batch
+
+
+async def glance(
+    tx: Transaction, account: str, address: str | None, after: int, limit: int
+) -> tuple[list[Waiting], list[Mail], bool]:
+    """What is `waiting`; that mail itself, if it is little; and whether more may lie behind it."""
+    last_seq = (await accounts.mailbox(tx, account)).last_seq
+    batch = await waiting(tx, account, address, after, limit) if last_seq > after else []
+    little = batch and sum(each.size for each in batch) <= GLANCE_BYTES
+    found = await read(tx, account, [each.seq for each in batch]) if little else []
+    return batch, found, bool(batch) and batch[-1].seq < last_seq
 
 
 async def read(tx: Transaction, account: str, seqs: list[int]) -> list[Mail]:

@@ -113,7 +113,7 @@ class Market:
             for party in map(ctx.directory.__getitem__, ctx.outbox.schedule()):
                 for delivery in ctx.outbox.due(party.id, 1_000):
                     message = ctx.outbox.message(delivery.letter)
-                    _address(ctx, message, party, delivery.device)
+                    _address(ctx, message, party, delivery.device, ctx.me)
                     letters.append((name, party.name, message))
                     ctx.outbox.relayed(delivery)
             return letters

@@ -97,12 +97,11 @@ async def test_a_resend_goes_to_the_next_relay(town, new_relay, relay, alice):
     bob = await town.person("bob", hole, relay)
     await bob.befriend(alice)
     await settle(alice, bob)
-    before = await dialled(alice, hole)
     await alice.send("bob", "hello")
     await bob.lose_mail()
-    town.skew = HOUR + 1
+    before, town.skew = await dialled(alice, hole), HOUR + 1
     await alice.sync()
-    assert (await dialled(alice, hole), await bob.texts()) == (before + 1, ["hello"])
+    assert (await dialled(alice, hole), await bob.texts()) == (before, ["hello"])
 
 
 async def test_moving_tells_contacts_and_loses_no_mail_in_flight(town, relay, alice, mortal):

@@ -15,7 +15,7 @@ from identity.didcomm import Message
 from node import BadInput, Client, Denied, control, dispatch, lisp
 from node.actions import Action, Declaration, Inbound, Service
 from node.catalogue import Catalogue, plain
-from node.context import OWNER, SYSTEM, Context, Principal, Task
+from node.context import OWNER, SYSTEM, Context, Later, Principal, Task
 from node.gate import default_policy_text
 from node.online import online
 from node.registry import Registry
@@ -198,7 +198,8 @@ def test_each_declaration_matches_its_handler(declared):
     handler = declared.load()
     given, arguments, result = typing.get_type_hints(handler).values()
     assert given is (Task if inspect.iscoroutinefunction(handler) else Context)
-    assert (arguments, result) == (declared.arguments, declared.result)
+    assert arguments == declared.arguments
+    assert result in (declared.result, Later[declared.result])
     assert (declared.effect == "inbound") == issubclass(arguments, Inbound)
     assert arguments.__doc__
 

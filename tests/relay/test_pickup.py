@@ -96,13 +96,13 @@ async def test_fifty_at_once_arrive_once_each(relay, bob):
 async def test_idle_sockets_cost_a_forward_nothing(start, monkeypatch):
     relay = await start()
     bob, idlers = await Person(relay).join(), [await Person(relay).join() for _ in range(5)]
-    looks, waiting = [], mail.waiting
+    looks, glance = [], mail.glance
     sessions = [person.mediator.live() for person in idlers]
     for session in sessions:
         await session.__aenter__()
     await bob.waiting()
     monkeypatch.setattr(
-        mail, "waiting", lambda tx, account, *rest: looks.append(account) or waiting(tx, account, *rest)
+        mail, "glance", lambda tx, account, *rest: looks.append(account) or glance(tx, account, *rest)
     )
     async with bob.mediator.live() as live:
         await send(relay, bob.address, "for one")

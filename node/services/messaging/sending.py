@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
+from functools import partial
 from itertools import takewhile
+from typing import Any
 
 from dag.blob import CHUNK
 from dag.cid import CID
@@ -13,7 +15,7 @@ from identity.didcomm import routes
 from node import transfers
 from node.actions import Listing, listing
 from node.content import KIND, MAX_FILES, MAX_LABEL, MAX_TEXT, Content, Opened
-from node.context import Context, Task
+from node.context import Context, Later, Task
 from node.errors import BadInput, Denied, NodeError, Unreachable
 from node.services.contacts import Accept
 from node.services.messaging import Cancel, ListOutbox, Notarize, Send, Sent, Undelivered, short, stamps, wire
@@ -34,48 +36,73 @@ _HEADERS = 32 << 10  # bytes allowed for addresses, the card and the envelopes' 
 _GROWTH = (4 / 3) ** 3  # signing, encrypting and forwarding each put it in base64
 
 
-async def send(task: Task, action: Send) -> Sent:
-    def queue(ctx: Context) -> CID:
-        event = _queue(ctx, action)
-        for uploaded in filter(None, (file.uploaded for file in action.files)):
-            ctx.uploads.drop(uploaded.upload)
-        return event
+def send(ctx: Context, action: Send) -> Later[Sent]:
+    event = _queue(ctx, action)
+    for uploaded in filter(None, (file.uploaded for file in action.files)):
+        ctx.uploads.drop(uploaded.upload)
+    parties = sorted({d.party for d in ctx.outbox.of(str(event)) if d.due is not None})
+    stamp = stamps.is_wanted(ctx, event)
+    if not (ctx.node.is_online and parties):
+        return Later(partial(_hand_over, action, event, parties, stamp))
+    for party in parties:
+        ctx.outbox.hurry(party)  # so that it does not overtake what waits for another try
+    return Later(partial(_see_off, action, event, stamp))
 
-    event = await task.transact(queue)
+
+async def _hand_over(action: Send, event: CID, parties: list[int], stamp: bool, task: Task) -> Sent:
+    """Try now what `sync` would try later."""
     started = task.node.world.clock()
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(action.timeout):
-            await _hand_over(task, event)
-    sent = await task.transact(lambda ctx: _sent(ctx, event))
-    if not action.wait:
-        return sent
-    timeout = action.timeout or WAIT
-    left = max(timeout - (task.node.world.clock() - started), 0.1)
-    if settled := await task.until(lambda ctx: _settled(ctx, event), left):
-        return settled
-    message = f"No receipt for {short(sent.id)} came in {show_duration(timeout)}. {sent.reason or ''}".strip()
-    raise Unreachable(
-        message, "It stays in your outbox and is tried again: do not send it twice.", code="timeout"
-    )
-
-
-async def _hand_over(task: Task, event: CID) -> None:
-    """Try now what `sync` would try later. The message is safe already, so no failure here is the caller's."""
-    parties, stamp = await task.transact(
-        lambda ctx: ({d.party for d in ctx.outbox.of(str(event))}, stamps.is_wanted(ctx, event))
-    )
     room = asyncio.Semaphore(HANDED_AT_ONCE)
 
     async def flush(party: int) -> None:
         async with room:
             await task.upkeep(Flush(party, patience=PATIENCE))
 
-    errands = map(flush, sorted(parties))
-    for outcome in await asyncio.gather(
-        *errands, *([_notarize(task)] if stamp else []), return_exceptions=True
-    ):
-        if isinstance(outcome, BaseException) and not isinstance(outcome, NodeError):
-            raise outcome
+    await _attempt([*map(flush, parties), *([_notarize(task)] if stamp else [])], action.timeout)
+    sent = await task.transact(lambda ctx: _sent(ctx, event))
+    if not action.wait:
+        return sent
+    left = max((action.timeout or WAIT) - (task.node.world.clock() - started), 0.1)
+    if settled := await task.until(lambda ctx: _settled(ctx, event), left):
+        return settled
+    raise _no_receipt(action, sent)
+
+
+async def _see_off(action: Send, event: CID, stamp: bool, task: Task) -> Sent:
+    """Under `serve` the outbox is sent unasked, so there is only news of this letter to wait for."""
+    clock, found = asyncio.get_running_loop().time, _settled if action.wait else _tried
+    deadline = clock() + ((action.timeout or WAIT) if action.wait else min(action.timeout or WAIT, PATIENCE))
+    with task.node.following(str(event), ends_only=action.wait) as moved:
+        if stamp:
+            await _attempt([_notarize(task)], action.timeout)
+        while clock() < deadline:
+            # Another process may be the one to send it, and then nobody tells us.
+            alarm = asyncio.get_running_loop().call_at(min(deadline, clock() + 1), moved.set)
+            await moved.wait()
+            alarm.cancel()
+            moved.clear()
+            if sent := await task.transact(lambda ctx: found(ctx, event)):
+                return sent
+    sent = await task.transact(lambda ctx: _sent(ctx, event))
+    if action.wait and sent.status in ("queued", "relayed"):
+        raise _no_receipt(action, sent)
+    return sent
+
+
+async def _attempt(errands: list[Coroutine[Any, Any, Any]], timeout: float | None) -> None:
+    """The message is safe already, so no failure here is the caller's."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            for outcome in await asyncio.gather(*errands, return_exceptions=True):
+                if isinstance(outcome, BaseException) and not isinstance(outcome, NodeError):
+                    raise outcome
+
+
+def _no_receipt(action: Send, sent: Sent) -> Unreachable:
+    waited = show_duration(action.timeout or WAIT)
+    message = f"No receipt for {short(sent.id)} came in {waited}. {sent.reason or ''}".strip()
+    hint = "It stays in your outbox and is tried again: do not send it twice."
+    return Unreachable(message, hint, code="timeout")
 
 
 async def _notarize(task: Task) -> None:
@@ -250,6 +277,13 @@ def _sent(ctx: Context, event: CID) -> Sent:
     assert row
     notarized = bool(stamps.get(ctx, event)) if stamps.is_wanted(ctx, event) else None
     return Sent(str(event), status, ctx.directory[row.party].name, reason, notarized)
+
+
+def _tried(ctx: Context, event: CID) -> Sent | None:
+    untried = (
+        d.status == "queued" and d.due is not None and d.due <= ctx.now for d in ctx.outbox.of(str(event))
+    )
+    return None if any(untried) else _sent(ctx, event)
 
 
 def _settled(ctx: Context, event: CID) -> Sent | None:
