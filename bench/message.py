@@ -1,0 +1,154 @@
+"""The whole way of a message and its receipt, beside the cryptography that it cannot do without.
+
+The sender, the relay and the recipient are processes of their own, with the default settings but for the relay's rate
+limit. The figure is the CPU time of all three, the kernel's included, until the last receipt is on the sender's disk
+and the relay has been told to delete everything.
+
+The floor calls libsodium and OpenSSL directly, and encodes, stores and sends nothing. Each layer covers just the text,
+though real ones also hold addresses and a card. In a stream, the floor shares all that DIDComm lets letters share.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import hmac
+import os
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.keywrap import aes_key_unwrap, aes_key_wrap
+from nacl import bindings as sodium
+
+from bench.meters import best, cpu_of
+from bench.table import Row, alone
+from node.client import Client
+from node.context import SPREAD_AT_LEISURE
+from node.services.home import SetSetting
+from node.services.messaging import ListOutbox
+from node.services.post.collecting import BURST
+from tests.node.commands import User
+from tests.relay.running import RelayProcess
+
+TEXT = "Sixteen letters." * 64
+AT_ONCE = 64  # sends under way, in a stream
+WITHIN = 3
+
+_DATA = TEXT.encode()
+_SIGNER, _SIGNING = sodium.crypto_sign_keypair()
+_READER, _READING = sodium.crypto_box_keypair()
+
+
+def _signed(data: bytes) -> None:
+    sodium.crypto_sign_open(sodium.crypto_sign(data, _SIGNING), _SIGNER)
+
+
+def _encrypted(data: bytes, cipher: Callable[[bytes, bytes], None]) -> None:
+    """Both ends of one layer. Authcrypt's second secret is between lasting keys, so it is worked out only once."""
+    secret, key = os.urandom(32), os.urandom(32)
+    public = sodium.crypto_scalarmult_base(secret)
+    wrapped = aes_key_wrap(hashlib.sha256(sodium.crypto_scalarmult(secret, _READER)).digest(), key)
+    cipher(aes_key_unwrap(hashlib.sha256(sodium.crypto_scalarmult(_READING, public)).digest(), wrapped), data)
+
+
+def _gcm(key: bytes, data: bytes) -> None:
+    AESGCM(key).decrypt(key[:12], AESGCM(key).encrypt(key[:12], data, None), None)
+
+
+def _cbc(key: bytes, data: bytes) -> None:
+    cipher = Cipher(algorithms.AES(key), modes.CBC(key[:16]))
+    sealed = cipher.encryptor().update(data)
+    hmac.compare_digest(hmac.digest(key, sealed, "sha512"), hmac.digest(key, sealed, "sha512"))
+    cipher.decryptor().update(sealed)
+
+
+def _cryptography(together: int) -> None:
+    """For so many messages. Each has its own envelope; their forward, their delivery and the answer are shared."""
+    for _ in range(together):
+        for hashed in (
+            _DATA,
+            _DATA[:64],
+            _DATA[:64],
+            _DATA[:400],
+        ) * 2:  # three commitments and a CID, at each end
+            hashlib.sha256(hashed).digest()
+        _signed(_DATA[:400])  # the event
+        _signed(_DATA)
+        _encrypted(_DATA, _gcm)
+        _signed(_DATA[:160])  # the receipt
+    _signed(receipts := _DATA[:256] * together)
+    _encrypted(receipts, _gcm)
+    for carried in (_DATA * together, receipts):
+        _encrypted(carried, _gcm)  # the forward
+        _encrypted(carried, _cbc)  # the relay's delivery
+
+
+def _floor(together: int) -> float:
+    """Milliseconds for each message."""
+    count = 2 * AT_ONCE
+    (seconds,) = best(lambda: [_cryptography(together) for _ in range(count // together)], rounds=5)
+    return seconds / count * 1e3
+
+
+async def _in_turn(sender: Client, count: int) -> None:
+    for _ in range(count):
+        assert (await sender.send("bob", TEXT, wait=True)).status == "delivered"
+
+
+async def _stream(sender: Client, count: int) -> None:
+    left = iter(range(count))
+
+    async def send() -> None:
+        for _ in left:
+            await sender.send("bob", TEXT)
+
+    await asyncio.gather(*(send() for _ in range(AT_ONCE)))
+    deadline = time.monotonic() + 120
+    while (await sender.call(ListOutbox(limit=1))).items:
+        assert time.monotonic() < deadline, "receipts are missing"
+        await asyncio.sleep(0.2)
+
+
+async def _measure(folder: Path, pids: list[int], alone_count: int, stream_count: int) -> list[Row]:
+    async with Client.open(folder / "alice") as alice, Client.open(folder / "bob") as bob:
+
+        async def cost(work: Callable[[Client, int], Awaitable[None]], count: int, quiet: float) -> float:
+            before, unread = sum(map(cpu_of, pids)), (await bob.status()).unread
+            await work(alice, count)
+            await asyncio.sleep(quiet)
+            spent = sum(map(cpu_of, pids)) - before
+            assert (await bob.status()).unread == unread + count
+            return spent / count * 1e3
+
+        rows, quiet = [], SPREAD_AT_LEISURE + 1
+        await cost(_stream, 4 * AT_ONCE, quiet)  # so that every module is loaded
+        for mirror in (True, False):
+            for what, work, count, together in (
+                ("A message and its receipt, one at a time", _in_turn, alone_count, 1),
+                (f"… in a stream, {AT_ONCE} at a time", _stream, stream_count, AT_ONCE),
+            ):
+                floor = _floor(together)
+                ours = await cost(work, count, quiet if mirror else 2 * BURST)
+                label, within = (what, WITHIN) if mirror else (f"{what}, with no mirror", None)
+                floor = min(floor, _floor(together))
+                rows.append(Row(label, ours, "CPU-ms", floor=floor, beside="its cryptography", within=within))
+            for person in (alice, bob):
+                await person.call(SetSetting("mirror", "false"))
+        return rows
+
+
+def measure(full: bool) -> Iterator[Row]:
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        relay = stack.enter_context(RelayProcess(folder / "relay", "--rate", "0"))
+        alice, bob = (User(folder / name).init(name, relay) for name in ("alice", "bob"))
+        alice.befriend(bob)
+        pids = [relay.process.pid, *(stack.enter_context(user.serving()).pid for user in (alice, bob))]
+        yield from asyncio.run(_measure(folder, pids, *((1_500, 15_000) if full else (300, 2_000))))
+
+
+if __name__ == "__main__":
+    alone(measure)
