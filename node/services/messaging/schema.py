@@ -44,4 +44,9 @@ SCHEMA = (
         ON CONFLICT DO UPDATE SET count = count + excluded.count;
     END;
     """,
+    """
+    CREATE INDEX messages_by_time ON messages (party, time);
+    CREATE INDEX messages_void ON messages (party) WHERE void;
+    CREATE INDEX wanted_by_party ON wanted (party);
+    """,
 )
