@@ -34,6 +34,19 @@ async def test_only_an_invitation_in_a_browser_gets_a_page_and_it_is_not_logged(
     assert link[-40:] not in caplog.text
 
 
+async def test_a_short_link_gives_the_invitation_or_leads_to_its_long_link(relay):
+    short = invitation.shortened(link := link_to(relay.url, label="Zoë"))
+    async with aiohttp.ClientSession() as agent:
+        async with agent.get(short) as given:
+            assert Message.decode(await given.read()) == invitation.from_text(link)[0]
+        async with agent.get(short[:-9]) as refused:
+            assert refused.status == 404
+        async with agent.get(short, headers={"Accept": "text/html"}) as page:
+            assert (str(page.url), "Zoë" in await page.text()) == (link, True)
+        async with agent.get(short[:-9], headers={"Accept": "text/html"}) as page:
+            assert "is not whole" in await page.text()
+
+
 @pytest.mark.parametrize(
     ("link", "words"),
     [
