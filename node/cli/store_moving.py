@@ -189,10 +189,20 @@ async def _put_folder(client: Client, place: Whose, prefix: str, top: Path) -> N
     counts = {"unchanged": others.count("unchanged"), "waiting for them": others.count("queued")}
     said = f"Stored {_amount(len(stored), size)} under {prefix}"
     _report({"path": prefix, "cid": None, "files": written}, said, counts, skipped + unread + refused)
+    if place.who is None and not shell.wants_json():
+        _note_leftovers((await client.store.ls(prefix)).items, written, top)
     if place.who is None and stored:
         await session.pass_on(client, size)
     if refused:
         click.get_current_context().exit(BadInput.status)
+
+
+def _note_leftovers(there: list[Entry], written: list[Written], top: Path) -> None:
+    """A file that was deleted from a folder to stop sharing it is still in the store."""
+    put = {each.path for each in written}
+    if left := [entry.path for entry in there if entry.path not in put]:
+        named = ", ".join(left[:3]) + f" and {len(left[3:]):,} more" * bool(left[3:])
+        shell.note(f"Still in the store, though not put from {top}: {named}. `store rm PATH` removes one.")
 
 
 def _amount(files: int, size: int) -> str:

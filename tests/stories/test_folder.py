@@ -78,7 +78,9 @@ def test_a_folder_is_shared_for_a_week(friends):
     friends.wait(7 * DAY - HOUR)
     (trip / "day 7.txt").write_text("Home again.")
     with ana.serving():
-        ana.run("store", "put", "/trip", trip, "-r")
+        (trip / "notes.txt").rename(notes := here / "notes.txt")
+        assert "Still in the store" in ana.run("store", "put", "/trip", trip, "-r")
+        notes.rename(trip / "notes.txt")
         assert re.search(r"Saved 1 file .*; 2 up to date", bob.run(*get))
     late = ["store", "get", "/trip/notes.txt", "--from", "Ana"]
     assert bob.json(*late, "--queue")["status"] == "queued"
