@@ -30,6 +30,7 @@ class Entry:
         self.name = declared.name
         self.effect = declared.effect
         self.plumbing = declared.arguments.PLUMBING
+        self.is_plugins = not declared.arguments.__module__.startswith("node.")
         self.help = inspect.cleandoc(declared.arguments.__doc__ or "")
         self.summary = " ".join(self.help.partition("\n\n")[0].split())
         self._declared = declared

@@ -1,11 +1,14 @@
 """The catalogue as a Model Context Protocol server: a tool for each action, and `eval` to compose them.
 
 Whoever connects is one agent, fixed when the server starts. What is offered only narrows what it can ask for; the gate
-judges each call. The protocol is the official SDK's, which is the `mcp` extra.
+judges each call. What is listed is less again, as a model chooses badly among a hundred tools.
+The protocol is the official SDK's, which is the `mcp` extra.
 """
 
+import contextlib
 import logging
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -18,12 +21,23 @@ from node import lisp
 from node.actions import Action
 from node.catalogue import Catalogue, Entry, guess, plain
 from node.errors import BadInput, NodeError
+from node.gate import Request
+from node.gate.layers import may_permit
+from node.home import Home
 from node.lisp.manual import HELPS
+from node.state.decisions import Decisions
 
 log = logging.getLogger(__name__)
 
 MAX_RESULT = 100_000  # characters
 LIMITS = lisp.Limits(calls=100)
+EVERYDAY = frozenset({
+    "memex.search", "memex.context", "memex.read", "memex.backlinks", "memex.facts", "memex.remember",
+    "memory.recall", "message.inbox", "message.log", "message.search", "message.show", "message.send",
+    "contact.list", "store.list", "store.stat", "store.read", "store.put", "home.id", "home.status",
+})  # fmt: skip
+
+Shortlist = Callable[[Catalogue], Catalogue]
 
 _INSTRUCTIONS = """\
 These tools act on the user's Passepartout node, which holds their Org notes, messages, data and votes. To answer from \
@@ -35,7 +49,8 @@ Evaluate s-expressions in which each other tool is a function, named with dots. 
 part of a large result. Arguments go in order or by :name, and (:title x) gets a field. For example:
 (-> (memex.search "tides" :limit 20) (map (fn (hit) (pick hit :title :file))))
 (let ((e (store.stat "/a.txt"))) (store.read (:path e) (:version e)))
-(help NAME) explains a function. Built in: {" ".join(HELPS)}. Nothing is kept between calls."""
+It also has actions that are not listed as tools: (help) names them, and (help NAME) explains one. \
+Built in: {" ".join(HELPS)}. Nothing is kept between calls."""
 _FORM = {
     "type": "object",
     "properties": {"form": {"type": "string"}},
@@ -60,8 +75,26 @@ def offered(catalogue: Catalogue, *, read_only: bool = False, only: Sequence[str
     return fit.only(lambda entry: not only or any(covers(choice, entry.name) for choice in only))
 
 
-def server(call: lisp.Call, catalogue: Catalogue) -> Server[Any]:
-    tools = _Tools(call, catalogue)
+def of_use(home: Home, agent: str, catalogue: Catalogue) -> Catalogue:
+    """The everyday actions, those of plug-ins, and whatever else a rule now lets `agent:NAME` do.
+
+    The policy is read beside the node, since the agent itself may not be permitted to ask for it.
+    """
+    try:
+        with contextlib.closing(sqlite3.connect(home.database)) as db:
+            policy = Decisions(db).in_force().policy
+    except sqlite3.Error:
+        return catalogue
+
+    def is_permitted(entry: Entry) -> bool:
+        return may_permit(Request(entry.name, f"agent:{agent}", facts={"effect": entry.effect}), policy)
+
+    return catalogue.only(lambda entry: entry.name in EVERYDAY or entry.is_plugins or is_permitted(entry))
+
+
+def server(call: lisp.Call, catalogue: Catalogue, shortlist: Shortlist | None = None) -> Server[Any]:
+    """`shortlist` picks the tools to list, each time that a client asks. The others can still be called."""
+    tools = _Tools(call, catalogue, shortlist)
     return Server(
         "passepartout",
         version=version("passepartout"),
@@ -71,16 +104,17 @@ def server(call: lisp.Call, catalogue: Catalogue) -> Server[Any]:
     )
 
 
-async def serve(call: lisp.Call, catalogue: Catalogue) -> None:
+async def serve(call: lisp.Call, catalogue: Catalogue, shortlist: Shortlist | None = None) -> None:
     """On standard input and output, until the client hangs up."""
-    made = server(call, catalogue)
+    made = server(call, catalogue, shortlist)
     async with stdio_server() as (reading, writing):
         await made.run(reading, writing, made.create_initialization_options())
 
 
 class _Tools:
-    def __init__(self, call: lisp.Call, catalogue: Catalogue) -> None:
+    def __init__(self, call: lisp.Call, catalogue: Catalogue, shortlist: Shortlist | None) -> None:
         self._call = call
+        self._shortlist = shortlist
         self._catalogue = catalogue
         # The models' own interfaces allow no dot in a tool's name.
         self._entries = {
@@ -91,7 +125,9 @@ class _Tools:
         reads = all(entry.effect == "read" for entry in self._catalogue.values())
         hints = types.ToolAnnotations(read_only_hint=reads)
         evaluator = types.Tool(name="eval", description=_EVAL, input_schema=_FORM, annotations=hints)
-        return types.ListToolsResult(tools=[*(_tool(*each) for each in self._entries.items()), evaluator])
+        listed = self._shortlist(self._catalogue) if self._shortlist else self._catalogue
+        tools = [_tool(name, entry) for name, entry in self._entries.items() if entry.name in listed]
+        return types.ListToolsResult(tools=[*tools, evaluator])
 
     async def use(self, _: object, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:

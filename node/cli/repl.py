@@ -1,6 +1,7 @@
 """`repl` and `mcp`: every action by name, for a person or a script, and for another agent."""
 
 import asyncio
+import functools
 import importlib.util
 import os
 import sys
@@ -16,6 +17,7 @@ from node.catalogue import Catalogue
 from node.cli import session, shell
 from node.client import Client
 from node.errors import BadInput, NodeError, file_trouble
+from node.home import Home
 from node.lisp.notation import MAX_TEXT, Opened
 from node.services.oracle import Mended
 
@@ -131,15 +133,15 @@ async def _next_line(stream: BinaryIO) -> bytes:
 @click.option(
     "--only", multiple=True, metavar="NAME", help="Offer only this action, or a group like memex. Repeatable."
 )
-def mcp(agent: str, read_only: bool, only: Sequence[str]) -> None:
+@click.option("--all", "everything", is_flag=True, help="List every tool, permitted or not.")
+def mcp(agent: str, read_only: bool, only: Sequence[str], everything: bool) -> None:
     """Serve the actions to another agent, over the Model Context Protocol on standard input and output.
 
-    The agent can do nothing until you permit it, for example:
+    The tools listed are the everyday ones, and any other that a rule permits. The agent can do nothing until you permit
+    it, for example:
 
     \b
-    passepartout gate rule add '(permit mcp-reads-notes "It may read my notes."
-      :when (and (= principal "agent:mcp") (= effect "read")
-                 (matches action "memex.*")))'
+    passepartout gate allow agent:mcp --notes
     """
     if not importlib.util.find_spec("mcp"):
         raise extras.missing("mcp", "The MCP server is not installed.", code="no_extra")
@@ -151,6 +153,7 @@ def mcp(agent: str, read_only: bool, only: Sequence[str]) -> None:
         async with Client.open(shell.chosen_home(), session.ask_passphrase, agent=agent) as client:
             if sys.stdin.isatty():
                 shell.note(f"Waiting for an MCP client, as agent:{agent}. Ctrl-D stops.")
-            await mcp_server.serve(client.lasting_call, catalogue)
+            of_use = functools.partial(mcp_server.of_use, Home(shell.chosen_home()), agent)
+            await mcp_server.serve(client.lasting_call, catalogue, None if only or everything else of_use)
 
     session.run_alone(work())

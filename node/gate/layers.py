@@ -55,6 +55,12 @@ def decide(request: Request, policy: Policy) -> Decision:
     return decision
 
 
+def may_permit(request: Request, policy: Policy) -> bool:
+    """For a request that lacks its action's own facts. Rules that need those cannot judge it yet, so they may."""
+    decision = decide(request, policy)
+    return decision.permit or decision.layer == "error"
+
+
 def evaluate(request: Request, policy: Policy) -> Decision:
     """The decision, worked out from the rules."""
     decision, asking = _NOT_PERMITTED, None

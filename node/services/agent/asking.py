@@ -1,6 +1,7 @@
 """The loop. With `steps` forms and `attempts` setbacks at most, the model is asked at most steps + attempts times."""
 
 import asyncio
+import shlex
 
 from node import llm
 from node.context import OWNER, Principal, Task
@@ -11,7 +12,6 @@ from node.services.agent.planning import Planner, usable
 from node.services.memex import Retrieve, memory
 
 RECALLED = 8  # memories
-NEEDED = ("context", "search", "read", "backlinks", "remember")
 
 
 async def ask(task: Task, action: AskAgent) -> Answer:
@@ -117,8 +117,5 @@ def _worded(known: memory.Memory) -> str:
 
 
 def _how_to_permit(agent: str) -> str:
-    actions = " ".join([*(f'"memex.{name}"' for name in NEEDED), '"memory.recall"'])
-    name = "".join(letter if letter.isalnum() and letter.isascii() else "-" for letter in agent.lower())
-    test = f'(and (= principal "{agent}") (matches action {actions}))'
-    rule = f'(permit {name}-notes "It may use my notes." :when {test})'
-    return f"To let it: passepartout gate rule add '{rule}'"
+    memories = "--action memory.recall --action memex.remember"
+    return f"To let it: passepartout gate allow {shlex.quote(agent)} --notes {memories}"

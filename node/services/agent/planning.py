@@ -8,7 +8,8 @@ import msgspec
 from node import llm
 from node.catalogue import Catalogue
 from node.context import Principal
-from node.gate import Policy, Request, decide
+from node.gate import Policy, Request
+from node.gate.layers import may_permit
 from node.services.agent import Taken
 
 MAX_LISTED = 40  # actions that are explained; the rest are only named
@@ -68,17 +69,12 @@ class Planner:
 
 
 def usable(catalogue: Catalogue, who: Principal, policy: Policy) -> list[str]:
-    """The actions that a rule may permit. One whose rules need its facts cannot be judged yet, so it is listed."""
+    """The actions that a rule may permit."""
     entries = [
         entry
         for entry in catalogue.values()
         if entry.effect in ("read", "write")
-        and (
-            (
-                made := decide(Request(entry.name, who.name, who.roles, {"effect": entry.effect}), policy)
-            ).permit
-            or made.layer == "error"
-        )
+        and may_permit(Request(entry.name, who.name, who.roles, {"effect": entry.effect}), policy)
     ]
     entries.sort(key=lambda entry: not entry.name.startswith(("memex.", "memory.", "message.")))
     explained = [f"{entry.usage} {entry.summary}" for entry in entries[:MAX_LISTED]]
