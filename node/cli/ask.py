@@ -1,7 +1,7 @@
 """`ask`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -9,9 +9,13 @@ from node.cli import session, shell
 from node.errors import Unreachable
 from node.services.agent import DEFAULT, MAX_QUESTION, Answer, AskAgent
 
+_NOTHING = (
+    "Nothing was found. `passepartout memex folders` lists where it looked, and `memex add DIR` adds notes."
+)
+
 
 @click.command(cls=shell.Command)
-@click.argument("text")
+@click.argument("words", metavar="TEXT...", nargs=-1, required=True)
 @click.option("--as", "agent", metavar="agent:NAME", help=f"Who acts.  [default: agent:{DEFAULT}]")
 @click.option(
     "--steps", type=click.IntRange(0, 50), default=8, show_default=True, help="Forms that it may run."
@@ -27,9 +31,12 @@ from node.services.agent import DEFAULT, MAX_QUESTION, Answer, AskAgent
     help="Of notes to show it.",
 )
 @click.option("--no-memory", is_flag=True, help="Keep no record of this question.")
-def ask(text: str, agent: str | None, steps: int, attempts: int, tokens: int, no_memory: bool) -> None:
+def ask(
+    words: Sequence[str], agent: str | None, steps: int, attempts: int, tokens: int, no_memory: bool
+) -> None:
     """Have your agent answer TEXT (- for standard input) or act on it. With no model, show what it finds."""
-    question, name = session.message_text(text, 4 * MAX_QUESTION), agent and agent.removeprefix("agent:")
+    question = session.message_text(" ".join(words), 4 * MAX_QUESTION)
+    name = agent and agent.removeprefix("agent:")
     answer = session.call(AskAgent(question, name, steps, attempts, tokens, not no_memory))
     if not shell.wants_json():
         for line in _asides(answer):
@@ -55,4 +62,4 @@ def _answered(answer: Answer) -> list[str]:
         return [answer.answer]
     recalled = [f"- {shell.one_line(text)}" for text in answer.recalled]
     lines = [answer.found.rstrip("\n")] if answer.found else []
-    return [*lines, *(["Remembered:", *recalled] if recalled else [])] or ["Nothing was found."]
+    return [*lines, *(["Remembered:", *recalled] if recalled else [])] or [_NOTHING]

@@ -29,7 +29,8 @@ def principal(ctx: click.Context, option: click.Parameter, value: str | None) ->
         if value is not None:
             kind_of(value)
     except Invalid as error:
-        raise click.BadParameter(f"{error}.") from None
+        meant = f" Did you mean agent:{value}?" if value and value.isalnum() and value.isascii() else ""
+        raise click.BadParameter(f"{error}.{meant}") from None
     return value
 
 

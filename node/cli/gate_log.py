@@ -6,6 +6,7 @@ import click
 
 from node import units
 from node.cli import session, shell
+from node.cli.gate_hook import principal
 from node.services.gate import CheckGateLog, Decided, LogCheck, ReadGateLog
 
 SHOWN = 50  # decisions, unless asked for more
@@ -13,9 +14,10 @@ SHOWN = 50  # decisions, unless asked for more
 
 @click.command(cls=shell.Command)
 @click.option("--denied", is_flag=True, help="Only denials.")
+@click.option("--as", "who", metavar="PRINCIPAL", callback=principal, help="Only what they asked for.")
 @click.option("--verify", is_flag=True, help="Check the hash chain instead of listing.")
 @session.listed
-def log(denied: bool, verify: bool, limit: int | None, since: datetime | None) -> None:
+def log(denied: bool, who: str | None, verify: bool, limit: int | None, since: datetime | None) -> None:
     """List the latest decisions, oldest first.
 
     The log holds the commands, paths and hosts that were judged, but not what a message or a file says.
@@ -25,7 +27,7 @@ def log(denied: bool, verify: bool, limit: int | None, since: datetime | None) -
         shell.emit(check, _checked)
         raise click.exceptions.Exit(0 if check.valid else 1)
     found = session.call(
-        ReadGateLog(limit or (None if since or shell.wants_json() else SHOWN), since, denied)
+        ReadGateLog(limit or (None if since or shell.wants_json() else SHOWN), since, denied, principal=who)
     )
     session.emit_listing(found, lambda decisions: shell.table(list(map(_row, decisions))), "No decisions.")
 

@@ -70,6 +70,9 @@ def _everyday(
             code="too_large",
         )
     report(session.call(rules.AddEveryday(kind, who, things)))
+    for path in dict.fromkeys(_spellings(path)[0] for path in (*given["read"], *given["write"])):
+        if not os.path.lexists(path):  # a forbid with a slip in it protects nothing
+            shell.note(shell.one_line(f"Warning: there is no {path} yet. Is it spelt rightly?"))
 
 
 def _spellings(typed: str) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ def upgrade(
     """
     if adopt and decline:
         raise click.UsageError("Give --adopt or --decline, not both.")
-    choice = list(skip), list(overwrite), everything
+    choice = tuple(skip), tuple(overwrite), everything
     if adopt or decline:
         amended = session.call(UpgradePolicy(*choice, decline))
         gate_rules.report(amended, "Your rules are as they were.")

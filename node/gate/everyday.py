@@ -63,12 +63,12 @@ class Everyday(msgspec.Struct, frozen=True):
         when = f"(and {who} (= action {quote(action)}) {thing})" if action else f"(and {who} {thing})"
         return f"({self.kind} {self.name}\n  {quote(self.reason)}\n  :when {when})"
 
-    def example(self, effects: Mapping[str, str] = {}) -> Request:
+    def example(self, effects: Mapping[str, str] | None = None) -> Request:
         """A request that the rule is about. For a role or a group, it is that of any agent."""
         named = ":" in self.who or (self.who in KINDS and self.who not in ("agent", "peer"))
         who = self.who if named else "agent:any"
         action, fact, *_ = _KINDS[self.what]
-        if not action:
+        if effects and not action:
             action = min(covered(self.spellings[0], effects), key=lambda name: effects[name] != "read")
             return Request(action, who, facts={"effect": effects[action]})
         thing = self.spellings[0].replace("*", "any") if self.what == "host" else self.spellings[0]

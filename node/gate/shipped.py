@@ -67,6 +67,8 @@ def adopt(text: bytes, chosen: Collection[Offer]) -> bytes:
             text = editing.replace(text, own, offer.shipped)
         else:
             text = _with_rule(text, offer.shipped, offer.domain)
+    if chosen:  # the owner's own rules may want the newer facts too
+        text = _with_vocabulary(text, " ".join(Policy.parse(default_policy_text()).facts))
     return editing.remark(text, _ANSWERED, str(max(_edition(text), len(EDITIONS))))
 
 
@@ -90,9 +92,9 @@ def _digest(rule: Written) -> str:
     return hashlib.sha256(json.dumps(rule.meaning).encode()).hexdigest()[:8]
 
 
-def _with_vocabulary(text: bytes, rule: str) -> bytes:
-    """Declare the facts and roles that the rule names, and give each fact the values that it has gained."""
-    words = {"effect", *(token[0] for token in tokens(rule))}
+def _with_vocabulary(text: bytes, source: str) -> bytes:
+    """Declare the facts and roles that `source` names, and give each fact the values that it has gained."""
+    words = {"effect", *(token[0] for token in tokens(source))}
     yours = {(form.kind, form.name): form for form in editing.written(text)}
     for form in editing.written(default_policy_text()):
         if form.kind in RULE_KINDS or form.name not in words:

@@ -47,6 +47,7 @@ def test_an_owner_keeps_what_they_added_removed_and_edited():
     assert OWN.encode() in after
     assert reads_a_key(after).rule == "keys-are-private"
     assert states(after) == {}
+    assert Policy.parse(after).facts == Policy.parse(NOW).facts
     assert states(after, everything=True).keys() == offers.keys() - set(names[:2]) | {"contacts-write"}
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from node import BadInput, NotFound
+from node.context import Principal
 from node.gate import Policy, Range, Request, decide
 from node.services.gate import ApplyPolicy
 from node.services.gate.rules import (
@@ -15,6 +16,7 @@ from node.services.gate.rules import (
     ReadSnapshot,
     RemoveRule,
 )
+from node.services.store import ListPaths
 from node.state import decisions
 from tests.gate.test_editing import YAML
 from tests.node.commands import User
@@ -49,6 +51,17 @@ async def test_everyday_rules_are_in_force_at_once_and_leave_other_edits_unappli
     for rule in (allowed, forbidden, *again.added):
         assert (await alice.call(RemoveRule(rule.name))).removed == [rule]
     assert path.read_text() == draft
+
+
+async def test_everyday_rules_name_the_nodes_own_actions_too(alice):
+    things = [("action", ("store.*",)), ("action", ("config.set",)), *GIT]
+    amended = await alice.call(AddEveryday("permit", "agent:a", things))
+    assert list(amended.overruled.values()) == ["only-the-owner-administers"]
+    assert (await judged(alice, command="git")).permit
+    assert (await alice.node.dispatch(Principal.agent("a"), ListPaths())).entries == []
+    with pytest.raises(BadInput, match="No action is named") as slip:
+        await alice.call(AddEveryday("forbid", "agent:a", [("action", ("store",))]))
+    assert "`store.*`" in slip.value.hint
 
 
 async def test_a_broken_file_is_left_alone_and_said_to_be(alice):

@@ -26,7 +26,7 @@ from node.units import when
 
 def read_log(ctx: Context, action: ReadGateLog) -> Listing[Decided]:
     since = action.since.timestamp() if action.since else 0
-    whose = None if ctx.principal.name == OWNER.name else ctx.principal.name
+    whose = action.principal if ctx.principal.name == OWNER.name else ctx.principal.name
     wanted = ctx.decisions.newest_first(action.before, of=whose, denied=action.denied, routine=action.routine)
     recent = takewhile(lambda found: found[1].time >= since, wanted)
     return listing((_decided(ctx, *found) for found in recent), action.limit, reverse=True)

@@ -17,9 +17,17 @@ from node.units import when
 def list_pending(ctx: Context, action: ListPending) -> Listing[Waiting]:
     """One agent's question may quote a note that another may not read."""
     found = ctx.pending.newest_first(action.since.timestamp() if action.since else 0)
-    shown = (_shown(ctx, held) for held in found)
+    shown = (_shown(ctx, held) for held in found if held.state != "waiting" or _is_open(ctx, held))
     theirs = (each for each in shown if ctx.principal.name in (OWNER.name, each.principal))
     return listing(theirs, action.limit, reverse=True)
+
+
+def _is_open(ctx: Context, held: Held) -> bool:
+    """A rule that was added since may have settled it."""
+    question, policy = ctx.pending.question(held), ctx.decisions.in_force().policy
+    decisions = [decide(request, policy) for request in question.requests]
+    denials = {decision.layer for decision in decisions if not decision.permit}
+    return denials == {"default"} or (not denials and question.repaired)
 
 
 def approve(ctx: Context, action: Approve) -> Approved:

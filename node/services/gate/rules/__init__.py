@@ -73,8 +73,8 @@ class AddEveryday(Action[Amended]):
 class ShowUpgrade(Action[Upgrade]):
     """List what the shipped policy has gained since yours was made from it. It takes what `gate.upgrade` does."""
 
-    skip: list[str] = []
-    overwrite: list[str] = []
+    skip: tuple[str, ...] = ()
+    overwrite: tuple[str, ...] = ()
     everything: bool = False
 
 
@@ -82,8 +82,8 @@ class ShowUpgrade(Action[Upgrade]):
 class UpgradePolicy(Action[Amended]):
     """Adopt what the shipped policy has gained, or decline it. Either way it is not offered again."""
 
-    skip: list[str] = []  # rules to leave as they are
-    overwrite: list[str] = []  # rules that you have edited, and that take the shipped form all the same
+    skip: tuple[str, ...] = ()  # rules to leave as they are
+    overwrite: tuple[str, ...] = ()  # rules that you have edited, and that take the shipped form all the same
     everything: bool = False  # also what you removed, edited or declined before
     decline: bool = False
 
