@@ -71,7 +71,7 @@ def communities(community: str | None) -> None:
 
     def render(found: list[Community]) -> Iterator[str]:
         if not found:
-            yield f"You are in no community. Found one with `{command('create', 'NAME')}`, or `join` a link to one."
+            yield from gov_session.NO_COMMUNITY
         for place, each in enumerate(found):
             yield from [""] * bool(place)
             yield from _charter(each)

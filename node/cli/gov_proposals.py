@@ -221,9 +221,13 @@ def list_(community: str | None, current: bool, limit: int | None, since: dateti
         yield from shell.table([*map(row, found)])
         yield f"\nRead one with `{command('show', 'ID')}`."
 
-    found = gov_session.call(voting.ListProposals(community, not current, limit, since))
-    empty = f"No proposals. Make one with `{command('propose', community or 'COMMUNITY', 'TITLE')}`."
-    session.emit_listing(found, render, empty)
+    async def work(client: Client) -> None:
+        found = await client.call(voting.ListProposals(community, not current, limit, since))
+        empty = f"No proposals. Make one with `{command('propose', community or 'COMMUNITY', 'TITLE')}`."
+        is_outside = not found.items and not await client.call(voting.ListCommunities())
+        session.emit_listing(found, render, "\n".join(gov_session.NO_COMMUNITY) if is_outside else empty)
+
+    gov_session.run(work)
 
 
 @click.command(cls=shell.Command, short_help="Read a proposal and its discussion.")

@@ -12,10 +12,12 @@ from dag import files
 from node import names, tables, units
 from node.cli import gov_session, session, shell
 from node.cli.gov_session import command
+from node.client import Client
 from node.errors import BadInput, file_trouble
 from node.member_lists import ADDED, MAX_LIST, STATES, with_links
 from node.services.voting import Admit, Guest, InviteMembers, ListSeats, RevokeSeat, Seat
 
+_CANCELLED = "link cancelled"
 _HOW = "passepartout join 'LINK' --name 'THEIR NAME'"
 
 
@@ -43,6 +45,9 @@ def invite(
     """
     if bool(guests) == (source is not None):
         raise click.UsageError("Give some names, or --csv FILE.")
+    if listed := next((each for each in guests if _is_spreadsheet(each)), None):
+        usage = f"{command('invite', community)} --csv {shlex.quote(listed)} -o links.csv"
+        raise BadInput(f"{listed} looks like a file, not a name.", f"For a member list, type: {usage}")
     if source is None:
         people = [tables.Person(0, name, "", {"Name": name}) for name in map(names.checked, guests)]
     elif output or shell.wants_json():
@@ -51,7 +56,12 @@ def invite(
         raise click.UsageError("Say where to write the links, like -o links.csv.")
     if output and str(output) != "-":
         _check_replaceable(output)
-    seats = gov_session.call(InviteMembers(community, [Guest(p.name, p.email) for p in people], expires))
+
+    async def work(client: Client) -> tuple[list[Seat], str]:
+        made = await client.call(InviteMembers(community, [Guest(p.name, p.email) for p in people], expires))
+        return made, (await client.id()).name
+
+    seats, me = gov_session.run(work)
     if not output:
         shell.emit({"file": None, "seats": seats}, lambda _: _links(seats))
     elif str(output) == "-":
@@ -62,6 +72,20 @@ def invite(
         except OSError as error:
             raise file_trouble(error, f"write {output}") from None
         shell.emit({"file": str(output), "seats": seats}, lambda _: _written(community, output, seats))
+    gov_session.warn(_own_links(community, seats, me))
+
+
+def _is_spreadsheet(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv", ".txt", ".xls", ".xlsx", ".ods", ".numbers"))
+
+
+def _own_links(community: str, seats: list[Seat], me: str) -> Iterator[str]:
+    """Whoever keeps the list is usually on it, and under a fuller name."""
+    mine = set(names.fold(me).split())
+    for seat in seats:
+        if seat.state == "invited" and mine <= set(names.fold(seat.name).split()):
+            cancel = command("uninvite", community, seat.key or seat.name)
+            yield f"If {seat.name} is you, that link is a second seat. Cancel it: {cancel}"
 
 
 def _check_replaceable(output: Path) -> None:
@@ -100,9 +124,25 @@ def _links(seats: list[Seat]) -> Iterator[str]:
         yield f"Whoever uses a link first takes that seat. They type: {_HOW}"
 
 
+def _state(seat: Seat) -> str:
+    return STATES[seat.state] if seat.expires.timestamp() else _CANCELLED
+
+
+def _latecomers(community: str, seats: list[Seat]) -> Iterator[str]:
+    for seat in seats:
+        if late := seat.latecomer:
+            why = "someone else had used it" if seat.did else "it had ended"
+            yield shell.one_line(
+                f"{late.name} ({late.did}) answered {seat.name}'s link after {why}, and is not in."
+            )
+    if any(seat.latecomer for seat in seats):
+        admit = f"`passepartout contacts accept NAME`, and `{command('admit', community, 'NAME')}`"
+        yield f"Find out who they are. If they belong: {admit}. Only a vote takes a seat back."
+
+
 def _summary(seats: list[Seat]) -> str:
-    counts = Counter[str](seat.state for seat in seats)
-    parts = (f"{STATES[state]}: {counts[state]:,}" for state in STATES if counts[state])
+    counts = Counter(map(_state, seats))
+    parts = (f"{state}: {counts[state]:,}" for state in (*STATES.values(), _CANCELLED) if counts[state])
     return f"{units.counted(len(seats), 'seat')} ({', '.join(parts)})"
 
 
@@ -124,10 +164,11 @@ def seats(community: str) -> None:
         if not found:
             yield f"You have invited nobody. Do that with `{command('invite', community)} --csv FILE -o FILE`."
             return
-        yield from shell.table([(STATES[seat.state], seat.name, seat.key) for seat in found])
+        yield from shell.table([(_state(seat), seat.name, seat.key) for seat in found])
         yield f"\n{_summary(found)}."
-        if any(seat.state == "expired" for seat in found):
+        if any(_state(seat) == STATES["expired"] for seat in found):
             yield "Invite them again to renew the links that have expired."
+        yield from _latecomers(community, found)
 
     shell.emit(gov_session.call(ListSeats(community)), render)
 

@@ -23,6 +23,10 @@ T = TypeVar("T")
 
 NAMED = 8  # people in one sentence; the rest are counted
 OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
+NO_COMMUNITY = (
+    "You are in no community. Found one with `passepartout gov create NAME`, or `join` a link to one.",
+    "A link lets you in once its inviter has been online. If they have, ask them: it was used, or had ended.",
+)
 OPEN_BALLOTS = "Ballots are not secret: every member sees how you vote, and whom you trust with your vote."
 
 

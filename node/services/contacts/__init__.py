@@ -11,6 +11,7 @@ SCHEMA = (
     "CREATE TABLE invitations (id TEXT PRIMARY KEY, name TEXT, uses INTEGER NOT NULL, expires REAL NOT NULL);"
     "CREATE TABLE redeemed (invitation TEXT NOT NULL, party INTEGER NOT NULL, PRIMARY KEY (invitation, party))",
     "ALTER TABLE invitations ADD COLUMN goal TEXT",
+    "CREATE TABLE latecomers (invitation TEXT PRIMARY KEY, did TEXT NOT NULL) WITHOUT ROWID",
 )
 
 INVITATION = "invitation"  # the kind of item
@@ -77,6 +78,11 @@ class ListAnswers(Action[dict[str, str]]):
     """For each invitation with some goal that has been answered, give the DID of the first who did."""
 
     goal: str
+
+
+@service.action("contact.latecomers", "upkeep", "callers:latecomers")
+class ListLatecomers(Action[dict[str, str]]):
+    """For each invitation with a goal that was answered when it was spent, give the DID of the last who did."""
 
 
 @service.action("contact.uninvite", "write", "inviting:revoke")

@@ -2,7 +2,7 @@
 
 from identity.didcomm.naming import our_id
 from node.context import Context
-from node.services.contacts import INVITATION, Knock, UpdateContact
+from node.services.contacts import INVITATION, Knock, ListLatecomers, UpdateContact
 from node.services.contacts.book import welcome
 from node.state.directory import Party
 
@@ -20,6 +20,8 @@ def knock(ctx: Context, action: Knock) -> None:
            AND NOT EXISTS (SELECT 1 FROM redeemed WHERE invitation = id AND party = ?)""",
         (our_id(letter.message.pthid), letter.arrived, is_contact, letter.party and letter.party.id),
     ).fetchone()
+    if not invitation and letter.card and letter.message.pthid:
+        _note_latecomer(ctx, letter.card.did)
     if invitation:
         party = welcome(ctx, _note_sender(ctx), None, letter.arrived)
         ctx.db.execute("INSERT INTO redeemed VALUES (?, ?)", (invitation[0], party.id))
@@ -34,6 +36,20 @@ def knock(ctx: Context, action: Knock) -> None:
                 ctx.directory.suggest_name(party, _claimed(party))
         ctx.mailroom.hold(party.id, letter.message.id, letter.envelope, letter.arrived)
         ctx.directory.crowd_out(MAX_STRANGERS)
+
+
+def _note_latecomer(ctx: Context, did: str) -> None:
+    """They wait for something that will not come, and whoever came first may have had no right to the link."""
+    letter = ctx.letter
+    ctx.db.execute(
+        """INSERT OR REPLACE INTO latecomers SELECT id, ? FROM invitations WHERE id = ? AND goal NOT NULL
+           AND NOT EXISTS (SELECT 1 FROM redeemed WHERE invitation = id AND party = ?)""",
+        (did, our_id(letter.message.pthid), letter.party and letter.party.id),
+    )
+
+
+def latecomers(ctx: Context, action: ListLatecomers) -> dict[str, str]:
+    return dict(ctx.db.execute("SELECT invitation, did FROM latecomers"))
 
 
 def _claimed(party: Party) -> str:

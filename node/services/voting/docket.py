@@ -11,7 +11,8 @@ from governance.events import Act, Ballot, Delegation, Motion, Said, Withdrawal
 from governance.state import Ended, Open
 from governance.testimony import Receipt
 from identity.keylog import KeyEntry
-from node.context import Context
+from node import names
+from node.context import OWNER, Context
 from node.errors import BadInput, NotFound
 from node.services.voting.replica import Replica, is_named, short
 from node.services.voting.reports import Stage
@@ -69,9 +70,19 @@ class Matter:
         if len(found) > 1:
             raise BadInput(f"More than one proposal's id starts with {typed}.", "Give more of it.")
         if not found:
-            hint = "`passepartout gov list` shows ids."
+            guess = cls._guess(ctx, typed) if ctx.principal == OWNER else ""
+            hint = f"{guess}`passepartout gov list` shows ids."
             raise NotFound(f"There is no proposal {typed[:70]!r}.", hint, code="unknown_proposal")
         return found[0]
+
+    @classmethod
+    def _guess(cls, ctx: Context, words: str) -> str:
+        """A title is only offered, never taken for an id: any member can give a proposal a look-alike."""
+        communities = ctx.db.execute("SELECT DISTINCT community FROM community_blocks").fetchall()
+        matters = (each for (number,) in communities for each in cls.all(Replica(ctx, number)))
+        alike = [each for each in matters if names.fold(words) in names.fold(each.motion.title)][-3:]
+        offered = " or ".join(f"{short(each.cid)} ({each.motion.title[:70]!r})" for each in alike)
+        return f"Did you mean {offered}? " if offered else ""
 
     @cached_property
     def terms(self) -> Open:

@@ -57,6 +57,7 @@ class Seat(Struct):
     url: str
     expires: datetime
     did: str | None
+    latecomer: Person | None = None  # who answered the link when it was used, cancelled or expired
 
 
 class Roster(Struct):

@@ -11,9 +11,9 @@ from dag import codec
 from governance.charter import MAX_AT_ONCE, MAX_MEMBERS
 from governance.events import Admission
 from node import names
-from node.context import Context, Task
+from node.context import OWNER, Context, Task
 from node.errors import BadInput, Denied, NotFound
-from node.services.contacts import Invite, ListAnswers, RevokeInvitation
+from node.services.contacts import Invite, ListAnswers, ListLatecomers, RevokeInvitation
 from node.services.voting import (
     SEAT,
     SEAT_GOAL,
@@ -145,7 +145,19 @@ def list_seats(ctx: Context, action: ListSeats) -> list[Seat]:
     current = _current(replica)
     renewed = set(map(_whose, current))
     lapsed = {_whose(seat): seat for seat in offered(replica) if _whose(seat) not in renewed}
-    return [_shown(replica, seat) for seat in (*current, *lapsed.values())]
+    late = ctx.dispatch(ListLatecomers()) if ctx.principal == OWNER else {}
+    return [
+        replace(_shown(replica, seat), latecomer=_outsider(replica, late.get(seat.invitation)))
+        for seat in (*current, *lapsed.values())
+    ]
+
+
+def _outsider(replica: Replica, did: str | None) -> Person | None:
+    """Unless they have got in by another way, or the owner has turned them away."""
+    party = replica.ctx.directory.get(did) if did else None
+    if not party or party.state not in ("request", "contact") or party.did in replica.enrolled:
+        return None
+    return None if party.did in replica.awaited() else Person(party.did, party.name)
 
 
 def revoke(ctx: Context, action: RevokeSeat) -> Seat:
