@@ -69,7 +69,12 @@ def _progress(batch: Batch, ended: int, seconds: float) -> str:
         parts.append(f"about {units.show_duration(math.ceil(left * seconds / ended))} left")
     if batch.awaited:
         parts.append(f"waiting for {', '.join(batch.awaited)}")
-    return shell.one_line("; ".join(parts)) or "running"
+    alone = (
+        "running (a machine compiles a program the first time, and Python is large)"
+        if seconds > 5
+        else "running"
+    )
+    return shell.one_line("; ".join(parts)) or alone
 
 
 def as_json(job: JobReport) -> dict[str, Any]:

@@ -83,12 +83,13 @@ def run(
     Two providers run it, or one and this machine, and their answers are compared. Providers can read the job and
     its input. To go on after any stop, run the same command again: nothing is run or paid for twice.
     """
-    if (inputs is None) != (out is None):
-        raise BadInput("--inputs and --out go together.", "For one input, use --input FILE and -o FILE.")
-    if inputs and (source or file):
-        raise BadInput("--input and -o are for a single job.", "Leave them out, or leave out --inputs.")
     if source and os.path.isdir(source):  # noqa: PTH112 (never raises)
         raise BadInput(f"{source} is a folder.", "Run the job on each file with --inputs DIR --out DIR.")
+    if (inputs is None) != (out is None):
+        hint = "Name a folder for each. For one input, use --input FILE and -o FILE."
+        raise BadInput("--inputs and --out go together.", hint)
+    if inputs and (source or file):
+        raise BadInput("--input and -o are for a single job.", "Leave them out, or leave out --inputs.")
     terms = {name: value for name, value in options.items() if value is not None}
     Limits(**{name: terms[name] for name in ("fuel", "memory", "output") if name in terms})  # checks them
     stdin = b"" if inputs else _input(source)

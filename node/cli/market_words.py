@@ -119,7 +119,7 @@ def outcome(job: JobReport) -> str:
 
 def runners(job: JobReport) -> str:
     return " and ".join(
-        [*(shell.one_line(each.name) for each in job.providers), *["this machine"] * job.local]
+        [*sorted(shell.one_line(each.name) for each in job.providers), *["this machine"] * job.local]
     )
 
 
