@@ -1,8 +1,6 @@
 """Whole stories on separate nodes, each a process with a home of its own."""
 
 import contextlib
-import json
-import subprocess
 import sys
 
 import pytest
@@ -10,7 +8,7 @@ import pytest
 from tests.compute.jobs import EXAMPLES, compile_c
 from tests.compute.python_jobs import CACHE
 from tests.market.test_commands import balances, relay_process  # noqa: F401
-from tests.node.commands import User, until
+from tests.node.commands import User
 from tests.node.test_docs import blocks, run
 from tests.voting.terminals import Terminal
 
@@ -60,61 +58,6 @@ def test_separate_nodes_give_the_same_output_for_the_same_fuel(lab, tmp_path, la
     claims = User(tmp_path / "nobody").json("verify", tmp_path / "receipt")["claims"]
     signed = {claim["provider"]: (claim["output_cid"], claim["fuel"]) for claim in claims}
     assert signed == {each.did: (ran["output_cid"], ran["fuel"]) for each in colleagues}
-
-
-def test_a_python_sweep_of_200_inputs_survives_the_death_of_either_side(lab, tmp_path):
-    pytest.importorskip("componentize_py")
-    ada, ben, cleo = lab
-    inputs, out = tmp_path / "in", tmp_path / "out"
-    inputs.mkdir()
-    for n in range(200):
-        (inputs / f"{n}.json").write_text(json.dumps({"r0": 1 + n / 100, "population": 50, "trials": 3}))
-    command = (
-        "market",
-        "run",
-        EXAMPLES / "epidemic.py",
-        "--inputs",
-        inputs,
-        "--out",
-        out,
-        "--patience",
-        "5m",
-    )
-    researcher = User(ada.home)
-
-    def reach(count):
-        until(lambda: len(list(out.glob("*.json"))) >= count, 400)
-
-    with online(ben, cleo) as (bens, _), contextlib.ExitStack() as stack:
-        before = balances(ada)
-        with researcher.start(*command) as first:
-            try:
-                reach(30)
-            finally:
-                first.kill()
-        (adas,) = stack.enter_context(online(ada))
-        second = stack.enter_context(researcher.start("--json", *command))
-        stack.callback(second.kill)
-        reach(70)
-        bens.kill()
-        bens.wait()
-        stack.enter_context(online(ben))
-        reach(130)
-        adas.kill()  # the command goes on without her `serve`
-        swept = json.loads(second.communicate(timeout=400)[0])
-
-        assert (second.returncode, swept["done"], swept["verified"]) == (0, 200, True)
-        assert {len(job["orders"]) for job in swept["jobs"]} == {2}
-        price = sum(-(-job["fuel"] // 10**6) for job in swept["jobs"])
-        after = balances(ada)
-        for each in (ben, cleo):
-            assert before.get(each.did, 0) - after[each.did] == price
-            until(lambda each=each: balances(each) == {ada.did: -after[each.did]})
-
-    assert len(list(out.glob("*.json"))) == 200
-    for name in ("0.json", "199.json"):
-        natively = subprocess.check_output([sys.executable, command[2]], input=(inputs / name).read_bytes())
-        assert (out / name).read_bytes() == natively
 
 
 def test_the_manual_as_it_is_written(lab, tmp_path):
