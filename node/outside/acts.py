@@ -9,11 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 from dag.errors import Invalid
 from node.gate import Request
-from node.gate.values import HOSTNAME, canonical
+from node.gate.values import HOSTNAME, MAX_PATH, canonical
 
 RUN, READ, WRITE, FETCH, USE = "shell.run", "file.read", "file.write", "net.fetch", "tool.use"
 
-MAX_PATH = 4_096  # characters
 MAX_LISTED = 10_000  # entries of a folder that is searched, read or removed whole
 
 Beneath = Literal["none", "some", "all"]  # how much of what is in a folder an act reaches

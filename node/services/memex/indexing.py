@@ -26,6 +26,7 @@ VERSION = 2  # of what is put in the tables; a change to it, or to any schema, r
 DERIVERS: tuple[str, ...] = ("facts.tables",)  # modules of this package, each a `Deriver`
 
 ORDINAL_BITS = 20
+MAX_ENTRIES = (1 << ORDINAL_BITS) - 1  # in one file: its headings, and the text above the first
 TICK, COARSE_TICK = 20_000_000, 2_000_000_000  # nanoseconds within which two writes may get the same time
 UNSETTLED = "?"
 
@@ -148,8 +149,8 @@ def _read(file: File) -> tuple[org.Document, str | None]:
         return org.scan(b""), error.message
     if b"\0" in document.data[:1024] and not (document.headings or document.keywords):
         return org.scan(b""), "it is not text"
-    if len(document.entries) >> ORDINAL_BITS:
-        return org.scan(b""), f"it has {1 << ORDINAL_BITS:,} headings or more"
+    if len(document.entries) > MAX_ENTRIES:
+        return org.scan(b""), f"it has {MAX_ENTRIES:,} headings or more"
     return document, None
 
 
