@@ -80,7 +80,8 @@ class Opened(Struct):
 
     @classmethod
     def decode(cls, encoded: bytes) -> Self:
-        return codec.decode_as(encoded, cls, limit=MAX_ENCODED)
+        """What `encode` gave, once it has waited under our own seal."""
+        return codec.load(encoded, cls)
 
     def check(self, event: Event) -> None:
         """Raise `Invalid` unless this is exactly what the event commits to. A blob's bytes are checked later."""

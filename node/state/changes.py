@@ -3,6 +3,7 @@
 An item is listed at each change, and so always comes before whatever leans on that change.
 """
 
+import contextlib
 import math
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -30,6 +31,18 @@ class Changes:
         row = (kind, key, b"" if ours else None)
         self._db.execute("INSERT INTO changes (kind, key, origin) VALUES (?, ?, ?)", row)
         self._noted(kind, urgent)
+
+    @contextlib.contextmanager
+    def gathered(self) -> Iterator[None]:
+        """For many changes in a row: what follows from each kind is done once, at the end."""
+        noted, kinds = self._noted, dict[tuple[str, bool], None]()
+        self._noted = lambda kind, urgent: kinds.setdefault((kind, urgent))
+        try:
+            yield
+        finally:
+            self._noted = noted
+        for each in kinds:
+            noted(*each)
 
     def latest(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(number), 0) FROM changes").fetchone()[0])

@@ -56,6 +56,12 @@ def awaited(conversation: Conversation) -> set[int]:
     return {peer for (peer,) in conversation.ctx.db.execute(query, (conversation.party.id,))}
 
 
+def following(conversation: Conversation) -> int:
+    """How many members have been asked for a further page."""
+    query = "SELECT count(*) FROM asking WHERE party = ? AND NOT mutual"
+    return int(conversation.ctx.db.execute(query, (conversation.party.id,)).fetchone()[0])
+
+
 def drop_orphans(conversation: Conversation) -> None:
     db, query = conversation.ctx.db, "SELECT letter FROM asking WHERE party = ?"
     letters = db.execute(query, (conversation.party.id,)).fetchall()

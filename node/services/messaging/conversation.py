@@ -26,7 +26,7 @@ from identity.keylog import KeyLog
 from node.content import KIND, Opened
 from node.context import Context
 from node.services.messaging import EVENT, TOPIC, TakeReceipts, wire
-from node.services.messaging.history import History
+from node.services.messaging.history import History, Row
 from node.state.directory import Party
 
 PAIR, JOURNAL = "conversation", "journal"  # kinds of topic
@@ -63,7 +63,7 @@ class Conversation:
         self._regained: dict[CID, Signed[Event]] = {}  # ours, that were lost or void until now
         self._in_time: CID | None = None  # an event that one of our devices had before its own was revoked
         self._cuts: dict[str, Cuts] = {}
-        self._lineages: dict[tuple[CID, ...], set[bytes]] = {}
+        self._reaches: dict[tuple[CID, ...], dict[int, int]] = {}
 
     def recipients(self) -> list[Party]:
         return [self.party]
@@ -137,10 +137,11 @@ class Conversation:
     @contextmanager
     def taking_from(self, peer: Party) -> Iterator[None]:
         """What is taken in the block has its effects when the block ends."""
-        yield
-        opened = list(self._opened)
-        self._settle()
-        for row in filter(None, map(self.history.get, opened)):
+        with self.ctx.changes.gathered():
+            yield
+            opened = list(self._opened)
+            self._settle()
+        for row in self.history.standing(opened, whole=False):
             self.history.expect_files(row, peer)
 
     def restore(self, event: Signed[Event], opened: Opened | None, *, late: bool) -> None:
@@ -257,9 +258,13 @@ class Conversation:
 
     def _leads_to(self, event: CID, last: tuple[CID, ...]) -> bool:
         """Whether an event is one of `last`, or comes before one on its own chain."""
-        if last not in self._lineages:
-            self._lineages[last] = self.ctx.dag.lineage(last)
-        return event.raw in self._lineages[last]
+        place = self.ctx.dag.place(event)
+        return bool(place and place.height <= self._reach(last).get(place.branch, 0))
+
+    def _reach(self, last: tuple[CID, ...]) -> dict[int, int]:
+        if last not in self._reaches:
+            self._reaches[last] = self.ctx.dag.reach(filter(None, map(self.ctx.dag.place, last)))
+        return self._reaches[last]
 
     def _settle(self) -> None:
         """Bring the listings into line with the events, and send what follows from that."""
@@ -271,13 +276,26 @@ class Conversation:
         self._doubted, self._opened, self._regained = set(), {}, {}
 
     def _reconsider(self) -> None:
-        self._cuts, self._lineages = {}, {}
+        self._cuts, self._reaches = {}, {}
+
+    def _beyond_limits(self, author: str) -> Iterator[Row]:
+        """The messages of an author's that may be void though they came in time. Between two people, none is."""
+        return iter(())
 
     def _judge(self) -> None:
+        """Only what is void or may be is looked at, so that this does not grow with the history."""
         self._reconsider()
+        marked: dict[int | None, list[Row]] = {}
+        for row in self.history.void_or_late(self.party):
+            marked.setdefault(row.author, []).append(row)
         for author in sorted(self._doubted):
             ours, person = author == self.me.did, self.person(author)
-            for event in self.history.events(self.party, person) if ours or person else []:
+            if not (ours or person):
+                continue
+            who = person.id if person else None
+            rows = {*marked.get(who, ()), *self._beyond_limits(author)}
+            for _, _, cid in sorted(row.place for row in rows if row.signed and row.author == who):
+                event = self.ctx.dag[cid]
                 if not self.history.set_void(event.cid, void := self.is_void(event)):
                     continue
                 if not void:
@@ -287,9 +305,10 @@ class Conversation:
 
     def acknowledge(self, events: list[Signed[Event]]) -> None:
         owed: dict[tuple[str, bytes], list[bytes]] = {}  # by the author and device that they go to
+        whole = self.history.standing([event.cid for event in events], whole=True)
+        ours = self.history.own_receipts([row.event for row in whole]) if whole else {}
         for event in events:
-            if (row := self.history.get(event.cid)) and not row.void and self.history.has_files(event.cid):
-                receipt = self.history.own_receipt(event.cid)
+            if receipt := ours.get(event.cid):
                 for device in dict.fromkeys([event.key, *self._bearer(event)]):
                     owed.setdefault((event.body.author, device), []).append(receipt)
         for (did, device), receipts in owed.items():
@@ -297,7 +316,7 @@ class Conversation:
                 live = device if self.log_of(did).is_live(device) else None
                 for start in range(0, len(receipts), RECEIPTS_AT_ONCE):
                     batch = TakeReceipts(receipts[start : start + RECEIPTS_AT_ONCE])
-                    self.ctx.post(author, batch, device=live)
+                    self.ctx.post_together(author, batch, live)
 
     def _bearer(self, event: Signed[Event]) -> list[bytes]:
         """Another device of its author's may have brought it, and waits for a receipt too."""

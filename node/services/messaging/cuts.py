@@ -26,11 +26,8 @@ def take_over(conversation: Conversation) -> None:
     """Send on the messages that other devices of ours were still sending."""
     ctx = conversation.ctx
     recent = ctx.now - ctx.settings.seconds("outbox.expiry")
-    for row in list(
-        conversation.history.rows(
-            "party = ? AND signed AND author IS NULL AND time > ?", conversation.party.id, recent
-        )
-    ):
+    ours = "party = ? AND time > ? AND signed AND author IS NULL ORDER BY height, event"
+    for row in list(conversation.history.rows(ours, conversation.party.id, recent, by="by_time")):
         if not ctx.outbox.of(str(row.event)) and (event := ctx.dag[row.event]).key != conversation.me.device:
             conversation.send_again(event)
 

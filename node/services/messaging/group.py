@@ -29,6 +29,7 @@ from node.content import KIND, Opened
 from node.context import Context
 from node.services.messaging import TOPIC, Audit, Dismiss
 from node.services.messaging.conversation import Conversation, Cuts, Last
+from node.services.messaging.history import Row
 from node.services.post import Replay
 from node.state.directory import Party
 
@@ -284,6 +285,18 @@ class Group(Conversation):
     def _limits(self, author: str) -> list[tuple[CID, ...]]:
         removals = (end for seat in self.seats_of(author) for end in seat.removals)
         return [*super()._limits(author), *map(self._last, removals)]
+
+    def _beyond_limits(self, author: str) -> Iterator[Row]:
+        dag, cuts, seats = self.ctx.dag, self.cuts(author), self.seats_of(author)
+        unseating = [self._last(end) for seat in seats for end in seat.removals]
+        unseating += [() for seat in seats if not seat.given]
+        devices = self.log_of(author).devices
+        for tip in dag.tips(self.space) if cuts or unseating else ():
+            limits = [*unseating, cuts[tip.device]] if tip.device in cuts else unseating
+            if limits and tip.device in devices and (place := dag.place(tip.cid)):
+                safe = min(self._reach(last).get(place.branch, 0) for last in limits)
+                beyond = "event IN (SELECT cid FROM events WHERE branch = ? AND height > ?) AND +party = ?"
+                yield from self.history.rows(beyond, place.branch, safe, self.party.id)
 
     def _judge(self) -> None:
         """The creator's changes first, since everyone else's cuts and leaving depend on those."""

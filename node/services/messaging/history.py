@@ -1,7 +1,8 @@
 """The messaging tables: bodies and receipts, and the `messages` view that lists them."""
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ MIN_SHORT = 4  # characters
 INLINE = 4 << 20  # bytes of files that go inside their message
 BACKWARDS = "ORDER BY signed DESC, height DESC, event DESC"
 
+_AT_ONCE = 500
 _COLUMNS = "number, event, party, author, time, signed, unread, void, cancelled, height"
 _PLACE = "(signed, height, event)"  # in a conversation
 _IN_ORDER = "ORDER BY signed, height, event"
@@ -56,9 +58,11 @@ class History:
         self._ctx = ctx
         self._db = ctx.db
 
-    def rows(self, condition: str, *values: object) -> Iterator[Row]:
+    def rows(self, condition: str, *values: object, by: str | None = None) -> Iterator[Row]:
+        """`by` names the index to use, where SQLite would choose one that reads a whole conversation."""
+        source = f"messages INDEXED BY messages_{by}" if by else "messages"
         for number, event, *rest in self._db.execute(
-            f"SELECT {_COLUMNS} FROM messages WHERE {condition}", values
+            f"SELECT {_COLUMNS} FROM {source} WHERE {condition}", values
         ):
             yield Row(number, CID(event), *rest)
 
@@ -69,6 +73,25 @@ class History:
         """A conversation's messages, backwards from its end or from before one of them."""
         bound, place = (f"AND {_PLACE} < (?, ?, ?)", row.place) if row else ("", ())
         return self.rows(f"party = ? AND NOT void {bound} {BACKWARDS}", party.id, *place)
+
+    def said_since(self, party: Party, time: float, row: Row | None) -> Iterator[Row]:
+        """Like `before`. Claimed times need not be in order, so past the first older one an index finds the rest."""
+        for older in self.before(party, row):
+            if older.time < time:
+                rest = f"party = ? AND time >= ? AND NOT void AND {_PLACE} < (?, ?, ?) {BACKWARDS}"
+                yield from self.rows(rest, party.id, time, *older.place, by="by_time")
+                return
+            yield older
+
+    def received_since(self, time: float, row: Row | None) -> Iterator[Row]:
+        """Likewise what came from anyone, backwards in order of arrival."""
+        received = "author IS NOT NULL AND NOT void AND number < ? ORDER BY number DESC"
+        for older in self.rows(received, row.number if row else sys.maxsize):
+            if older.time < time:
+                rest = f"party IN (SELECT id FROM parties) AND time >= ? AND {received}"
+                yield from self.rows(rest, time, older.number, by="by_time")
+                return
+            yield older
 
     def after(self, party: Party, row: Row) -> Iterator[Row]:
         return self.rows(f"party = ? AND NOT void AND {_PLACE} > (?, ?, ?) {_IN_ORDER}", party.id, *row.place)
@@ -143,10 +166,9 @@ class History:
         self._ctx.chunks.release(event.raw)
         self._ctx.timers.set(Scrub())
 
-    def events(self, party: Party, author: Party | None) -> list[Signed[Event]]:
-        """Those of one author's messages in a conversation. None is ourselves."""
-        rows = self.rows("party = ? AND author IS ? AND signed", party.id, author and author.id)
-        return [self._ctx.dag[row.event] for row in rows]
+    def void_or_late(self, party: Party) -> Iterator[Row]:
+        yield from self.rows("party = ? AND void", party.id, by="void")
+        yield from self.rows("+party = ? AND event IN (SELECT event FROM late)", party.id)
 
     def set_void(self, event: CID, void: bool) -> bool:
         """Whether that changed anything."""
@@ -186,7 +208,10 @@ class History:
 
     def _body(self, event: CID) -> _Body:
         (sealed,) = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event,)).fetchone()
-        return codec.decode_as(self._ctx.sealer.open(sealed, event.raw), _Body, limit=len(sealed))
+        return self._unseal(event, sealed)
+
+    def _unseal(self, event: CID, sealed: bytes) -> _Body:
+        return codec.load(self._ctx.sealer.open(sealed, event.raw), _Body)
 
     def content(self, event: CID) -> Content:
         return self._body(event).content
@@ -199,26 +224,51 @@ class History:
 
     def opened(self, event: CID, inline: int = INLINE) -> Opened:
         """As it is to be sent: with its files if they are at hand and no more than `inline` bytes."""
-        body = self._body(event)
+        return self._open(event, self._body(event), inline)
+
+    def _open(self, event: CID, body: _Body, inline: int) -> Opened:
         if body.blobs and sum(blob.size for blob in body.blobs) <= inline and self.has_files(event):
             return Opened(body.content, self.data(event))
         return Opened(body.content, [], body.blobs)
 
     def is_owed(self, event: CID, peer: Party) -> bool:
         """Whether a peer may have a message's content: it is theirs or for them, and we have not withdrawn it."""
-        if not (row := self.get(event)):
-            return False
-        content = self.content(event)
-        if content.text is None or not (peer.did in content.to or row.author == peer.id):
-            return False
+        return bool(self.owed(event, peer, inline=0))
+
+    def owed(self, event: CID, peer: Party, inline: int = INLINE) -> Opened | None:
+        """It, `opened`, if it `is_owed`."""
+        query = "SELECT author, cancelled, content FROM messages JOIN bodies USING (event) WHERE event = ?"
+        if not (row := self._db.execute(query, (event.raw,)).fetchone()):
+            return None
+        author, cancelled, sealed = row
+        body = self._unseal(event, sealed)
+        if body.content.text is None or not (peer.did in body.content.to or author == peer.id):
+            return None
         sent = {delivery.status for delivery in self._ctx.outbox.of(str(event)) if delivery.party == peer.id}
-        return not (sent <= {"cancelled", "refused"} if sent else row.cancelled)
+        withdrawn = sent <= {"cancelled", "refused"} if sent else cancelled
+        return None if withdrawn else self._open(event, body, inline)
+
+    def recipients(self, event: CID) -> list[str]:
+        """None, of a message that we do not hold."""
+        row = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event.raw,)).fetchone()
+        return self._unseal(event, row[0]).content.to if row else []
 
     def is_arriving(self, event: CID) -> bool:
         return bool(self._db.execute("SELECT 1 FROM arriving WHERE event = ?", (event,)).fetchone())
 
     def has_files(self, event: CID) -> bool:
         return not self.is_arriving(event) and self._ctx.chunks.is_whole(event.raw)
+
+    def standing(self, events: Sequence[CID], *, whole: bool) -> list[Row]:
+        """Of many messages, those that are not void, and have all their files; or else those that lack some."""
+        lacks = """EXISTS (SELECT 1 FROM arriving WHERE event = messages.event)
+                   OR EXISTS (SELECT 1 FROM holds WHERE holder = messages.event AND NOT have)"""
+        rows: list[Row] = []
+        for places, some in _in_batches(events):
+            rows += self.rows(
+                f"event IN ({places}) AND NOT void AND ({lacks}) != ? ORDER BY number", *some, whole
+            )
+        return rows
 
     def vouch(self, event: CID) -> None:
         """One of our devices has found that a message's blobs are the files that it commits to."""
@@ -247,16 +297,24 @@ class History:
             self._drop_files(event)
         self.mark_read(event)
 
-    def mark_read(self, event: CID) -> None:
-        self._mark(event, "UPDATE messages SET unread = 0 WHERE event = ? AND unread", event)
+    def mark_read(self, *events: CID) -> None:
+        """In few statements, as SQLite walks its whole savepoint journal after each that fires a trigger."""
+        with self._ctx.changes.gathered():
+            for places, some in _in_batches(events):
+                query = (
+                    f"UPDATE messages SET unread = 0 WHERE event IN ({places}) AND +unread RETURNING event"
+                )
+                for (event,) in self._db.execute(query, some).fetchall():
+                    self._ctx.changes.note(MARK, event)
 
     def mark_cancelled(self, event: CID) -> None:
         transfers.stop(self._ctx, event.raw)
         self._mark(event, "UPDATE messages SET cancelled = 1 WHERE event = ? AND NOT cancelled", event)
 
-    def _mark(self, event: CID, statement: str, *values: object) -> bool:
+    def _mark(self, event: CID, statement: str, *values: object, by: str = "") -> bool:
+        """A receipt is an item of its own, or each of a group's would carry all those before it."""
         if changed := bool(self._db.execute(statement, values).rowcount):
-            self._ctx.changes.note(MARK, event.raw)
+            self._ctx.changes.note(MARK, event.raw + by.encode())
         return changed
 
     def receipts(self, event: CID) -> list[Signed[Receipt]]:
@@ -266,14 +324,24 @@ class History:
     def keep_receipt(self, receipt: Signed[Receipt]) -> bool:
         """The first from each recipient is the one that is kept. Whether this was it."""
         row = (receipt.body.event, receipt.body.by, receipt.block)
-        return self._mark(receipt.body.event, "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)", *row)
+        query = "INSERT OR IGNORE INTO receipts VALUES (?, ?, ?)"
+        return self._mark(receipt.body.event, query, *row, by=receipt.body.by)
 
-    def own_receipt(self, event: CID) -> bytes:
-        """Ours for an event that we hold: signed once, and the same each time after that."""
-        me = self._ctx.me
-        for receipt in self.receipts(event):
-            if receipt.body.by == me.did and receipt.key == me.device:
-                return receipt.block
-        receipt = signed.sign(Receipt(event, me.did, int(self._ctx.now)), me.signer)
-        self.keep_receipt(receipt)
-        return receipt.block
+    def own_receipts(self, events: Sequence[CID]) -> dict[CID, bytes]:
+        """Ours for events that we hold: each signed once, and the same each time after that."""
+        me, receipts = self._ctx.me, dict[CID, bytes]()
+        for places, some in _in_batches(events):
+            query = f"SELECT block FROM receipts WHERE event IN ({places}) AND by = ?"
+            kept = (signed.load(block, Receipt) for (block,) in self._db.execute(query, (*some, me.did)))
+            receipts |= {receipt.body.event: receipt.block for receipt in kept if receipt.key == me.device}
+        for event in [event for event in events if event not in receipts]:
+            self.keep_receipt(receipt := signed.sign(Receipt(event, me.did, int(self._ctx.now)), me.signer))
+            receipts[event] = receipt.block
+        return receipts
+
+
+def _in_batches(events: Sequence[CID]) -> Iterator[tuple[str, list[bytes]]]:
+    """The places and the values for `event IN (...)`."""
+    for start in range(0, len(events), _AT_ONCE):
+        some = [event.raw for event in events[start : start + _AT_ONCE]]
+        yield ", ".join("?" * len(some)), some

@@ -23,6 +23,8 @@ from node.services.messaging.group import GROUP, Group, conversation_with
 from node.services.messaging.history import History
 from node.state.directory import Party
 
+_CID = len(CID.of(b"").raw)
+
 
 class _Topic(Struct):
     block: bytes
@@ -100,14 +102,18 @@ class Events(_Keeper):
     _last: tuple[CID, int, Conversation] | None = None  # good for its topic until something else changes
 
     def salvage(self, key: bytes) -> Dumped:
-        return Dumped(
-            _Event(self.ctx.dag[CID(key)].block, bool(self._one("SELECT 1 FROM late WHERE event = ?", key)))
-        )
+        query = "SELECT block, EXISTS (SELECT 1 FROM late WHERE event = cid) FROM events WHERE cid = ?"
+        if not (row := self.ctx.db.execute(query, (key,)).fetchone()):
+            raise KeyError(CID(key))
+        if not CID(key).names(row[0]):
+            raise Invalid("a stored event is damaged")
+        return Dumped(_Event(row[0], bool(row[1])))
 
     def dump(self, key: bytes) -> Dumped:
         cid, history, item = CID(key), self.history, self.salvage(key).value
         if row := history.get(cid):
-            item.content, item.blobs = history.content(cid), history.blobs(cid)
+            opened = history.opened(cid, inline=-1)  # files go as blobs, however small
+            item.content, item.blobs = opened.content, opened.blobs
             item.arriving, item.unread = history.is_arriving(cid), bool(row.unread)
             item.wire_id = self._one("SELECT wire_id FROM heard WHERE event = ?", cid)
             item.key = self._one("SELECT key FROM idempotency_keys WHERE event = ?", cid)
@@ -163,8 +169,10 @@ class Events(_Keeper):
 
 class Marks(_Keeper):
     def dump(self, key: bytes) -> Dumped | None:
-        row = self.history.get(cid := CID(key))
-        receipts = [receipt.block for receipt in self.history.receipts(cid)]
+        """The key is an event's CID, and then the DID of one recipient if it is for their receipt alone."""
+        cid, by = CID(key[:_CID]), key[_CID:].decode()
+        query = f"SELECT block FROM receipts WHERE event = ?1 AND by {'=' if by else '!='} ?2 ORDER BY by"
+        row, receipts = self.history.get(cid), [block for (block,) in self.ctx.db.execute(query, (cid, by))]
         return row and Dumped(_Mark(cid, bool(row.unread), bool(row.cancelled), receipts))
 
     def merge(self, value: bytes) -> None:
@@ -178,9 +186,9 @@ class Marks(_Keeper):
             if receipt.body.event != item.event:
                 raise Invalid("a receipt is for another event")
             history.keep_receipt(receipt)
-            for delivery in outbox.of(str(item.event)):
-                if self.ctx.directory[delivery.party].did == receipt.body.by:
-                    outbox.answered(delivery.letter, delivery.party, delivery.device, "receipt")
+            party = self.ctx.directory.get(receipt.body.by)
+            for delivery in outbox.of(str(item.event), party.id) if party else ():
+                outbox.answered(delivery.letter, delivery.party, delivery.device, "receipt")
 
 
 class Stamps(_Keeper):

@@ -42,7 +42,7 @@ def answer(conversation: Conversation, peer: Party, request: sync.Request) -> Bu
     size, joined, history = 0, conversation.joined_at(peer), conversation.history
     for cid in map(CID.of, page.events):
         is_theirs = (place := dag.place(cid)) and place.height > joined
-        opened = history.opened(cid) if is_theirs and history.is_owed(cid, peer) else None
+        opened = history.owed(cid, peer) if is_theirs else None
         size += _weight(opened) if opened else 0
         if contents and size > PAGE_CONTENT:
             page = page.cut(dag, len(contents))

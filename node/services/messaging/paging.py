@@ -25,7 +25,7 @@ from node.services.messaging.browse import (
     TraceDelivery,
 )
 from node.services.messaging.group import Group
-from node.services.messaging.history import History, Row
+from node.services.messaging.history import BACKWARDS, History, Row
 from node.services.messaging.sending import status_of
 from node.state.directory import Party
 from node.units import when
@@ -37,14 +37,18 @@ MAX_SEARCHED, MAX_SEARCHED_TEXT = 1_000, 8 << 20  # messages and characters in o
 
 def chats(ctx: Context, action: ListChats) -> Listing[Chat]:
     """By order of arrival, since a claimed time could keep its sender at the top for ever."""
-    history, sought = History(ctx), names.fold(action.named)
-    parties = ctx.directory.all("contact", "group", "blocked", "known")
-    lasts = {
-        party: next(history.before(party), None) for party in parties if sought in names.fold(party.name)
-    }
-    listed = [party for party, last in lasts.items() if last or party.state in ("contact", "group")]
-    listed.sort(key=lambda party: (last.number if (last := lasts[party]) else 0, party.since), reverse=True)
-    return listing((_chat(ctx, party, lasts[party]) for party in listed), action.limit)
+    query = f"""SELECT id, (SELECT number FROM messages WHERE party = parties.id AND NOT void {BACKWARDS}) AS last
+                FROM parties WHERE instr(folded, ?)
+                AND (state IN ('contact', 'group') OR state IN ('blocked', 'known') AND last)
+                ORDER BY last DESC, since DESC, folded LIMIT ?"""
+    history, found = History(ctx), ctx.db.execute(query, (names.fold(action.named), action.limit + 1))
+    return listing(
+        (
+            _chat(ctx, ctx.directory[party], next(history.rows("number = ?", last), None))
+            for party, last in found
+        ),
+        action.limit,
+    )
 
 
 def page(ctx: Context, action: ReadPage) -> Page:

@@ -1,7 +1,8 @@
 """Reading and forgetting messages."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import msgspec
 
@@ -23,55 +24,79 @@ from node.services.messaging import (
     Show,
     short,
 )
-from node.services.messaging.history import BACKWARDS, History, Row
+from node.services.messaging.history import History, Row
 from node.services.messaging.sending import status_of
 from node.units import when
 
+SLICE = 1_000  # messages read in one transaction
+
 
 async def inbox(task: Task, action: Inbox) -> Listing[Message]:
-    def look(ctx: Context) -> Listing[Message] | None:
-        history = History(ctx)
-        after = history.find(action.after).number if action.after else 0
-        which = "author IS NOT NULL" if action.all or action.after else "unread"
-        newest = (
-            action.all and not action.after
-        )  # a limit keeps the newest of all, but the oldest of what is new
-        order = f"ORDER BY number {'DESC' if newest else ''}"
-        rows = history.rows(
-            f"{which} AND NOT void AND number > ? AND time >= ? {order}", after, _from(action.since)
-        )
-        found = listing((message(ctx, row) for row in rows), action.limit, reverse=newest)
-        return found if found.items else None
+    """A limit keeps the newest of all, but the oldest of what is new."""
+    since, newest = _from(action.since), action.all and not action.after
 
-    return await (task.until(look, action.wait) if action.wait else task.transact(look)) or Listing([])
+    def rows(ctx: Context, last: Row | None) -> Iterator[Row]:
+        history = History(ctx)
+        if newest:
+            return history.received_since(since, last)
+        after = last.number if last else history.find(action.after).number if action.after else 0
+        which = "author IS NOT NULL" if action.after else "unread"
+        return history.rows(
+            f"{which} AND NOT void AND number > ? AND time >= ? ORDER BY number", after, since
+        )
+
+    if action.wait and not await task.until(lambda ctx: next(rows(ctx, None), None), action.wait):
+        return Listing([])
+    return listing(await _read(task, rows, action.limit), action.limit, reverse=newest)
+
+
+async def _read(
+    task: Task,
+    rows: Callable[[Context, Row | None], Iterator[Row]],
+    limit: int | None,
+    sought: str | None = None,
+) -> list[Message]:
+    """Up to one more than `limit`, a slice at a time, so that a long history does not hold up the node.
+
+    `rows` gives those that come after the last one read.
+    """
+    found: list[Message] = []
+
+    def read(last: Row | None, ctx: Context) -> Row | None:
+        history = History(ctx)
+        for count, row in enumerate(rows(ctx, last), 1):
+            if not sought or any(sought in fold(text) for text in searchable(history.content(row.event))):
+                found.append(message(ctx, row))
+            if limit and len(found) > limit:
+                break
+            if count == SLICE:
+                return row
+        return None
+
+    last = None
+    while last := await task.transact(partial(read, last)):
+        pass
+    return found
 
 
 def mark_read(ctx: Context, action: MarkRead) -> None:
     history = History(ctx)
-    for message_id in action.ids:
-        history.mark_read(history.find(message_id).event)
+    rows = list(map(history.find, action.ids))
     if action.who is not None:
-        for row in list(history.unread_in(ctx.directory.require(action.who))):
-            history.mark_read(row.event)
+        rows += history.unread_in(ctx.directory.require(action.who))
+    history.mark_read(*(row.event for row in rows))
 
 
 def show(ctx: Context, action: Show) -> Message:
     return message(ctx, History(ctx).find(action.id))
 
 
-def log(ctx: Context, action: Log) -> Listing[Message]:
-    history, party = History(ctx), ctx.directory.require(action.who)
-    rows: Iterator[Row] = history.rows(
-        f"party = ? AND NOT void AND time >= ? {BACKWARDS}", party.id, _from(action.since)
-    )
-    if action.grep:
-        sought = fold(action.grep)
+async def log(task: Task, action: Log) -> Listing[Message]:
+    def rows(ctx: Context, last: Row | None) -> Iterator[Row]:
+        return History(ctx).said_since(ctx.directory.require(action.who), _from(action.since), last)
 
-        def matches(row: Row) -> bool:
-            return any(sought in fold(text) for text in searchable(history.content(row.event)))
-
-        rows = filter(matches, rows)
-    return listing((message(ctx, row) for row in rows), action.limit, reverse=True)
+    found = await _read(task, rows, action.limit, action.grep and fold(action.grep))
+    return listing(found, action.limit, reverse=True)
 
 
 def count(ctx: Context, action: CountMessages) -> Counts:

@@ -10,6 +10,7 @@ from node.services.messaging import Receive, ReceiveInGroup, TakeReceipts, askin
 from node.services.messaging.conversation import HEARD, Conversation
 from node.services.messaging.group import Group
 from node.services.messaging.history import History
+from node.state.directory import Party
 
 
 def receive(ctx: Context, action: Receive) -> None:
@@ -73,18 +74,19 @@ def _journal(ctx: Context, action: Receive) -> None:
 
 def take_receipts(ctx: Context, action: TakeReceipts) -> None:
     history, peer = History(ctx), ctx.peer
-    for receipt in (signed.verify(block, Receipt) for block in action.receipts):
-        if receipt.body.by != peer.did or not _was_theirs(ctx, receipt.key):
-            raise Invalid("the receipt is not signed by a device of its sender")
-        event = receipt.body.event
-        if not history.get(event) or peer.did not in history.content(event).to:
-            continue  # a home restored from a backup gets receipts for what it no longer holds
-        if history.keep_receipt(receipt) and stamps.is_wanted(ctx, event):
-            stamps.want(ctx, receipt.cid)
-        ctx.outbox.answered(str(event), peer.id, ctx.letter.device, "receipt")
+    with ctx.changes.gathered():
+        for receipt in (signed.verify(block, Receipt) for block in action.receipts):
+            if receipt.body.by != peer.did or not _was_theirs(peer, receipt.key):
+                raise Invalid("the receipt is not signed by a device of its sender")
+            event = receipt.body.event
+            if peer.did not in history.recipients(event):
+                continue  # a home restored from a backup gets receipts for what it no longer holds
+            if history.keep_receipt(receipt) and stamps.is_wanted(ctx, event):
+                stamps.want(ctx, receipt.cid)
+            ctx.outbox.answered(str(event), peer.id, ctx.letter.device, "receipt")
 
 
-def _was_theirs(ctx: Context, device: bytes) -> bool:
+def _was_theirs(peer: Party, device: bytes) -> bool:
     """A receipt may wait in an outbox while its device is replaced."""
-    card = ctx.peer.card
+    card = peer.card
     return bool(card and device in card.log.devices and card.log.devices[device].state != "void")

@@ -11,6 +11,7 @@ import msgspec
 from dag import codec, signed, sync
 from dag.errors import Invalid
 from dag.event import Event, Genesis
+from dag.signed import Signed
 from identity.didcomm import protocols
 from node.content import MAX_ENCODED, Opened
 from node.context import Context, Task
@@ -36,6 +37,7 @@ from node.state.directory import Party
 from node.units import show_duration
 
 AUDITED = 4  # members asked in one audit
+FOLLOWED = 4  # members from whom the same long gap is filled at once
 WAIT = 60  # seconds for an answer, unless told
 
 
@@ -66,9 +68,6 @@ def resume(ctx: Context, action: ResumeMessages) -> None:
 
 
 async def sync_with(task: Task, action: SyncWith) -> int:
-    def held(ctx: Context, party: int) -> int:
-        return int(ctx.db.execute("SELECT count(*) FROM messages WHERE party = ?", (party,)).fetchone()[0])
-
     def ask(ctx: Context) -> tuple[Party, set[int], int]:
         party = ctx.directory.require(action.who)
         conversation = conversation_with(ctx, party)
@@ -77,10 +76,14 @@ async def sync_with(task: Task, action: SyncWith) -> int:
         )
         if not peers:
             raise BadInput(f"There is no other node to sync {party.name} with.", "Name a contact or a group.")
-        return party, {peer.id for peer in peers}, held(ctx, party.id)
+        (latest,) = ctx.db.execute("SELECT coalesce(max(number), 0) FROM messages").fetchone()
+        return party, {peer.id for peer in peers}, latest
 
     def gained(ctx: Context) -> int | None:
-        return held(ctx, party.id) - before if asked - asking.awaited(conversation_with(ctx, party)) else None
+        if not asked - asking.awaited(conversation_with(ctx, party)):
+            return None
+        query = "SELECT count(*) FROM messages WHERE number > ? AND +party = ?"
+        return int(ctx.db.execute(query, (before, party.id)).fetchone()[0])
 
     party, asked, before = await task.transact(ask)
     await task.upkeep(Flush())
@@ -142,6 +145,7 @@ def take_page(ctx: Context, action: SyncPage) -> None:
         return
     awaited = asking.answered(conversation, peer, ctx.letter.message.thid)
     events = [signed.verify(block, Event) for block in page.events]
+    is_spare = bool(page.more) and _is_spare(conversation, events)
     with conversation.taking_from(peer):
         conversation.take_cards(bundle.cards, events)
         for block in bundle.topics:
@@ -154,13 +158,20 @@ def take_page(ctx: Context, action: SyncPage) -> None:
     asking.ask_forkers(conversation)
     if action.unasked:
         ctx.reply(protocols.reply(ctx.letter.message, protocols.PING_RESPONSE, {}))
-    if not (awaited or action.unasked or joining):
-        pass  # a repeat, or the answer to a request that a newer one has replaced
+    if is_spare or not (awaited or action.unasked or joining):
+        pass  # or a repeat, or the answer to a request that a newer one has replaced
     elif request := _next(conversation, peer, page, progress):
         asking.ask(conversation, peer, request)
     elif action.unasked and not all(stored):
         asking.ask(conversation, peer)
     asking.drop_orphans(conversation)
+
+
+def _is_spare(conversation: Conversation, events: list[Signed[Event]]) -> bool:
+    """Whether a page holds nothing new, and enough others are bringing the rest. Or every member would send it all."""
+    return asking.following(conversation) >= FOLLOWED and all(
+        conversation.ctx.dag.place(e.cid) for e in events
+    )
 
 
 def _next(conversation: Conversation, peer: Party, page: sync.Page, progress: bool) -> sync.Request | None:
