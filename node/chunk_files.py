@@ -49,10 +49,11 @@ class ChunkFiles:
                     outs.append(out := stack.enter_context(self._create(file)))
                     out.write(sealed)
                     out.flush()
-                    if hasattr(os, "posix_fadvise"):  # starts the writing out
-                        os.posix_fadvise(out.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                    _let_go(out)
                 for out in outs:
                     os.fsync(out.fileno())
+                    if len(outs) > 1:  # part of a large file, which would push all else out of the cache
+                        _let_go(out)
             if outs:
                 sync_folder(self._path(start).parent)
         except OSError as error:
@@ -91,3 +92,9 @@ class ChunkFiles:
 
     def _path(self, file: str) -> Path:
         return self._home.chunks / file[:1] / file
+
+
+def _let_go(file: BinaryIO) -> None:
+    """Start writing out its cached pages, and free those that are written already."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

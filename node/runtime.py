@@ -105,7 +105,9 @@ class Node:
     async def answer(self, name: str, arguments: bytes | Raw, agent: str | None) -> Any:
         """Do what a local client asks, as the owner or as one of the owner's agents."""
         principal = OWNER if agent is None else Principal.agent(agent)
-        return await self.oblige(principal, self.registry.decode(name, arguments))
+        action = self.registry.decode(name, arguments)
+        del arguments  # a piece of a file would be held twice
+        return await self.oblige(principal, action)
 
     async def oblige(self, principal: Principal, action: Action[R]) -> R:
         """Dispatch for a client. The node's own actions trust their arguments, and a client may ask for those too."""

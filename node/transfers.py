@@ -19,6 +19,7 @@ from dag.cid import CID
 from dag.errors import Invalid
 from identity.didcomm import Attachment, Message
 from node.actions import Action
+from node.chunk_files import Stored
 from node.context import Context
 from node.sealing import KEY_SIZE, Sealer
 from node.services.transfer import CONSIGNMENT, AskBlock, Collect, Nudge, Ship, TakeBlock
@@ -38,6 +39,14 @@ class State(NamedTuple):
     lack: int
     whole: bool
     trouble: str | None  # why the last request failed, until a block comes
+
+
+class Came(NamedTuple):
+    """A block, not yet checked."""
+
+    cid: CID
+    block: bytes
+    written: Stored | None = None
 
 
 class Order(NamedTuple):
@@ -163,7 +172,7 @@ def take(ctx: Context, action: TakeBlock) -> None:
                 "UPDATE pulls SET express = 1 WHERE holder = ? AND party = ? AND express IS NULL",
                 (asker, party.id),
             )
-        _accept(ctx, party, ctx.letter.device, CID.parse(action.cid), action.block)
+        _accept(ctx, party, ctx.letter.device, Came(CID.parse(action.cid), action.block))
     except Invalid as error:
         ctx.outbox.refuse(letter, party.id, ctx.letter.device, "")
         if asker and not ctx.outbox.of(letter):  # no other device of theirs is left to answer
@@ -183,17 +192,17 @@ def consigned(ctx: Context, letter: str) -> AskBlock | None:
     return None
 
 
-def take_consigned(ctx: Context, letter: str, blocks: dict[CID, bytes]) -> None:
+def take_consigned(ctx: Context, letter: str, blocks: list[Came]) -> None:
     """Take what a locker held, which is nothing if it failed. Raises `Invalid` for a false block."""
-    query = """SELECT holder, party, device FROM pulling JOIN pulls USING (holder, party) WHERE letter = ?"""
+    query = "SELECT holder, party, device FROM pulling JOIN pulls USING (holder, party) WHERE letter = ?"
     for holder, number, device in ctx.db.execute(query, (letter,)).fetchall():
         party = ctx.directory[number]
         ctx.db.execute("DELETE FROM pulling WHERE letter = ?", (letter,))
         ctx.outbox.withdraw(letter, party.id)
         if not blocks:
             _by_letters(ctx, holder, party)
-        for cid, block in blocks.items():
-            _accept(ctx, party, device, cid, block)
+        for each in blocks:
+            _accept(ctx, party, device, each)
         ctx.timers.set(Nudge(party.id))
 
 
@@ -201,12 +210,12 @@ def _by_letters(ctx: Context, holder: bytes, party: Party) -> None:
     ctx.db.execute("UPDATE pulls SET express = 0 WHERE holder = ? AND party = ?", (holder, party.id))
 
 
-def _accept(ctx: Context, party: Party, device: bytes, cid: CID, block: bytes) -> None:
-    execute = ctx.db.execute
+def _accept(ctx: Context, party: Party, device: bytes, came: Came) -> None:
+    execute, cid = ctx.db.execute, came.cid
     for holder in ctx.chunks.lacking(cid, from_peer=party.state != "devices"):
         pull = (holder, party.id)
         if execute("SELECT 1 FROM pulls WHERE holder = ? AND party = ?", pull).fetchone():
-            ctx.chunks.offer(holder, cid, block)
+            ctx.chunks.offer(holder, *came)
             update = """UPDATE pulls SET device = ?, failures = 0, trouble = NULL, due = 0
                         WHERE holder = ? AND party = ?"""
             execute(update, (device, *pull))

@@ -67,9 +67,11 @@ class Chunks:
         self.hold(holder, root, reuse=True)
         return root
 
-    def _keep(self, holder: bytes, blob: Blob, block: bytes | memoryview) -> Blob:
+    def _keep(
+        self, holder: bytes, blob: Blob, block: bytes | memoryview, written: Stored | None = None
+    ) -> Blob:
         if not self.find(blob.cid):
-            self.adopt(self.files.write(blob.cid, block))
+            self.adopt(written or self.files.write(blob.cid, block))
         self._db.execute(
             "UPDATE holds SET have = 1 WHERE holder = ? AND name = ?", (holder, self._name(blob.cid))
         )
@@ -95,13 +97,16 @@ class Chunks:
             (holder, name, self._sealer.seal(blob.cid.raw, name), blob.size, have, reuse),
         ).rowcount
 
-    def offer(self, holder: bytes, cid: CID, block: bytes) -> bool:
-        """Take a block from outside if the holder lacks it, and say so. Raises `Invalid` if it is false."""
+    def offer(self, holder: bytes, cid: CID, block: bytes, written: Stored | None = None) -> bool:
+        """Take a block from outside if the holder lacks it, and say so. Raises `Invalid` if it is false.
+
+        `written` is its file, if that is made already. The caller erases one that no row comes to name.
+        """
         query = "SELECT size, reuse FROM holds WHERE holder = ? AND name = ? AND NOT have"
         if not (row := self._db.execute(query, (holder, self._name(cid))).fetchone()):
             return False
         parts = blobs.check(blob := Blob(cid, row[0]), block)
-        self._keep(holder, blob, block)
+        self._keep(holder, blob, block, written)
         for part in parts:
             self.hold(holder, part, reuse=row[1])
         return True

@@ -11,6 +11,7 @@ from functools import partial
 import msgspec
 
 from dag.cid import CID
+from dag.database import savepoint
 from dag.errors import Invalid
 from identity.did import did_of
 from identity.didcomm import Message
@@ -21,11 +22,11 @@ from node.errors import Denied, HomeTrouble, Unreachable
 from node.lookup import routes_to
 from node.sealing import Sealer
 from node.services.transfer import AskBlock, Collect, Ship, TakeBlock
-from node.transfers import Order
+from node.transfers import Came, Order
 from relay import client, locker_wire
 
 AT_ONCE = 2  # lockers in memory, in each direction
-LONGEST = 300  # seconds to fill or empty one, with the wait for a turn
+LONGEST = 300  # seconds to fill or empty one
 LOOK_AGAIN = 5  # seconds after which a collection is begun again, if its process has ended
 
 _FAILURES = (Invalid, Denied, Unreachable, client.Refused, client.Unreachable, TimeoutError)
@@ -50,12 +51,14 @@ class _Cargo:
         pairs = zip(blocks, self.cids, strict=True)
         return msgspec.msgpack.encode([self._sealer.seal(files.read(each), cid.raw) for each, cid in pairs])
 
-    def unpack(self, data: bytes) -> dict[CID, bytes]:
+    def unpack(self, files: ChunkFiles, data: bytes) -> list[Came]:
+        """They are written here, together, so that no transaction waits for the disk once for each."""
         try:
             pairs = zip(msgspec.msgpack.decode(data, type=list[memoryview]), self.cids, strict=True)
-            return {cid: self._sealer.open(bytes(sealed), cid.raw) for sealed, cid in pairs}
+            blocks = [(cid, self._sealer.open(bytes(sealed), cid.raw)) for sealed, cid in pairs]
         except (ValueError, msgspec.DecodeError, HomeTrouble):
             raise Invalid("the locker does not hold what was asked for") from None
+        return [Came(*each, stored) for each, stored in zip(blocks, files.write_all(blocks), strict=True)]
 
 
 async def ship(task: Task, action: Ship) -> None:
@@ -102,18 +105,20 @@ async def collect(task: Task, action: Collect) -> None:
 
 
 async def _empty(task: Task, action: Collect, ask: AskBlock, url: str | None) -> None:
-    def settle(blocks: dict[CID, bytes], ctx: Context) -> None:
-        transfers.take_consigned(ctx, action.letter, blocks)
+    def settle(ctx: Context) -> None:
+        with contextlib.suppress(Invalid), savepoint(ctx.db):  # a false block spoils them all
+            transfers.take_consigned(ctx, action.letter, blocks)
+        transfers.take_consigned(ctx, action.letter, [])  # which does nothing if they were taken
         ctx.timers.move(action, None)
+        unused = (each.written for each in blocks if ctx.chunks.find(each.cid) != each.written)
+        files.erase(stored.file for stored in unused if stored and stored.file)
 
-    cargo = _Cargo(ask)
-    with contextlib.suppress(*_FAILURES, HomeTrouble):  # a full disk is reported when they come by letter
-        async with asyncio.timeout(LONGEST), task.node.resource(_Turns).collecting:
-            if url:
-                taking = locker_wire.take(task.network, url, cargo.locker)
-                return await task.transact(
-                    partial(settle, await asyncio.to_thread(cargo.unpack, await taking))
-                )
-    with contextlib.suppress(HomeTrouble):  # the timer is still set
-        await task.transact(partial(settle, {}))
-    return None
+    cargo, files, blocks = _Cargo(ask), task.node.chunk_files, list[Came]()
+    async with task.node.resource(_Turns).collecting:
+        with contextlib.suppress(*_FAILURES, HomeTrouble):  # a full disk is reported when they come by letter
+            async with asyncio.timeout(LONGEST):
+                if url:
+                    taking = locker_wire.take(task.network, url, cargo.locker)
+                    blocks = await asyncio.to_thread(cargo.unpack, files, await taking)
+        with contextlib.suppress(HomeTrouble):  # the timer is still set
+            await task.transact(settle)
