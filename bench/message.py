@@ -131,7 +131,7 @@ async def _measure(folder: Path, pids: list[int], alone_count: int, stream_count
                 (f"… in a stream, {AT_ONCE} at a time", _stream, stream_count, AT_ONCE),
             ):
                 floor = _floor(together)
-                ours = await cost(work, count, quiet if mirror else 2 * BURST)
+                ours = await cost(work, count, quiet if mirror else BURST + 0.5)
                 label, within = (what, WITHIN) if mirror else (f"{what}, with no mirror", None)
                 floor = min(floor, _floor(together))
                 rows.append(Row(label, ours, "CPU-ms", floor=floor, beside="its cryptography", within=within))

@@ -13,6 +13,12 @@ _BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 _BASE58_VALUE = {digit: value for value, digit in enumerate(_BASE58)}
 
 
+def settle_in() -> None:
+    """For a server, in which pybase64's import is soon repaid by envelopes of any size."""
+    global BULK
+    BULK = 256
+
+
 def to_base64(data: bytes) -> str:
     """The standard alphabet, padded."""
     if len(data) >= BULK:

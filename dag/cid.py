@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import hashlib
 from typing import NamedTuple, Self
 
@@ -65,9 +66,8 @@ class CID:
     def __str__(self) -> str:
         if self.raw[0] == SHA2_256:
             return to_base58(self.raw)
-        if len(self.raw) == 36:  # nearly all are, and this is three times as fast
-            number = int.from_bytes(self.raw) << 2
-            return "b" + "".join([_PAIRS[number >> shift & 1_023] for shift in range(280, -1, -10)])
+        if len(self.raw) == 36:
+            return _usual_text(self.raw)
         return "b" + base64.b32encode(self.raw).decode().rstrip("=").lower()
 
     def __repr__(self) -> str:
@@ -85,6 +85,13 @@ class CID:
     def __conform__(self, protocol: object) -> bytes:
         """How sqlite3 stores it."""
         return self.raw
+
+
+@functools.lru_cache(maxsize=256)  # a message's id is spelled ten times on its way
+def _usual_text(raw: bytes) -> str:
+    """Nearly all CIDs have 36 bytes, and this is three times as fast as `b32encode`."""
+    number = int.from_bytes(raw) << 2
+    return "b" + "".join([_PAIRS[number >> shift & 1_023] for shift in range(280, -1, -10)])
 
 
 def split(data: bytes) -> Parts:

@@ -128,7 +128,7 @@ class Store:
     def topics(self, space: str) -> list[Topic]:
         """In the order of their CIDs."""
         rows = self.db.execute("SELECT block FROM topics WHERE space = ? ORDER BY cid", (space,))
-        return [Topic(g.cid, space, g) for g in (signed.load(block, Genesis) for (block,) in rows)]
+        return [Topic(g.cid, space, g) for g in (_genesis(block) for (block,) in rows)]
 
     def get(self, cid: CID) -> Signed[Event] | None:
         row = self.db.execute("SELECT block FROM events WHERE cid = ?", (cid,)).fetchone()

@@ -118,12 +118,12 @@ class Transaction:
     @contextlib.contextmanager
     def step(self) -> Iterator[None]:
         """Undo what the block did, and only that, if it raises."""
-        before = len(self._gathered or ())
+        gathered, moved = len(self._gathered or ()), len(self.outbox.moved)
         try:
             with savepoint(self.db):
                 yield
         except BaseException:
-            del (self._gathered or [])[before:]
+            del (self._gathered or [])[gathered:], self.outbox.moved[moved:]
             raise
 
     @contextlib.contextmanager

@@ -8,6 +8,8 @@ No other module calls a handler.
 """
 
 import inspect
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from node.actions import Action
@@ -22,16 +24,22 @@ R = TypeVar("R")
 
 async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
     """Do an action from the outside. A plain handler shares the decision's commit; an async one follows it."""
+    rest = await node.consulting(lambda transaction: begin(transaction, principal, action))
+    return await rest()
 
-    def enter(transaction: Transaction) -> tuple[Principal, Any]:
-        context = admit(transaction, principal, action)
-        handler = action.declared.load()
-        if inspect.iscoroutinefunction(handler):
-            return context.principal, Later(lambda task: handler(task, action))
-        return context.principal, handler(context, action)
 
-    admitted, outcome = await node.consulting(enter)
-    return cast(R, await outcome.rest(Task(node, admitted)) if isinstance(outcome, Later) else outcome)
+def begin(transaction: Transaction, principal: Principal, action: Action[R]) -> Callable[[], Awaitable[R]]:
+    """Do as much of an action as one transaction can. Call what it gives once that has committed, and only then."""
+    context = admit(transaction, principal, action)
+    handler, task = action.declared.load(), Task(transaction.node, context.principal)
+    if inspect.iscoroutinefunction(handler):
+        return partial(handler, task, action)
+    outcome = handler(context, action)
+    return partial(outcome.rest, task) if isinstance(outcome, Later) else partial(_done, outcome)
+
+
+async def _done(result: R) -> R:
+    return result
 
 
 def dispatch_within(transaction: Transaction, principal: Principal, action: Action[R]) -> R:

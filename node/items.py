@@ -14,7 +14,6 @@ import msgspec
 
 from dag import codec
 from dag.blob import chunk
-from dag.database import savepoint
 from dag.errors import Invalid
 from node.context import Context
 from node.errors import HomeTrouble, NodeError
@@ -122,7 +121,7 @@ def merge(ctx: Context, items: Iterable[Item], origin: bytes | None = None) -> M
     kinds, merged, before = _Kinds(ctx), Merged([], []), ctx.changes.latest()
     for item in items:
         try:
-            with savepoint(ctx.db):
+            with ctx.step():
                 kinds[item.kind].merge(item.value)
                 for block in item.chunks:
                     ctx.chunks.offer(item.holder or b"", chunk(block).cid, block)

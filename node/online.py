@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple
 
+from node import dispatch
 from node.actions import Action
 from node.context import SYSTEM, Transaction
 from node.errors import NodeError
@@ -18,6 +20,9 @@ MAX_AT_ONCE = 64
 LONGEST_SLEEP = 1.0  # seconds; another process may have written to the home
 HEAD_START = 1.0  # seconds for receipts that wait at the relay, before what is overdue is sent again
 AFTER_TROUBLE = 10.0  # seconds before an action that failed is started again
+IN_PASSING = 4  # parties whose mail may set out in the transaction that queued it
+
+_Start = Callable[[], Awaitable[Any]]
 
 
 class _Mailbox(NamedTuple):
@@ -30,7 +35,7 @@ class _Mailbox(NamedTuple):
 async def online(node: Node) -> AsyncIterator[None]:
     """Take live mail, send the outbox and run timers until the block ends."""
     node.is_online = True
-    keeper = asyncio.create_task(_keep_up(node))
+    keeper = asyncio.create_task(_Keeper(node).keep_up())
     try:
         with node.chores.welcomed():
             yield
@@ -47,26 +52,75 @@ class _Item(NamedTuple):
     action: Action[Any]
 
 
-class _Agenda:
-    """What there is to do and when. A transaction that changes the home brings it up to date in passing."""
+class _Keeper:
+    """Starts what is due. A transaction that changes the home tells it, in passing, what there is to do and when."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self._began = node.world.clock()
-        self._items: list[_Item] | None = None
+        self._running: dict[Hashable, asyncio.Task[None]] = {}
+        self._due: set[Hashable] = set()  # at the last look
+        self._in_doubt = asyncio.Event()
+        self._alarm: asyncio.TimerHandle | None = None
 
-    async def read(self) -> list[_Item]:
-        items = self._items
-        return await self._node.transaction(self._look) if items is None else items
+    async def keep_up(self) -> None:
+        self._node.observer = self._observe
+        try:
+            while True:
+                self._in_doubt.clear()
+                try:
+                    self._heed(await self._node.transaction(self._look), {})
+                except NodeError as error:
+                    log.warning("%s %s", error.message, error.hint)
+                    await asyncio.sleep(AFTER_TROUBLE)
+                else:
+                    await self._in_doubt.wait()
+        finally:
+            self._node.observer = None
+            if self._alarm:
+                self._alarm.cancel()
+            for task in (running := list(self._running.values())):
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
 
-    def doubt(self) -> None:
-        self._items = None
+    def _observe(self, state: Transaction) -> Callable[[], None]:
+        """In a burst, one look after it costs less than one in each transaction.
 
-    def observe(self, state: Transaction) -> None:
-        """In a burst, one look after it costs less than one in each transaction."""
-        self.doubt()
-        if self._node.under_way == 1:
-            self._look(state)
+        Otherwise sending is admitted here and now, so that its decision needs no commit of its own.
+        """
+        if self._node.under_way > 1:
+            return self._in_doubt.set
+        items, admitted = self._look(state), {}
+        idle = (item for item in items if item.due <= state.now and item.name not in self._running)
+        for name, _, action in [item for item in idle if isinstance(item.action, Flush)][:IN_PASSING]:
+            with contextlib.suppress(NodeError), state.step():  # it will be met again, and reported then
+                admitted[name] = dispatch.begin(state, SYSTEM, action)
+        return partial(self._heed, items, admitted)
+
+    def _heed(self, items: list[_Item], admitted: dict[Hashable, _Start]) -> None:
+        if not self._node.observer:
+            return
+        for name in self._running.keys() - {item.name for item in items}:
+            if isinstance(name, _Mailbox):  # we have left it, or it is now another device's
+                self._running[name].cancel()
+        now, sleep, self._due = self._node.world.clock(), LONGEST_SLEEP, set()
+        for name, due, action in items:
+            if due > now:
+                sleep = min(sleep, due - now)
+                continue
+            self._due.add(name)
+            if name not in self._running and len(self._running) < MAX_AT_ONCE:
+                start = admitted.get(name) or partial(self._node.dispatch, SYSTEM, action)
+                self._running[name] = asyncio.create_task(_run(action, start))
+                self._running[name].add_done_callback(partial(self._ended, name))
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm = asyncio.get_running_loop().call_later(sleep, self._in_doubt.set)
+
+    def _ended(self, name: Hashable, task: object) -> None:
+        del self._running[name]
+        if self._due - self._running.keys():  # more came for it meanwhile, or another waits for room
+            self._in_doubt.set()
 
     def _look(self, state: Transaction) -> list[_Item]:
         device = state.me.device
@@ -82,47 +136,12 @@ class _Agenda:
         for party, due in state.outbox.schedule(within=2 * LONGEST_SLEEP).items():
             start = self._began + HEAD_START if due < self._began else due
             items.append(_Item(party, start, Flush(party, hurry=False)))
-        self._items = items
         return items
 
 
-async def _keep_up(node: Node) -> None:
-    running: dict[Hashable, asyncio.Task[None]] = {}
-    agenda = _Agenda(node)
-    node.observer = agenda.observe
+async def _run(action: Action[Any], start: _Start) -> None:
     try:
-        while True:
-            changed = node.next_change()
-            running = {name: task for name, task in running.items() if not task.done()}
-            try:
-                items = await agenda.read()
-            except NodeError as error:
-                log.warning("%s %s", error.message, error.hint)
-                await asyncio.sleep(AFTER_TROUBLE)
-                continue
-            for name in running.keys() - {item.name for item in items}:
-                if isinstance(name, _Mailbox):  # we have left it, or it is now another device's
-                    running[name].cancel()
-            now, sleep = node.world.clock(), LONGEST_SLEEP
-            for name, due, action in items:
-                if due > now:
-                    sleep = min(sleep, due - now)
-                elif name not in running and len(running) < MAX_AT_ONCE:
-                    running[name] = asyncio.create_task(_run(node, action))
-                    agenda.doubt()  # it may change nothing, if another process has done it
-            events = [changed, *running.values()]
-            if not (await asyncio.wait(events, timeout=sleep, return_when="FIRST_COMPLETED"))[0]:
-                agenda.doubt()
-    finally:
-        node.observer = None
-        for task in running.values():
-            task.cancel()
-        await asyncio.gather(*running.values(), return_exceptions=True)
-
-
-async def _run(node: Node, action: Action[Any]) -> None:
-    try:
-        await node.dispatch(SYSTEM, action)
+        await start()
         return
     except NodeError as error:
         log.warning("%s %s", error.message, error.hint)

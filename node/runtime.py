@@ -7,6 +7,7 @@ import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from msgspec import Raw
@@ -23,6 +24,7 @@ from node.errors import BadInput, Denied, HomeTrouble
 from node.home import Home
 from node.keys import Keys
 from node.registry import Registry
+from node.state.outbox import Status
 from relay.transport import Admit, Network, Transport
 
 log = logging.getLogger(__name__)
@@ -57,12 +59,14 @@ class Node:
         self.chunk_files = ChunkFiles(home, keys.sealer)
         self.is_online = False  # mail is taken and timers run without anyone asking
         self.chores = Chores()
-        self.observer: Callable[[Transaction], None] | None = None  # runs last in each that changes something
+        # Runs last in each transaction that changes something. What it gives is called after the commit.
+        self.observer: Callable[[Transaction], Callable[[], None]] | None = None
+        self.revision = 0  # counts those transactions
         self.under_way = 0  # transactions
         self._resources: dict[type[Any], Any] = {}
         self._database = database
         self._change: asyncio.Future[None] | None = None
-        self._followers: dict[str, dict[asyncio.Event, bool]] = {}  # by letter; whether for ends only
+        self._followers: dict[str, list[Callable[[Status], None]]] = {}  # by letter
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -137,31 +141,32 @@ class Node:
     async def transaction(self, work: Callable[[Transaction], R]) -> R:
         """Run `work` atomically, and return once it is on disk. If it raises, only its decisions are kept."""
 
-        def job(db: sqlite3.Connection) -> tuple[R | Exception, bool, dict[str, bool]]:
+        def job(db: sqlite3.Connection) -> tuple[R | Exception, list[Callable[[], None]]]:
             before = db.total_changes
             transaction = Transaction(self, db, self.world.clock(), [])
             outcome: R | Exception
             try:
-                with savepoint(db):
+                with transaction.step():
                     outcome = work(transaction)
             except Exception as error:
                 if not db.in_transaction:  # the disk failed, and took the whole batch with it
                     raise
                 outcome = error
-            changed = db.total_changes != before  # a decision alone is nothing to wake anyone for
-            if changed and (observer := self.observer):
-                observer(transaction)
+            news: list[Callable[[], None]] = []
+            if db.total_changes != before:  # a decision alone is nothing to wake anyone for
+                self.revision += 1
+                news.append(partial(self._announce, transaction.outbox.moved))
+                if observer := self.observer:
+                    news.append(observer(transaction))
             if transaction.decided:
                 transaction.decisions.append(transaction.decided)
-            return outcome, changed, transaction.outbox.moved
+            return outcome, news
 
         self.under_way += 1
         try:
-            outcome, changed, moved = await self._database.run(job)
-            self._tell_followers(moved)
-            if changed and self._change:
-                self._change.set_result(None)
-                self._change = None
+            outcome, news = await self._database.run(job)
+            for tell in news:
+                tell()
             if isinstance(outcome, Exception):
                 raise outcome
         except TooNew as error:
@@ -181,22 +186,23 @@ class Node:
         return self._change
 
     @contextlib.contextmanager
-    def following(self, letter: str, *, ends_only: bool) -> Iterator[asyncio.Event]:
-        """An event that is set whenever this process commits a try at delivering a letter, or the end of one."""
-        followers = self._followers.setdefault(letter, {})
-        followers[moved := asyncio.Event()] = ends_only
+    def following(self, letter: str, follower: Callable[[Status], None]) -> Iterator[None]:
+        """Tell `follower` what becomes of each delivery of a letter, as this process commits it."""
+        self._followers.setdefault(letter, []).append(follower)
         try:
-            yield moved
+            yield
         finally:
-            del followers[moved]
-            if not followers:
+            self._followers[letter].remove(follower)
+            if not self._followers[letter]:
                 del self._followers[letter]
 
-    def _tell_followers(self, moved: dict[str, bool]) -> None:
-        for letter in moved.keys() & self._followers.keys():
-            for follower, ends_only in self._followers[letter].items():
-                if moved[letter] or not ends_only:
-                    follower.set()
+    def _announce(self, moved: list[tuple[str, Status]]) -> None:
+        if self._change:
+            self._change.set_result(None)
+            self._change = None
+        for letter, status in moved:
+            for follower in self._followers.get(letter, ()):
+                follower(status)
 
     async def aside(self, work: Callable[[sqlite3.Connection], R]) -> R:
         """Run `work` in a thread, on a connection that is outside the group commit."""

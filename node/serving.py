@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 
+from dag import bases
 from node import control, linking, memory
 from node.context import OWNER
 from node.errors import HomeTrouble
@@ -22,6 +23,7 @@ async def serving(home: Home) -> AsyncIterator[Identity]:
 async def served(home: Home) -> AsyncIterator[Node]:
     await linking.require(home)
     memory.reuse_buffers()
+    bases.settle_in()
     with home.try_lock("serve") as alone:
         if not alone:
             hint = "Commands already go to it. Stop it before you start another."

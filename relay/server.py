@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from dag import bases
 from relay import state
 from relay.core import Core
 from relay.keys import Keys
@@ -42,6 +43,7 @@ class Relay(NamedTuple):
 @contextlib.asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Relay]:
     """Serve for as long as the block lasts, then finish the requests in hand and close everything."""
+    bases.settle_in()
     async with contextlib.AsyncExitStack() as stack:
         if not settings.url and settings.listen[0] in ("0.0.0.0", "::"):
             hint = "Give --url, such as https://relay.example. It becomes part of the relay's DID."

@@ -56,7 +56,9 @@ class Outbox:
         self._sealer = sealer
         self._now = now
         self._settings = settings
-        self.moved: dict[str, bool] = {}  # the letters that were tried, and whether a delivery of each ended
+        self.moved: list[
+            tuple[str, Status]
+        ] = []  # a letter, and what a try or an answer has made of a delivery
 
     def put(self, message: Message, to: Iterable[Party], until: Until, device: bytes | None = None) -> None:
         """Queue a message for every live device of each party, or for one device."""
@@ -200,7 +202,8 @@ class Outbox:
                    due = min(?, expires) WHERE id = ? AND due IS NOT NULL RETURNING until""",
                 (self._now + min(resend * 4 ** min(delivery.relayed, 16), MAX_RESEND), delivery.id),
             ).fetchall()
-            self.moved.setdefault(delivery.letter, False)
+            if under_way:
+                self.moved.append((delivery.letter, "relayed"))
             if under_way == [("relayed",)] or not delivery.device:
                 self._end("relayed", None, "id = ?", delivery.id)
 
@@ -221,8 +224,7 @@ class Outbox:
                 WHERE {where} RETURNING letter""",
             {**values, "why": reason, "due": due},
         )
-        for (letter,) in postponed:
-            self.moved.setdefault(letter, False)
+        self.moved += [(letter, "queued") for (letter,) in postponed]
 
     def refuse(self, letter: str, party: int, device: bytes, reason: str) -> None:
         self._end("refused", reason, "letter = ? AND party = ? AND device = ?", letter, party, device)
@@ -262,7 +264,7 @@ class Outbox:
             (status, reason, *values),
         ).fetchall()
         for delivery, letter, until in ended:
-            self.moved[letter] = True
+            self.moved.append((letter, status))
             if until != "receipt":
                 self._db.execute("DELETE FROM deliveries WHERE id = ?", (delivery,))
             under_way = "SELECT 1 FROM deliveries WHERE letter = ?1 AND due IS NOT NULL"

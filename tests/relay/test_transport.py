@@ -96,6 +96,38 @@ async def test_a_request_goes_to_the_admitted_address_on_a_connection_of_its_own
     assert await echo(gate.network, f"ws://{host}/ws") == f"{host} héllo"
 
 
+async def test_a_kept_connection_serves_one_url_for_a_while(serve, monkeypatch):
+    gate, url, kept = Gate(), f"http://127.0.0.1:{await serve()}/", transport.Kept()
+
+    async def port(network, url, body=b"hi"):
+        response = await network.request("POST", url, body, "a/b")
+        assert response.body.endswith(body)
+        return response.headers["x-port"]
+
+    network = gate.network.keeping(kept)
+    first = await port(network, url)
+    assert [await port(network, url, b"x" * size) for size in (1, 100_000, 1)] == [first] * 3
+    assert len(gate.asked) == 1
+    assert first not in (await port(gate.network, url), await port(network, f"{url}other"))
+    monkeypatch.setattr(transport, "KEPT_FOR", 0)
+    late = await port(network, url)
+    await asyncio.sleep(0.01)
+    assert await port(network, url) != late
+    kept.close()
+
+
+@pytest.mark.parametrize("spare", [b"", b"HTTP/1.1 500 Stale\r\nContent-Length: 0\r\n\r\n"])
+async def test_a_kept_connection_that_the_server_drops_or_fouls_is_replaced(serve, spare):
+    async def once(reader, writer):
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n" + spare)
+        await reader.read(1)  # the next request, which gets no answer
+
+    gate, url, kept = Gate(), f"http://127.0.0.1:{await serve(once)}/", transport.Kept()
+    assert [(await gate.network.keeping(kept).request("GET", url)).status for _ in range(2)] == [200, 200]
+    assert len(gate.asked) == 2
+    kept.close()
+
+
 async def test_each_redirect_is_judged_again(serve):
     gate, port = Gate(), await serve()
     here = f"here.test:{port}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import re
 from collections.abc import Coroutine, Iterator
 from functools import partial
@@ -24,6 +25,7 @@ from node.services.messaging.history import INLINE, History, Row
 from node.services.mirror import Mirror
 from node.services.post import PATIENCE, Flush
 from node.state.directory import Party
+from node.state.outbox import Status
 from node.units import show_duration, show_size, when
 
 WAIT = 60  # seconds for a receipt, unless told
@@ -40,13 +42,19 @@ def send(ctx: Context, action: Send) -> Later[Sent]:
     event = _queue(ctx, action)
     for uploaded in filter(None, (file.uploaded for file in action.files)):
         ctx.uploads.drop(uploaded.upload)
-    parties = sorted({d.party for d in ctx.outbox.of(str(event)) if d.due is not None})
+    deliveries = ctx.outbox.of(str(event))
+    parties = sorted({d.party for d in deliveries if d.due is not None})
     stamp = stamps.is_wanted(ctx, event)
-    if not (ctx.node.is_online and parties):
+    is_new = deliveries and all(d.status == "queued" for d in deliveries)  # and no repeat, by its key
+    if not (ctx.node.is_online and is_new):
         return Later(partial(_hand_over, action, event, parties, stamp))
     for party in parties:
         ctx.outbox.hurry(party)  # so that it does not overtake what waits for another try
-    return Later(partial(_see_off, action, event, stamp))
+    row = History(ctx).get(event)
+    is_simple = row and parties == [row.party] and deliveries[0].device and not stamp
+    return Later(
+        partial(_see_off, action, event, stamp, ctx.directory[parties[0]].name if is_simple else None)
+    )
 
 
 async def _hand_over(action: Send, event: CID, parties: list[int], stamp: bool, task: Task) -> Sent:
@@ -68,20 +76,28 @@ async def _hand_over(action: Send, event: CID, parties: list[int], stamp: bool, 
     raise _no_receipt(action, sent)
 
 
-async def _see_off(action: Send, event: CID, stamp: bool, task: Task) -> Sent:
-    """Under `serve` the outbox is sent unasked, so there is only news of this letter to wait for."""
-    clock, found = asyncio.get_running_loop().time, _settled if action.wait else _tried
-    deadline = clock() + ((action.timeout or WAIT) if action.wait else min(action.timeout or WAIT, PATIENCE))
-    with task.node.following(str(event), ends_only=action.wait) as moved:
+async def _see_off(action: Send, event: CID, stamp: bool, only: str | None, task: Task) -> Sent:
+    """Under `serve` the outbox is sent unasked, so there is only news of this letter to wait for.
+
+    If it is for `only` one person's node, good news is the whole answer, and the home need not be read again.
+    """
+    loop, found = asyncio.get_running_loop(), _settled if action.wait else _tried
+    deadline = loop.time() + min(action.timeout or WAIT, math.inf if action.wait else PATIENCE)
+    news = asyncio.Queue[Status | None]()
+    with task.node.following(str(event), news.put_nowait):
         if stamp:
             await _attempt([_notarize(task)], action.timeout)
-        while clock() < deadline:
+        while loop.time() < deadline:
             # Another process may be the one to send it, and then nobody tells us.
-            alarm = asyncio.get_running_loop().call_at(min(deadline, clock() + 1), moved.set)
-            await moved.wait()
+            alarm = loop.call_at(min(deadline, loop.time() + 1), news.put_nowait, None)
+            heard = {await news.get(), *(news.get_nowait() for _ in range(news.qsize()))}
             alarm.cancel()
-            moved.clear()
-            if sent := await task.transact(lambda ctx: found(ctx, event)):
+            if only and "delivered" in heard:
+                return Sent(str(event), "delivered", only, None, None)
+            if only and heard == {"relayed"}:
+                if not action.wait:
+                    return Sent(str(event), "relayed", only, None, None)
+            elif sent := await task.transact(lambda ctx: found(ctx, event)):
                 return sent
     sent = await task.transact(lambda ctx: _sent(ctx, event))
     if action.wait and sent.status in ("queued", "relayed"):
@@ -138,11 +154,13 @@ def _queue(ctx: Context, action: Send) -> CID:
         else ctx.chunks.add(_DRAFT, file.data)
         for file in action.files
     ]
-    event = conversation.write(KIND, {"fields": content.commitments()}, Opened(content, [], blobs))
-    history.vouch(event.cid)
-    ctx.chunks.release(_DRAFT)
+    opened = Opened(content, [], blobs)
+    event = conversation.write(KIND, {"fields": content.commitments()}, opened)
+    if blobs:
+        history.vouch(event.cid)
+        ctx.chunks.release(_DRAFT)
+        opened = history.opened(event.cid, _inline(ctx, action, conversation.is_shared, recipients))
 
-    opened = history.opened(event.cid, _inline(ctx, action, conversation.is_shared, recipients))
     genesis = conversation.topic().genesis.block if conversation.is_shared else None
     message = wire.write(event, opened, genesis, earlier_blocks, bool(conversation.group))
     message.thid = _thread(ctx, answered) if answered and not genesis else None
@@ -176,7 +194,7 @@ def _check(action: Send) -> None:
 
 
 def _recipient(ctx: Context, who: str) -> Party:
-    if not ctx.directory.find(who) and who.startswith("did:"):
+    if who.startswith("did:") and not ctx.directory.find(who):
         ctx.dispatch(Accept(who))
     party = ctx.directory.require(who)
     if party.state not in ("contact", "group"):

@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 MAX_BATCHES = 10_000  # in one visit
 RECONNECT = 0.25, 30  # seconds: the first wait, doubled up to the last
 RETRY_FOR = 7 * DAY  # how long mail that could not be read is tried again
-BURST, BURST_BYTES = 0.5, 256 << 10  # live mail is acknowledged after so many seconds, or so much
+BURST, BURST_BYTES = 2.0, 1 << 20  # live mail is acknowledged after so many seconds, or so much
+PARTING = 0.5  # seconds for a last acknowledgement
 
 
 class _Taken:
@@ -115,7 +116,7 @@ async def _follow(task: Task, live: Live, taken: set[str]) -> None:
         coming.cancel()
         await asyncio.gather(coming, return_exceptions=True)
         with contextlib.suppress(TimeoutError, *FAILURES):  # it then comes again, which does no harm
-            async with asyncio.timeout(BURST):
+            async with asyncio.timeout(PARTING):
                 await live.acknowledge(last)
 
 

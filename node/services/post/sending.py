@@ -54,6 +54,7 @@ class _Load(NamedTuple):
     packer: Packer
     failing: set[str]  # URLs
     policy: str  # the digest of the one in force
+    revision: int  # of the node, when it was read
 
 
 class _Failure(NamedTuple):
@@ -71,8 +72,9 @@ def connect(ctx: Context, action: Connect) -> None:
 
 def flush(ctx: Context, action: Flush) -> Later[int]:
     if action.party is not None and not action.hurry and action.patience is None:
-        # As `serve` asks, having looked. The letters are read at once, to save a transaction.
-        return Later(partial(_drain, action.party, None, _load(ctx, action.party)))
+        # As `serve` asks, having looked. While nothing else is going on, reading at once saves a transaction.
+        load = _load(ctx, action.party) if ctx.node.under_way == 1 else None
+        return Later(partial(_drain, action.party, None, load))
     if action.hurry:
         ctx.outbox.hurry(action.party)
     if action.party is None:
@@ -96,7 +98,6 @@ async def _drain(party: int, patience: float | None, load: _Load | None, task: T
     """Wait until nobody else is sending to this party, or give up. Nothing else waits on these locks."""
     queue = task.node.resource(_Queues).of(party)
     async with contextlib.AsyncExitStack() as turn:
-        load = None if queue.locked() else load  # whoever is ahead of us may send it
         try:
             async with asyncio.timeout(patience):
                 await turn.enter_async_context(queue)
@@ -104,7 +105,8 @@ async def _drain(party: int, patience: float | None, load: _Load | None, task: T
                     load = None
         except TimeoutError:
             return 0
-        return await _Courier(task, party, patience).run(load)
+        is_fresh = load and load.revision == task.node.revision  # or someone ahead of us may have sent it
+        return await _Courier(task, party, patience).run(load if is_fresh else None)
 
 
 async def _lock(task: Task, party: int, turn: contextlib.AsyncExitStack) -> bool:
@@ -150,7 +152,9 @@ def _load(ctx: Context, number: int) -> _Load | None:
         size += sum(len(attachment.data.base64 or "") for attachment in message.attachments)
         if size > BATCH_ATTACHED:
             break
-    return _Load(parcels, me.packer(), ctx.outbox.failing(), ctx.decisions.in_force().digest)
+    return _Load(
+        parcels, me.packer(), ctx.outbox.failing(), ctx.decisions.in_force().digest, ctx.node.revision
+    )
 
 
 class _Courier:
@@ -199,7 +203,7 @@ class _Courier:
             forward = self._load.packer.forward_together(envelopes, address, route.routing_keys[0])
         except (Invalid, Denied, Unreachable):
             return []
-        if await self._post(address, route, forward, self._patience):
+        if await self._post(address, route, forward, self._patience) or line.takes < len(envelopes):
             self._together = False
             return []
         return [(delivery, None) for _ in envelopes for delivery in waiting.popleft().deliveries]
