@@ -1,5 +1,6 @@
 """`inbox`, `show`, `log` and `forget`."""
 
+import sys
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +13,8 @@ from node.cli import gov_notices, saving, session, sharing, shell
 from node.client import GLANCE, Client
 from node.services.messaging import Forget, Forgotten, Inbox, Log, MarkRead, Message, short
 from node.services.post import Sync
+
+SHOWN = 1_000  # of a history, on a terminal, unless asked for more
 
 
 @click.command(cls=shell.Command)
@@ -31,11 +34,12 @@ def inbox(
     since: datetime | None,
 ) -> None:
     """Fetch your mail and show what is new, oldest first; then news of communities and shared folders."""
+    most = _for_a_screen(limit, since) if everything and not after else limit
 
     async def once(client: Client) -> list[Message]:
         session.warn_about(await session.within(timeout, client.call(Sync(hurry=False, patience=GLANCE))))
         await session.warn_if_revoked(client)
-        found = await client.call(Inbox(everything, after, limit, since))
+        found = await client.call(Inbox(everything, after, most, since))
         if follow:
             for message in found.items:
                 shell.emit(message, _block)
@@ -83,6 +87,11 @@ def show(message: str, folder: Path | None, timeout: float | None) -> None:
     session.run(read)
 
 
+def _for_a_screen(limit: int | None, since: datetime | None) -> int | None:
+    """A program, or a file, is given all that there is."""
+    return limit or (SHOWN if sys.stdout.isatty() and not since and not shell.wants_json() else None)
+
+
 async def _save(client: Client, message: Message, folder: Path, timeout: float | None) -> list[str]:
     with session.progress("Fetching", sum(file.size for file in message.files)) as advance:
         async for arrived in client.fetch_files(message.id, timeout):
@@ -101,6 +110,7 @@ async def _save(client: Client, message: Message, folder: Path, timeout: float |
 @session.listed
 def log(who: str, grep: str | None, limit: int | None, since: datetime | None) -> None:
     """Show your conversation with WHO, both ways, each message after all that it had seen."""
+    limit = limit if grep else _for_a_screen(limit, since)
     found = session.call_afresh(
         Log(who, grep, limit, since), lambda found: any(each.status == "relayed" for each in found.items)
     )
