@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -37,14 +37,9 @@ def _registry() -> "Registry | None":
 
 
 def _may_hold_one(folder: str) -> bool:
-    """A glance, for `--help`: asking importlib.metadata would take it half as long again."""
+    """A glance, since `--help` should not wait for importlib.metadata."""
     with contextlib.suppress(OSError):
-        for name in os.listdir(folder or "."):  # noqa: PTH208
-            if name.endswith("-info") and not name.startswith(("passepartout-", "passepartout.")):
-                with (
-                    contextlib.suppress(OSError),
-                    open(f"{folder or '.'}/{name}/entry_points.txt", "rb") as file,
-                ):  # noqa: PTH123
-                    if b"passepartout.services" in file.read():
-                        return True
+        listed = Path(folder).glob("*-info/entry_points.txt")
+        others = (f for f in listed if not f.parent.name.startswith(("passepartout-", "passepartout.")))
+        return any(b"passepartout.services" in file.read_bytes() for file in others)
     return False
