@@ -17,7 +17,7 @@ test-long: .venv/installed-dev  ## Run the slower tests: kills, full disks, seve
 	$(PYTEST) -m long
 
 test-install: .venv/installed-dev  ## Install a wheel and a git URL on Python 3.11, 3.12 and 3.13, and run the demo
-	$(BIN)/pytest tests/install/anywhere.py
+	$(BIN)/pytest -n auto --maxprocesses 3 tests/install/anywhere.py
 
 lint: .venv/installed-dev peers  ## Check style, types and the layering of imports
 	$(BIN)/ruff check

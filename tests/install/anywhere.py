@@ -17,6 +17,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.install.interpreters import VERSIONS, interpreter
 
+pytestmark = pytest.mark.timeout(1200)  # an index may be slow
+
 PACKAGES = ("dag", "identity", "governance", "relay", "node")
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(("PASSEPARTOUT_", "PYTHON"))}
 
