@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator, Awaitable
 from aiohttp import WSCloseCode, WSMsgType, web
 from aiohttp.http import HttpProcessingError
 
+from relay.connection import MIN_RATE, extended
 from relay.limits import SMALL
-from relay.transport import MIN_RATE, extended
 from relay.wire import ENVELOPE, MALFORMED, TOO_LARGE, TOO_SLOW, Refused
 
 MAX_FRAME = 256 << 10  # bytes in a WebSocket message from a client; larger forwards go by POST

@@ -10,7 +10,7 @@ import sys
 import pytest
 from aiohttp import web
 
-from relay import transport
+from relay import connection, transport
 from relay.transport import Network, Unreachable
 from tests.relay.certificates import certify, resolve_to_loopback
 from tests.relay.people import NETWORK, admit_loopback
@@ -109,7 +109,7 @@ async def test_a_kept_connection_serves_one_url_for_a_while(serve, monkeypatch):
     assert [await port(network, url, b"x" * size) for size in (1, 100_000, 1)] == [first] * 3
     assert len(gate.asked) == 1
     assert first not in (await port(gate.network, url), await port(network, f"{url}other"))
-    monkeypatch.setattr(transport, "KEPT_FOR", 0)
+    monkeypatch.setattr(connection, "KEPT_FOR", 0)
     late = await port(network, url)
     await asyncio.sleep(0.01)
     assert await port(network, url) != late

@@ -71,7 +71,7 @@ class Send(Action[Sent]):
         return _size(self.text, self.files)
 
 
-@service.action("message.outbox", "read", "sending:list_outbox")
+@service.action("message.outbox", "read", "outgoing:list_outbox")
 class ListOutbox(Action[Listing[Undelivered]]):
     """List the messages that are under way, were refused or have expired."""
 
@@ -79,7 +79,7 @@ class ListOutbox(Action[Listing[Undelivered]]):
     since: Moment | None = None
 
 
-@service.action("message.cancel", "write", "sending:cancel")
+@service.action("message.cancel", "write", "outgoing:cancel")
 class Cancel(Action[Sent]):
     """Stop sending a message. A copy that a relay has already taken may still arrive."""
 

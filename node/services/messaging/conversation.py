@@ -36,6 +36,8 @@ MAX_TOPICS = 64  # between one pair
 MAX_LAST = 1_024  # events that a cut or a removal names: one for each branch, the highest first
 RECEIPTS_AT_ONCE = 500
 
+_AT_HAND = b""  # in place of sealed content
+
 Last = Annotated[list[CID], Meta(max_length=MAX_LAST)]
 Cuts = dict[bytes, tuple[CID, ...]]  # the last good events, by device
 
@@ -49,6 +51,7 @@ class Conversation:
     """Implements the store's `Rules`, for the length of one action."""
 
     group: str | None = None  # how other members name it; a pair needs no name
+    _at_hand: Opened
 
     def __init__(self, ctx: Context, party: Party) -> None:
         self.ctx = ctx
@@ -113,10 +116,12 @@ class Conversation:
         return self.ctx.dag.add_topic(genesis, self.space)
 
     def _add(self, event: Signed[Event], opened: Opened | None) -> bool:
-        """Content is sealed, as it may have to wait in the pool."""
-        return self.ctx.dag.add(
-            event, self, self.ctx.sealer.seal(opened.encode(), event.cid.raw) if opened else None
-        )
+        """Content is sealed if it must wait in the pool, and otherwise handed to `apply` as it is."""
+        dag = self.ctx.dag
+        if opened and all(map(dag.place, event.body.parents)):
+            self._at_hand = opened
+            return dag.add(event, self, _AT_HAND)
+        return dag.add(event, self, self.ctx.sealer.seal(opened.encode(), event.cid.raw) if opened else None)
 
     def write(
         self, kind: str, body: dict[str, Any], opened: Opened | None = None, time: float | None = None
@@ -205,7 +210,11 @@ class Conversation:
         if kind in (KIND, HEARD) and extra is not None:
             if not self.history.get(event.cid):
                 person = self.party if kind == HEARD else self.person(author)
-                opened = Opened.decode(self.ctx.sealer.open(extra, event.cid.raw))
+                opened = (
+                    self._at_hand
+                    if extra == _AT_HAND
+                    else Opened.decode(self.ctx.sealer.open(extra, event.cid.raw))
+                )
                 self.history.add(event, opened, self.party, person, self.is_shared, self.is_void(event))
                 if author == self.me.did:
                     self._regained[event.cid] = event

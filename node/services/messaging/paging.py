@@ -26,7 +26,7 @@ from node.services.messaging.browse import (
 )
 from node.services.messaging.group import Group
 from node.services.messaging.history import BACKWARDS, History, Row
-from node.services.messaging.sending import status_of
+from node.services.messaging.outgoing import status_of
 from node.state.directory import Party
 from node.units import when
 

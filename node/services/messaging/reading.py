@@ -25,7 +25,7 @@ from node.services.messaging import (
     short,
 )
 from node.services.messaging.history import History, Row
-from node.services.messaging.sending import status_of
+from node.services.messaging.outgoing import status_of
 from node.units import when
 
 SLICE = 1_000  # messages read in one transaction

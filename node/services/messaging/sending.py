@@ -1,37 +1,27 @@
 """Sending: the event, its content and its place in the outbox commit together, and only then does it leave."""
 
-import asyncio
 import contextlib
-import math
 import re
-from collections.abc import Coroutine, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any
 
 from dag.blob import CHUNK
 from dag.cid import CID
 from dag.errors import Invalid
 from identity.didcomm import routes
 from node import transfers
-from node.actions import Listing, listing
 from node.content import KIND, MAX_FILES, MAX_LABEL, MAX_TEXT, Content, Opened
-from node.context import Context, Later, Task
-from node.errors import BadInput, Denied, NodeError, Unreachable
+from node.context import Context, Later
+from node.errors import BadInput, Denied, Unreachable
 from node.services.contacts import Accept
-from node.services.messaging import Cancel, ListOutbox, Notarize, Send, Sent, Undelivered, short, stamps, wire
+from node.services.messaging import Send, Sent, outgoing, stamps, wire
 from node.services.messaging.group import Group, conversation_with
 from node.services.messaging.history import INLINE, History, Row
-from node.services.mirror import Mirror
-from node.services.post import PATIENCE, Flush
 from node.state.directory import Party
-from node.state.outbox import Status
-from node.units import show_duration, show_size, when
+from node.units import show_size
 
-WAIT = 60  # seconds for a receipt, unless told
 MAX_WIRE = 64 << 20  # bytes in one forward, whatever a relay would take
 AHEAD_FOR = 4  # recipients, up to which the first chunks of large files are sent unasked
-HANDED_AT_ONCE = 64  # recipients; each takes a lock file and a socket, of which a process may have only 256
 
 _DRAFT = b"draft"  # holds a message's files until its event has a CID
 _HEADERS = 32 << 10  # bytes allowed for addresses, the card and the envelopes' own fields
@@ -42,92 +32,7 @@ def send(ctx: Context, action: Send) -> Later[Sent]:
     event = _queue(ctx, action)
     for uploaded in filter(None, (file.uploaded for file in action.files)):
         ctx.uploads.drop(uploaded.upload)
-    deliveries = ctx.outbox.of(str(event))
-    parties = sorted({d.party for d in deliveries if d.due is not None})
-    stamp = stamps.is_wanted(ctx, event)
-    is_new = deliveries and all(d.status == "queued" for d in deliveries)  # and no repeat, by its key
-    if not (ctx.node.is_online and is_new):
-        return Later(partial(_hand_over, action, event, parties, stamp))
-    for party in parties:
-        ctx.outbox.hurry(party)  # so that it does not overtake what waits for another try
-    row = History(ctx).get(event)
-    is_simple = row and parties == [row.party] and deliveries[0].device and not stamp
-    return Later(
-        partial(_see_off, action, event, stamp, ctx.directory[parties[0]].name if is_simple else None)
-    )
-
-
-async def _hand_over(action: Send, event: CID, parties: list[int], stamp: bool, task: Task) -> Sent:
-    """Try now what `sync` would try later."""
-    started = task.node.world.clock()
-    room = asyncio.Semaphore(HANDED_AT_ONCE)
-
-    async def flush(party: int) -> None:
-        async with room:
-            await task.upkeep(Flush(party, patience=PATIENCE))
-
-    await _attempt([*map(flush, parties), *([_notarize(task)] if stamp else [])], action.timeout)
-    sent = await task.transact(lambda ctx: _sent(ctx, event))
-    if not action.wait:
-        return sent
-    left = max((action.timeout or WAIT) - (task.node.world.clock() - started), 0.1)
-    if settled := await task.until(lambda ctx: _settled(ctx, event), left):
-        return settled
-    raise _no_receipt(action, sent)
-
-
-async def _see_off(action: Send, event: CID, stamp: bool, only: str | None, task: Task) -> Sent:
-    """Under `serve` the outbox is sent unasked, so there is only news of this letter to wait for.
-
-    If it is for `only` one person's node, good news is the whole answer, and the home need not be read again.
-    """
-    loop, found = asyncio.get_running_loop(), _settled if action.wait else _tried
-    deadline = loop.time() + min(action.timeout or WAIT, math.inf if action.wait else PATIENCE)
-    news = asyncio.Queue[Status | None]()
-    with task.node.following(str(event), news.put_nowait):
-        if stamp:
-            await _attempt([_notarize(task)], action.timeout)
-        while loop.time() < deadline:
-            # Another process may be the one to send it, and then nobody tells us.
-            alarm = loop.call_at(min(deadline, loop.time() + 1), news.put_nowait, None)
-            heard = {await news.get(), *(news.get_nowait() for _ in range(news.qsize()))}
-            alarm.cancel()
-            if only and "delivered" in heard:
-                return Sent(str(event), "delivered", only, None, None)
-            if only and heard == {"relayed"}:
-                if not action.wait:
-                    return Sent(str(event), "relayed", only, None, None)
-            elif sent := await task.transact(lambda ctx: found(ctx, event)):
-                return sent
-    sent = await task.transact(lambda ctx: _sent(ctx, event))
-    if action.wait and sent.status in ("queued", "relayed"):
-        raise _no_receipt(action, sent)
-    return sent
-
-
-async def _attempt(errands: list[Coroutine[Any, Any, Any]], timeout: float | None) -> None:
-    """The message is safe already, so no failure here is the caller's."""
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(timeout):
-            for outcome in await asyncio.gather(*errands, return_exceptions=True):
-                if isinstance(outcome, BaseException) and not isinstance(outcome, NodeError):
-                    raise outcome
-
-
-def _no_receipt(action: Send, sent: Sent) -> Unreachable:
-    waited = show_duration(action.timeout or WAIT)
-    message = f"No receipt for {short(sent.id)} came in {waited}. {sent.reason or ''}".strip()
-    hint = "It stays in your outbox and is tried again: do not send it twice."
-    return Unreachable(message, hint, code="timeout")
-
-
-async def _notarize(task: Task) -> None:
-    """Nobody else holds the stamp, so it goes to the mirror now, and not at the next `sync`."""
-    await task.upkeep(Notarize())
-    if not task.node.is_online:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE):
-                await task.upkeep(Mirror())
+    return outgoing.follow(ctx, action, event)
 
 
 def _queue(ctx: Context, action: Send) -> CID:
@@ -225,7 +130,7 @@ def _withdrawn(ctx: Context, party: Party) -> Iterator[bytes]:
         "party = ? AND signed = 1 ORDER BY height DESC LIMIT ?", party.id, wire.MAX_EARLIER
     )
     for row in takewhile(
-        lambda row: status_of(ctx, row.event)[0] in ("refused", "expired", "cancelled"), recent
+        lambda row: outgoing.status_of(ctx, row.event)[0] in ("refused", "expired", "cancelled"), recent
     ):
         yield ctx.dag[row.event].block
 
@@ -276,57 +181,3 @@ def _room(limit: int) -> int:
 def _too_large(size: int, limit: int) -> BadInput:
     message = f"The message is about {show_size(size)}, and there is room for {show_size(_room(limit))}."
     return BadInput(message, "Send fewer or smaller files.", code="too_large")
-
-
-def status_of(ctx: Context, event: CID) -> tuple[str, str | None]:
-    """How far a message of ours has got, and why no further. Only the device that sends it knows it all."""
-    if delivery := ctx.outbox.verdict(str(event)):
-        return delivery.status, delivery.reason
-    history = History(ctx)
-    row, receipts = history.get(event), {receipt.body.by for receipt in history.receipts(event)}
-    assert row
-    if ctx.node.keys.holds(ctx.dag[event].key) or receipts >= set(history.content(event).to):
-        return "delivered", None  # or nobody is left to get it
-    return "cancelled" if row.cancelled else "relayed", "It was sent from another device of yours."
-
-
-def _sent(ctx: Context, event: CID) -> Sent:
-    row, (status, reason) = History(ctx).get(event), status_of(ctx, event)
-    assert row
-    notarized = bool(stamps.get(ctx, event)) if stamps.is_wanted(ctx, event) else None
-    return Sent(str(event), status, ctx.directory[row.party].name, reason, notarized)
-
-
-def _tried(ctx: Context, event: CID) -> Sent | None:
-    untried = (
-        d.status == "queued" and d.due is not None and d.due <= ctx.now for d in ctx.outbox.of(str(event))
-    )
-    return None if any(untried) else _sent(ctx, event)
-
-
-def _settled(ctx: Context, event: CID) -> Sent | None:
-    delivery = ctx.outbox.verdict(str(event))
-    return None if delivery and delivery.due is not None else _sent(ctx, event)
-
-
-def list_outbox(ctx: Context, action: ListOutbox) -> Listing[Undelivered]:
-    def undelivered() -> Iterator[Undelivered]:
-        for d in ctx.outbox.unreceipted():
-            if not action.since or when(d.created) >= action.since:
-                party, next_try = ctx.directory[d.party], when(d.due) if d.due else None
-                yield Undelivered(
-                    d.letter, party.did, party.name, d.status, d.reason, when(d.created), next_try
-                )
-
-    return listing(undelivered(), action.limit)
-
-
-def cancel(ctx: Context, action: Cancel) -> Sent:
-    row = History(ctx).find(action.id)
-    if not ctx.outbox.cancel(str(row.event)):
-        hint = "`passepartout outbox` lists what can be."
-        raise BadInput(
-            f"{action.id} is not in the outbox, so it cannot be cancelled.", hint, code="not_queued"
-        )
-    History(ctx).mark_cancelled(row.event)
-    return _sent(ctx, row.event)
