@@ -104,10 +104,9 @@ def _review(matter: Matter) -> list[float]:
 
 def _delegate_who_voted(matter: Matter) -> str | None:
     replica = matter.replica
-    if not replica.blocks.where(
-        "kind = ? AND author = ?", Delegation.KIND, replica.me.did
-    ):  # no need to count
-        return None
+    ours, me = "proposal IS ? AND kind = ? AND author = ?", replica.me.did
+    if not any(replica.blocks.where(ours, scope, Delegation.KIND, me) for scope in (None, matter.cid)):
+        return None  # no need to count
     path = matter.flow.path(replica.me.did)
     return path.at if path.hops and path.end == "voted" else None
 

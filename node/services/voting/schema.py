@@ -26,4 +26,7 @@ SCHEMA = (
         proposal BLOB NOT NULL, kind TEXT NOT NULL, about TEXT NOT NULL, time REAL NOT NULL,
         text BLOB NOT NULL, told INTEGER NOT NULL DEFAULT 0, UNIQUE (community, proposal, kind, about));
     """,
+    """
+    CREATE INDEX community_proposals ON community_blocks (kind, community, cid) WHERE cid = proposal;
+    """,
 )
