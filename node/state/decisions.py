@@ -168,7 +168,10 @@ class Decisions:
         return Checked(end.seq, end.hash, accounted and end.seq == last, start.seq)
 
     def prune(self, now: float) -> int:
-        """Drop some of the entries that are past their retention, and say how many. A break is never dropped."""
+        """Drop some entries that are past their retention, with the policies that only they cite, and say how many.
+
+        A break in the chain is never dropped.
+        """
         from node.state.settings import Settings  # which the hook does not otherwise wait for
 
         oldest = now - Settings(self._db).seconds("gate.retention")
@@ -182,6 +185,9 @@ class Decisions:
         if end.seq > start.seq:
             self._db.execute("DELETE FROM decisions WHERE seq <= ?", (end.seq,))
             self._db.execute("INSERT OR REPLACE INTO pruned VALUES (1, ?, ?)", (end.seq, end.hash))
+            in_force_then = "SELECT max(id) FROM policies WHERE adopted <= ?"
+            then = msgspec.json.decode(end.entry, type=Entry).time
+            self._db.execute(f"DELETE FROM policies WHERE id < ({in_force_then})", (then,))
             why = (RETENTION, None, "gate.retention", None, self.in_force().digest)
             self._write([Entry(1, now, "system", PRUNE, _facts(end), True, *why)])
         return end.seq - start.seq

@@ -4,6 +4,7 @@ import pytest
 
 from dag.database import connect, migrate
 from node import state
+from node.gate import default_policy_text
 from node.services.gate import CheckGateLog, ReadGateLog
 from node.services.home import SetSetting
 from node.services.transfer import CollectGarbage
@@ -48,6 +49,13 @@ def test_it_prunes_itself_and_still_checks(db):
     assert checked.is_whole
     assert checked.seq == Decisions(db).last_seq()
     assert checked.seq - checked.pruned == db.execute("SELECT count(*) FROM decisions").fetchone()[0]
+
+
+def test_a_policy_is_kept_as_long_as_a_decision_cites_it(db):
+    for day in (0, 50, 100, 180):
+        Decisions(db).adopt(default_policy_text().encode(), day * DAY)
+    fill(db, range(220))
+    assert db.execute("SELECT adopted / ? FROM policies", (DAY,)).fetchall() == [(100,), (180,)]
 
 
 def test_a_jump_of_the_clock_leaves_the_latest(db):
