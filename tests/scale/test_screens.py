@@ -13,7 +13,10 @@ from tests.scale.homes import Size, populate
 
 def on_a_terminal(user, *arguments):
     screen, terminal = pty.openpty()
-    with user.start(*arguments, stdout=terminal, stderr=terminal), open(screen, "rb", buffering=0) as shown:
+    with (
+        user.start(*arguments, stdout=terminal, stderr=terminal),
+        os.fdopen(screen, "rb", buffering=0) as shown,
+    ):
         os.close(terminal)
         output = b""
         with contextlib.suppress(OSError):  # which is how Linux ends it
