@@ -151,8 +151,9 @@ def test_files_of_any_size_go_and_are_only_ever_saved(pair, tmp_path):
     expect(theirs.get_by_role("button", name="Download")).to_have_count(0)
     theirs.get_by_role("button", name="Fetch").click()
     for name, data in files.items():
-        download = downloaded(theirs.get_by_role("button", name=f"Download {name}"))
-        assert download.read_bytes() == data
+        with theirs.expect_download() as download:
+            theirs.get_by_role("button", name=f"Download {name}").click()
+        assert download.value.path().read_bytes() == data
     expect(message(page, "The papers")).to_contain_text("Delivered")
     inspect(theirs, "chat-files")
 
