@@ -29,8 +29,8 @@ NOT_LIMITS = {
 
 
 def stated(words):
-    """The number in "64 KiB", "10¹³" or "2⁶³ − 1", in bytes or seconds."""
-    digits, power, less, unit = re.fullmatch(r"([\d,]+)([⁰¹²³⁴-⁹]*)( − 1)? ?(\w*)", words).groups()  # noqa: RUF001
+    """The number in "64 KiB", "10¹³" or "2⁶³ - 1", in bytes or seconds."""
+    digits, power, less, unit = re.fullmatch(r"([\d,]+)([⁰¹²³⁴-⁹]*)( - 1)? ?(\w*)", words).groups()
     number = int(digits.replace(",", "")) ** int(power.translate(POWERS) or 1) - bool(less)
     return number * UNITS.get(unit.removesuffix("s"), 1)
 

@@ -11,9 +11,9 @@ from node.services.gate import ApplyPolicy
 from node.services.gate.rules import AddEveryday, ReadSnapshot
 from node.services.home import SetSetting
 from node.services.memex.facts import ApproveFacts, ExtractFacts, FindFacts, OfferDomains
+from tests.docs.manual import blocks, run
 from tests.memex.notebooks import READER
 from tests.node.commands import User
-from tests.node.test_docs import blocks, run
 from tests.oracle.models import completion, judged
 
 NOTES = {

@@ -7,9 +7,9 @@ import pytest
 
 from tests.compute.jobs import EXAMPLES, compile_c
 from tests.compute.python_jobs import CACHE
+from tests.docs.manual import blocks, run
 from tests.market.test_commands import balances, relay_process  # noqa: F401
 from tests.node.commands import User
-from tests.node.test_docs import blocks, run
 from tests.voting.terminals import Terminal
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]

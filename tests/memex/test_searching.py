@@ -7,8 +7,8 @@ import pytest
 from node import BadInput, NotFound
 from node.services.memex import AddRoot, ReadOutline, reading
 from node.services.memex.excerpts import tokens_in
+from tests.docs.manual import blocks, run
 from tests.node.commands import User
-from tests.node.test_docs import blocks, run
 
 NOTES = {
     "boat.org": """:PROPERTIES:

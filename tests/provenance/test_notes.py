@@ -10,10 +10,10 @@ from node.context import Principal
 from node.gate import Range
 from node.services.gate.rules import AddEveryday, ApproveSnapshot, ReadSnapshot
 from node.services.memex import provenance as p
+from tests.docs.manual import blocks, run
 from tests.market.conftest import market  # noqa: F401
 from tests.memex.notebooks import Notebook
 from tests.node.commands import User
-from tests.node.test_docs import blocks, run
 from tests.provenance.conftest import EXAMPLE, PENDULUM
 
 MODEL, _, TIMINGS = PENDULUM.partition("* Timings")

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tests.node.test_docs import blocks, run
+from tests.docs.manual import blocks, run
 
 pytestmark = pytest.mark.long
 

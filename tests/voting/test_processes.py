@@ -7,8 +7,8 @@ from datetime import datetime
 
 import pytest
 
+from tests.docs.manual import blocks, run
 from tests.node.commands import User, until
-from tests.node.test_docs import blocks, run
 from tests.relay.running import RelayProcess
 from tests.voting.terminals import Terminal
 

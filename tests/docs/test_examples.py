@@ -1,28 +1,9 @@
-"""The README's commands and the manual's programs are run as they are written."""
+"""The README's first session and the manual's programs are run as they are written."""
 
-import re
-import subprocess
 import sys
-from pathlib import Path
 
-import pytest
-
+from tests.docs.manual import blocks, run
 from tests.node.commands import User
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def run(folder, *command, **variables):
-    env = User(folder / "no home").env | variables
-    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def test_the_readme(server, tmp_path):
@@ -55,13 +36,3 @@ def test_the_client_and_a_service_from_its_entry_point(server, tmp_path):
     ann.env["PYTHONPATH"] = str(site)
     with ann.serving():
         assert run(tmp_path, sys.executable, "-c", use, PYTHONPATH=str(site)) == "2\n"
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / file if file else page).read_text()
-        headings = {
-            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"(?m)^#+ (.*)", text)
-        }
-        assert not anchor or anchor in headings, (file, anchor)

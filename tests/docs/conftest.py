@@ -1,0 +1,1 @@
+from tests.node.conftest import server  # noqa: F401
