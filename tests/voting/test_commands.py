@@ -121,7 +121,9 @@ def test_a_member_list_comes_back_with_links_and_can_be_used_again(village, ada,
     village.newcomer("finder").run("join", lost, "--name", "Eli")
     assert len(ada.json("gov", "members", "Orchard")) == 2
     village.skew += 3 * DAY
-    assert "link expired  Ben" in ada.run("gov", "seats", "Orchard")
+    assert "link expired    Ben\nlink cancelled  Eli" in ada.run("gov", "seats", "Orchard")
+    late = [seat["latecomer"] for seat in ada.json("gov", "seats", "Orchard")]
+    assert [each and each["name"] for each in late] == ["Thief", None, "Eli"]
     ada.run(*invite, links, "-o", links)
     again = rows(links)
     assert [row["Invitation status"] for row in again] == ["member", "member", "invited"]
