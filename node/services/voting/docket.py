@@ -14,7 +14,8 @@ from identity.keylog import KeyEntry
 from node import names
 from node.context import OWNER, Context
 from node.errors import BadInput, NotFound
-from node.services.voting.replica import Replica, is_named, short
+from node.ids import is_named, short
+from node.services.voting.replica import Replica
 from node.services.voting.reports import Stage
 
 ENDED: tuple[Stage, ...] = ("closed", "withdrawn", "void")
@@ -51,14 +52,14 @@ class Matter:
     def all(cls, replica: Replica, *, live: bool = False) -> list["Matter"]:
         """Those by members, and by devices that are not revoked unless a checkpoint has taken them."""
         rows = replica.blocks.where(f"kind = ? AND cid = proposal {'AND live' * live}", Motion.KIND)
-        matters = [cls(replica, row.cid) for row in rows if row.label.author in replica.enrolled]
+        matters = [cls(replica, row.cid) for row in rows if replica.is_enrolled(row.label.author)]
         return [each for each in matters if each.is_sound and not (live and each.stage in ENDED)]
 
     @property
     def is_sound(self) -> bool:
         replica = self.replica
         return bool(self.opened or self.ended) or (
-            self.author in replica.enrolled and replica.vouches_for(replica.library.act(self.version))
+            replica.is_enrolled(self.author) and replica.vouches_for(replica.library.act(self.version))
         )
 
     @classmethod

@@ -17,20 +17,12 @@ from identity.card import Card
 from node import names
 from node.context import Context
 from node.errors import BadInput, Denied, NotFound
-from node.names import short as short
+from node.ids import is_named, short
 from node.services.voting import COMMUNITY, Person
 from node.services.voting.blocks import Blocks
 from node.state.directory import Party
 
 ROLE = "fellow"
-MIN_SHORT = 4  # characters of an id
-
-
-def is_named(cid: CID, typed: str) -> bool:
-    """Whether that is the id, its short form, or the start of either."""
-    text = typed.strip().lower()
-    start = text[8:] if text.startswith("bafyrei") else text
-    return len(start) >= MIN_SHORT and str(cid)[8:].startswith(start)
 
 
 class Replica:
@@ -159,6 +151,11 @@ class Replica:
         self.ctx.db.executemany("INSERT OR REPLACE INTO community_people VALUES (?, ?, ?)", rows)
         for cached in ("enrolled", "_shown"):
             vars(self).pop(cached, None)
+
+    def is_enrolled(self, did: str | None) -> bool:
+        """Unlike `enrolled` it opens no names, and so can be asked at each ballot."""
+        query = "SELECT 1 FROM community_people WHERE community = ? AND did = ?"
+        return bool(self.ctx.db.execute(query, (self.number, did)).fetchone())
 
     @cached_property
     def enrolled(self) -> dict[str, str]:

@@ -16,7 +16,7 @@ MAX_LIVE = 2_000  # of those
 def signer(replica: Replica, label: Label) -> str | None:
     """The member who answers for a block."""
     if label.type == Event.TYPE:
-        card = replica.card(label.author) if label.author in replica.enrolled else None
+        card = replica.card(label.author) if label.author and replica.is_enrolled(label.author) else None
         return card.did if card and label.device in card.log.devices else None
     return next((each.did for each in replica.state.roll.witnesses if each.device == label.device), None)
 

@@ -95,7 +95,7 @@ def cast(matter: Matter, ballot: Act) -> Cast:
 
 def remark(replica: Replica, act: Act) -> Remark | None:
     """None unless a member's device signed it."""
-    card = replica.card(act.author) if act.author in replica.enrolled else None
+    card = replica.card(act.author) if replica.is_enrolled(act.author) else None
     device = card.log.devices.get(act.event.key) if card else None
     if not device or device.state == "void" or not isinstance(act.said, Comment):
         return None
