@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from node.names import short
+from node.ids import short
 
 if TYPE_CHECKING:
     from node.client import Client
@@ -57,11 +57,9 @@ async def _proposals(client: "Client", typed: str) -> Values:
 
 
 async def _runs(client: "Client", typed: str) -> Values:
-    from node.services.market import ListBatches, reports
+    from node.services.market import ListBatches, short
 
-    return {
-        reports.short(each.id): each.label for each in (await client.call(ListBatches(limit=LATEST))).items
-    }
+    return {short(each.id): each.label for each in (await client.call(ListBatches(limit=LATEST))).items}
 
 
 async def _paths(client: "Client", typed: str) -> Values:
