@@ -1,4 +1,4 @@
-"""Names for people and groups: short, on one line, and never mistaken for a DID or a flag. And those for CIDs."""
+"""Names for people and groups: short, on one line, and never mistaken for a DID or a flag."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -40,8 +40,3 @@ def guess(typed: str, known: Iterable[str]) -> str:
     close = [name for name in folded if wanted and name.startswith(wanted)][:3]
     offered = " or ".join(folded[name] for name in close or get_close_matches(wanted, folded, 1))
     return f"Did you mean {offered}? " if offered else ""
-
-
-def short(cid: object) -> str:
-    """The form of a CID, or of its text, that listings show: the start of its hash."""
-    return str(cid)[8:18]

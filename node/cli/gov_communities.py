@@ -9,7 +9,7 @@ import click
 from node import units
 from node.cli import gov_session, session, shell
 from node.cli.gov_session import command, indented, names, share
-from node.services.messaging import short
+from node.ids import short
 from node.services.voting import Community, Create, Leave, ListCommunities, ListMembers, Member
 
 _STANDING = {

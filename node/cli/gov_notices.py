@@ -10,7 +10,7 @@ from node.cli import gov_session, session, shell
 from node.cli.gov_session import command, quoted
 from node.client import Client
 from node.errors import Denied, Unreachable
-from node.services.messaging import short
+from node.ids import short
 from node.services.voting import DecideOffer, ListOffers, Notice, Offer, ReadNotices
 
 LOOK_EVERY = 60  # seconds, under `inbox --follow`

@@ -16,8 +16,8 @@ from node.cli.gov_session import command, from_now, indented, moment, quoted
 from node.cli.gov_votes import ballot_status
 from node.client import Client
 from node.errors import BadInput
+from node.ids import short
 from node.services import voting
-from node.services.messaging import short
 from node.services.voting import Details, File, Proposal
 
 F = TypeVar("F", bound=Callable[..., Any])

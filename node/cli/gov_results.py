@@ -12,7 +12,7 @@ from node.cli import gov_session, session, shell
 from node.cli.gov_session import command, indented, moment, names
 from node.client import Client
 from node.errors import BadInput, file_trouble
-from node.services.messaging import short
+from node.ids import short
 from node.services.voting import Explain, Explanation, ExportResult, Outcome
 
 _TOTALS = {"yes-no": "Votes", "approval": "Approvals", "ranked": "Votes above the status quo"}

@@ -6,7 +6,7 @@ import click
 
 from node.cli import gov_session, shell
 from node.cli.gov_session import command
-from node.services.messaging import short
+from node.ids import short
 from node.services.voting import Cast, Delegate, Delegated, ListDelegations, Vote
 
 _STATUS = {

@@ -22,8 +22,8 @@ from identity.keys import SecretKey
 from node.content import KIND
 from node.context import OWNER, Transaction
 from node.gate import decide
+from node.ids import short
 from node.keys import DeviceSecrets
-from node.names import short
 from node.services.home import SetSetting
 from node.services.messaging import EVENT, MARK, Send
 from node.services.messaging.group import ADD, GROUP, Group, conversation_with

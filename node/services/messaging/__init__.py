@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
-from node.names import short as short
+from node.ids import short as short
 from node.services.messaging import browse
 from node.services.messaging.reports import Arrived as Arrived
 from node.services.messaging.reports import Counts as Counts

@@ -12,7 +12,7 @@ from dag.blob import Blob
 from dag.cid import CID
 from dag.event import Event, Receipt
 from dag.signed import Signed
-from node import transfers, units
+from node import ids, transfers, units
 from node.content import Content, Opened
 from node.context import Context
 from node.errors import BadInput, NotFound
@@ -21,7 +21,6 @@ from node.services.messaging import EVENT, MARK, AskAttachment, CheckFiles, shor
 from node.services.transfer import Scrub
 from node.state.directory import Party
 
-MIN_SHORT = 4  # characters
 INLINE = 4 << 20  # bytes of files that go inside their message
 BACKWARDS = "ORDER BY signed DESC, height DESC, event DESC"
 
@@ -108,15 +107,14 @@ class History:
 
     def find(self, typed: str) -> Row:
         """By a CID, its short form, or the start of either."""
-        text = typed.strip().lower()
-        start = text[8:] if text.startswith("bafyrei") else text
-        if len(start) < MIN_SHORT or not re.fullmatch("[a-z2-7]+", start):
+        start = ids.start_of(typed)
+        if len(start) < ids.MIN_TYPED or not re.fullmatch("[a-z2-7]+", start):
             hint = "Use an id that `inbox`, `log` or `outbox` shows."
-            raise (NotFound if len(start) >= MIN_SHORT else BadInput)(
+            raise (NotFound if len(start) >= ids.MIN_TYPED else BadInput)(
                 f"{typed[:70]!r} is no message's id.", hint
             )
         near = self.rows("short >= ?1 AND short < ?1 || '~'", start[:10])
-        found = [row for row in near if str(row.event)[8:].startswith(start)]
+        found = [row for row in near if ids.is_named(row.event, typed)]
         if len(found) > 1:
             raise BadInput(f"More than one message's id starts with {typed}.", "Give more of it.")
         if not found:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from node.actions import Action, Facts, Limit, Listing, Moment, Service
-from node.names import short as short
+from node.ids import short as short
 from node.services.transfer import PIECE, Uploaded
 
 if TYPE_CHECKING:

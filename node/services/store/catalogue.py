@@ -11,13 +11,13 @@ from dag.errors import Invalid
 from node import units
 from node.context import Context
 from node.errors import BadInput, NotFound
+from node.ids import MIN_TYPED, is_named
 from node.services.store import PAGE, RECORD, Entry, Folder, Page, short
 from node.services.store.versions import SCHEMAS, SHOWN, Row, Versions
 from node.store import paths, records
 
 MAX_SCANNED = 2_000  # paths that one page of a query looks at
 MAX_READ = 16 << 20  # bytes of records, likewise
-MIN_TYPED = 4  # characters of a version's short id
 LAST = "\U0010ffff" * 64  # sorts after every segment
 
 # Conditions on versions. SQLite uses the index of heads only where it is told `standing > 0`.
@@ -65,7 +65,7 @@ class Catalogue:
             for row in self.versions.where("name = ? ORDER BY depth", name):
                 if row.opening.content and str(CID(row.opening.content.cid)) == typed:
                     found = {row.version: row}
-                elif str(CID(row.version))[8:].startswith(typed):
+                elif is_named(CID(row.version), typed):
                     found[row.version] = row
         hint = "`passepartout store history` lists its versions: give an id from its first column."
         if len(found) > 1:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from node.actions import PROTOCOLS, Action, Facts, Inbound, Limit, Listing, Moment, Seconds, Service
-from node.names import short as short
+from node.ids import short as short
 from node.services.store import Entry, Offset, Page, Removed, Written
 from node.services.transfer import PIECE, AskBlock, Uploaded
 

@@ -12,6 +12,7 @@ from identity import ucan
 from node.actions import listing
 from node.context import Context, Task
 from node.errors import BadInput, Denied, NotFound, Unreachable
+from node.ids import MIN_TYPED, is_named, start_of
 from node.services.devices import Spread
 from node.services.post import PATIENCE, Flush
 from node.services.store.sharing import (
@@ -30,8 +31,6 @@ from node.services.store.sharing.ledger import Kept, Ledger
 from node.state.directory import DEVICES, Party
 from node.store import paths
 from node.units import when
-
-MIN_SHORT = 4  # characters
 
 
 async def give(task: Task, action: Give) -> GrantInfo:
@@ -124,14 +123,10 @@ def _overlap(one: Grant, other: Grant) -> bool:
 
 
 def _find(ledger: Ledger, typed: str) -> Kept:
-    text, hint = (
-        typed.strip().lower(),
-        "`passepartout store grants` shows their ids; `revoke --who WHO` needs none.",
-    )
-    start = text[8:] if text.startswith("bafyrei") else text
-    if len(start) < MIN_SHORT:
+    hint = "`passepartout store grants` shows their ids; `revoke --who WHO` needs none."
+    if len(start_of(typed)) < MIN_TYPED:
         raise BadInput(f"{typed[:70]!r} is no grant's id.", hint)
-    found = [key for key in ledger.ids() if str(key)[8:].startswith(start)]
+    found = [key for key in ledger.ids() if is_named(key, typed)]
     if len(found) > 1:
         raise BadInput(f"More than one grant's id starts with {typed}.", "Give more of it.")
     if not (kept := found and ledger.get(found[0])):
