@@ -88,15 +88,9 @@ def commands_of(services: Iterable[Service]) -> dict[str, click.Command]:
             about = inspect.cleandoc(getattr(sys.modules.get(service.package), "__doc__", None) or "")
             group = commands.setdefault(first, shell.Group(first, help=about, invoke_without_command=True))
             if isinstance(group, click.Group):
-                group.callback = _help_if_alone
+                group.callback = shell.help_if_alone
                 group.add_command(ActionCommand(rest, declared))
     return commands
-
-
-@click.pass_context
-def _help_if_alone(ctx: click.Context, /) -> None:
-    if not ctx.invoked_subcommand:
-        click.echo(ctx.get_help())
 
 
 class _Actions(shell.Group):
@@ -116,7 +110,7 @@ class _Actions(shell.Group):
 
 call = _Actions(
     "call",
-    callback=_help_if_alone,
+    callback=shell.help_if_alone,
     invoke_without_command=True,
     subcommand_metavar="ACTION [ARGS]...",
     help="""Do any one action by its name, as the HTTP API, the REPL and MCP do.

@@ -1,16 +1,11 @@
 """`gate`. Its commands are in the `gate_` modules, each imported only when needed: an agent waits for `gate hook`."""
 
-import click
-
 from node.cli import shell
 
 
-@click.group(cls=shell.Sections, invoke_without_command=True)
-@click.pass_context
-def gate(ctx: click.Context) -> None:
+@shell.menu(shell.Sections)
+def gate() -> None:
     """Set and prove rules, and guard a coding agent."""
-    if not ctx.invoked_subcommand:
-        click.echo(ctx.get_help())
 
 
 gate.add_section("Rules", "gate_rules:allow", "gate_rules:forbid", "gate_rules:rule", "gate_rules:snapshot")

@@ -1,7 +1,5 @@
 """`gov`. Its commands are in the `gov_` modules."""
 
-import click
-
 from node.cli import (
     gov_communities,
     gov_counts,
@@ -14,15 +12,12 @@ from node.cli import (
 )
 
 
-@click.group(cls=shell.Sections, invoke_without_command=True)
-@click.pass_context
-def gov(ctx: click.Context) -> None:
+@shell.menu(shell.Sections)
+def gov() -> None:
     """Found a community; propose, delegate, vote and count.
 
     Each command fetches your mail first, so nobody has to stay online.
     """
-    if not ctx.invoked_subcommand:
-        click.echo(ctx.get_help())
 
 
 gov.add_section("Communities", *gov_communities.COMMANDS, *gov_seats.COMMANDS)

@@ -29,12 +29,9 @@ token_budget = click.option(
 as_agent = click.option("--as", "agent", metavar="agent:NAME", help="See what that agent would see.")
 
 
-@click.group(cls=shell.Sections, invoke_without_command=True)
-@click.pass_context
-def memex(ctx: click.Context) -> None:
+@shell.menu(shell.Sections)
+def memex() -> None:
     """Search your Org notes, and let agents read the part that you choose."""
-    if not ctx.invoked_subcommand:
-        click.echo(ctx.get_help())
 
 
 @memex.command()

@@ -14,6 +14,7 @@ import click
 from node.errors import NodeError
 
 T = TypeVar("T")
+G = TypeVar("G", bound=click.Group)
 
 # Control characters but tab and newline, the marks that reorder or break a line, and lone surrogates.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -95,6 +96,19 @@ class Sections(Group):
         for title, names in self.sections().items():
             with formatter.section(title):
                 formatter.write_dl([(f"{name:{width}}", self.summary(ctx, name)) for name in names])
+
+
+@click.pass_context
+def help_if_alone(ctx: click.Context, /) -> None:
+    if not ctx.invoked_subcommand:
+        click.echo(ctx.get_help())
+
+
+def menu(kind: type[G]) -> Callable[[Callable[[], None]], G]:
+    """Make a group of a function's name and docstring. Given no command, it shows its help and succeeds."""
+    return lambda about: kind(
+        about.__name__, help=about.__doc__, callback=help_if_alone, invoke_without_command=True
+    )
 
 
 def chosen_home() -> Path | None:

@@ -1,4 +1,4 @@
-"""`store`. `put` and `get` are in `store_moving`; grants and the mirror bring their own commands."""
+"""`store`. `put` and `get` have modules of their own, as have grants and the mirror."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ import click
 import msgspec
 
 from node import units
-from node.cli import recover, session, sharing, shell, store_moving
-from node.cli.store_moving import Whose, queueing, whose
+from node.cli import recover, session, sharing, shell, store_get, store_put
+from node.cli.store_place import Whose, queueing, whose
 from node.client import Client
 from node.errors import BadInput
 from node.services.store import (
@@ -31,9 +31,8 @@ from node.store import paths, records
 SCREENFUL = 1_000  # paths that `ls` shows on a terminal, unless told
 
 
-@click.group(cls=shell.Group, invoke_without_command=True)
-@click.pass_context
-def store(ctx: click.Context) -> None:
+@shell.menu(shell.Group)
+def store() -> None:
     """Keep JSON records and files under paths like /notes/today.json, with their history, and share them.
 
     \b
@@ -41,11 +40,9 @@ def store(ctx: click.Context) -> None:
       passepartout store put /photos ./photos -r
       passepartout store grant WHO /photos --can read --expires 7d
     """
-    if not ctx.invoked_subcommand:
-        click.echo(ctx.get_help())
 
 
-for each in (store_moving.put, store_moving.get, *sharing.COMMANDS, *recover.COMMANDS):
+for each in (store_put.put, store_get.get, *sharing.COMMANDS, *recover.COMMANDS):
     store.add_command(each)
 
 
@@ -169,7 +166,7 @@ def resolve(path: str, keep: str, schema: bool) -> None:
     async def choose(client: Client) -> None:
         written = await client.call(Resolve(path, keep, schema))
         said = f"{'The schema of ' if schema else ''}{written.path} now holds that version's content."
-        shell.emit(written, lambda _: said if written.status == "stored" else store_moving.describe(written))
+        shell.emit(written, lambda _: said if written.status == "stored" else store_put.describe(written))
         await session.pass_on(client)
 
     session.run(choose)

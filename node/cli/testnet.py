@@ -42,12 +42,9 @@ _nodes = click.option(
 )
 
 
-@click.group(cls=shell.Group, invoke_without_command=True)
-@click.pass_context
-def testnet(ctx: click.Context, /) -> None:
+@shell.menu(shell.Group)
+def testnet() -> None:
     """Run a local network of nodes and relays to test against."""
-    if not ctx.invoked_subcommand:
-        click.echo(ctx.get_help())
 
 
 @testnet.command()
