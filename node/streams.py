@@ -11,6 +11,7 @@ from node.actions import Action
 from node.services.messaging import File
 from node.services.transfer import PIECE, Upload, Uploaded
 
+DIRECT = 1 << 20  # bytes that go in an action itself, with no upload
 AHEAD = 6  # pieces under way at once, as each spends most of its time waiting for a commit
 
 Call = Callable[[Action[Any]], Awaitable[Any]]

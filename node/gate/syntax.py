@@ -146,13 +146,13 @@ def show(node: Expression | Statement) -> str:
     """The node as source text."""
     match node:
         case Constant(value):
-            return _value(value)
+            return literal(value)
         case Fact(name):
             return name
         case Call(operator, arguments):
             return _list(operator, *map(show, arguments))
         case OneOf(fact, values):
-            return _list("one-of", fact.name, *map(_value, values))
+            return _list("one-of", fact.name, *map(literal, values))
         case Matches(fact, patterns):
             return _list("matches", fact.name, *map(quote, patterns))
         case Under(fact, folders):
@@ -195,5 +195,6 @@ def _list(*items: str) -> str:
     return f"({' '.join(items)})"
 
 
-def _value(value: Value) -> str:
+def literal(value: Value) -> str:
+    """A value as a rule spells it."""
     return quote(value) if isinstance(value, str) else str(value).lower()

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from node.client import Client
 
 MAX_SWEEP = 100_000  # inputs
-DIRECT = 1 << 20  # bytes that go in the action itself, with no upload
 PAGE_BYTES = 32 << 20  # of inputs in one action
 LOOK_UP = 5.0  # seconds between two reports, when no job ends
 OUT = "out"  # in a batch's note: the folder for its outputs
@@ -179,11 +178,11 @@ class Market:
                 page, size = [], 0
             data = _content(source)
             page.append(market.Input(name, await self._hand(data)))
-            size += min(len(data), DIRECT)
+            size += min(len(data), streams.DIRECT)
         yield page
 
     async def _hand(self, data: bytes) -> bytes | Uploaded:
-        return data if len(data) <= DIRECT else await streams.upload(self._call, io.BytesIO(data))
+        return data if len(data) <= streams.DIRECT else await streams.upload(self._call, io.BytesIO(data))
 
     async def _write(self, batch: Batch, ended: list[JobReport]) -> None:
         for job in ended:

@@ -22,7 +22,6 @@ from node.store import paths, records
 if TYPE_CHECKING:
     from node.client import Client
 
-DIRECT = 1 << 20  # bytes that go in the action itself, with no upload
 
 Advance = Callable[[int], None]  # is told how many of a file's bytes have moved so far
 
@@ -155,13 +154,13 @@ class Store(AnyStore):
                 advance(start := start + len(data))
 
     async def put(self, path: str, data: bytes) -> Written:
-        if len(data) > DIRECT:
+        if len(data) > streams.DIRECT:
             return await super().put(path, data)
         return await self._call(store.Put(path, data))
 
     async def write(self, path: str, stream: BinaryIO, advance: Advance = unwatched) -> Written:
         path, start = paths.path(path), await asyncio.to_thread(stream.read, PIECE)
-        if len(start) <= DIRECT:
+        if len(start) <= streams.DIRECT:
             written = await self.put(path, start)
             advance(len(start))
             return written

@@ -12,7 +12,8 @@ from typing import Literal, NamedTuple
 
 from node.gate import values
 from node.gate.reader import quote
-from node.gate.request import Request, Value
+from node.gate.request import Request
+from node.gate.syntax import literal
 
 PREFIX = "learned-"  # of the name of each learned rule
 MAX_WORDS = 16  # of a command, that a rule tests one by one
@@ -102,11 +103,11 @@ def exactly(request: Request, declared: Collection[str]) -> str:
             return under(
                 next((folder for folder in folders if _can_name_path(str(folder))), PurePosixPath("/"))
             )
-        return f"(= {main} {_value(facts[main])})"
+        return f"(= {main} {literal(facts[main])})"
     tested = sorted(
         fact for fact in facts if fact in declared and fact != "effect" and can_name(str(facts[fact]))
     )
-    return _all_of([f"(carries {fact}) (= {fact} {_value(facts[fact])})" for fact in tested])
+    return _all_of([f"(carries {fact}) (= {fact} {literal(facts[fact])})" for fact in tested])
 
 
 def is_nameable(request: Request) -> bool:
@@ -188,7 +189,3 @@ def _all_of(tests: list[str]) -> str:
 
 def _has(*choices: str) -> str:
     return f"(has-word command {' '.join(map(quote, choices))})"
-
-
-def _value(value: Value) -> str:
-    return quote(value) if isinstance(value, str) else str(value).lower()

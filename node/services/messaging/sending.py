@@ -1,31 +1,24 @@
 """Sending: the event, its content and its place in the outbox commit together, and only then does it leave."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from dag.blob import CHUNK
 from dag.cid import CID
-from dag.errors import Invalid
-from identity.didcomm import routes
 from node import transfers
 from node.content import KIND, MAX_FILES, MAX_LABEL, MAX_TEXT, Content, Opened
 from node.context import Context, Later
 from node.errors import BadInput, Denied, Unreachable
 from node.services.contacts import Accept
-from node.services.messaging import Send, Sent, outgoing, stamps, wire
+from node.services.messaging import Send, Sent, fitting, outgoing, stamps, wire
 from node.services.messaging.group import Group, conversation_with
-from node.services.messaging.history import INLINE, History, Row
+from node.services.messaging.history import History, Row
 from node.state.directory import Party
 from node.units import show_size
 
-MAX_WIRE = 64 << 20  # bytes in one forward, whatever a relay would take
 AHEAD_FOR = 4  # recipients, up to which the first chunks of large files are sent unasked
 
 _DRAFT = b"draft"  # holds a message's files until its event has a CID
-_HEADERS = 32 << 10  # bytes allowed for addresses, the card and the envelopes' own fields
-_GROWTH = (4 / 3) ** 3  # signing, encrypting and forwarding each put it in base64
 
 
 def send(ctx: Context, action: Send) -> Later[Sent]:
@@ -64,12 +57,12 @@ def _queue(ctx: Context, action: Send) -> CID:
     if blobs:
         history.vouch(event.cid)
         ctx.chunks.release(_DRAFT)
-        opened = history.opened(event.cid, _inline(ctx, action, conversation.is_shared, recipients))
+        opened = history.opened(event.cid, fitting.inline(ctx, action, conversation.is_shared, recipients))
 
     genesis = conversation.topic().genesis.block if conversation.is_shared else None
     message = wire.write(event, opened, genesis, earlier_blocks, bool(conversation.group))
     message.thid = _thread(ctx, answered) if answered and not genesis else None
-    _check_fits(ctx, len(message.encode()), recipients)
+    fitting.check(ctx, len(message.encode()), recipients)
 
     reached = [each for each in recipients if each.state != "blocked"]
     ctx.outbox.put(message, reached, "receipt")
@@ -139,45 +132,3 @@ def _thread(ctx: Context, answered: Row) -> str:
     """A stock agent knows its own messages by the ids that it gave them."""
     heard = ctx.db.execute("SELECT wire_id FROM heard WHERE event = ?", (answered.event,)).fetchone()
     return str(heard[0] if heard else answered.event)
-
-
-def _inline(ctx: Context, action: Send, is_shared: bool, recipients: list[Party]) -> int:
-    """How many bytes of files may go inside the message. A stock agent can take them in no other way."""
-    size = sum(file.size for file in action.files)
-    if not size:
-        return 0
-    limit = _limit(ctx, recipients)
-    if is_shared and _room(limit) >= CHUNK:
-        return min(INLINE, max(_room(limit) - len(action.text.encode()), 0))
-    if size > _room(MAX_WIRE):
-        raise _too_large(size, limit)
-    return size
-
-
-def _check_fits(ctx: Context, size: int, recipients: list[Party]) -> None:
-    """Refuse now what a relay would refuse later."""
-    ours = min(filter(None, [MAX_WIRE, *(relay.max_message for relay in ctx.relays.listed())]))
-    if size * _GROWTH + _HEADERS > ours and size * _GROWTH > (limit := _limit(ctx, recipients)):
-        raise _too_large(size * 3 // 4, limit)
-
-
-def _limit(ctx: Context, recipients: list[Party]) -> int:
-    """The largest forward that can reach them all. Only our own relays' limits are known in advance."""
-    known = {relay.endpoint.rstrip("/"): relay.max_message for relay in ctx.relays.listed()}
-    limits = [MAX_WIRE]
-    for party in recipients:
-        for address in [a.did for a in party.card.addresses.values()] if party.card else [party.did]:
-            with contextlib.suppress(Invalid):
-                urls = [route.url.rstrip("/") for route in routes(ctx.node.keys.resolver, address)]
-                limits.append(max((known.get(url) or MAX_WIRE for url in urls), default=MAX_WIRE))
-    return min(limits)
-
-
-def _room(limit: int) -> int:
-    """How many bytes of files fit in a forward of `limit` bytes."""
-    return max(int((limit - _HEADERS) / _GROWTH * 3 / 4), 0)
-
-
-def _too_large(size: int, limit: int) -> BadInput:
-    message = f"The message is about {show_size(size)}, and there is room for {show_size(_room(limit))}."
-    return BadInput(message, "Send fewer or smaller files.", code="too_large")
