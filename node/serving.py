@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from dag import bases
-from node import control, linking, memory
+from node import buffers, control, linking
 from node.context import OWNER
 from node.errors import HomeTrouble
 from node.home import Home
@@ -22,7 +22,7 @@ async def serving(home: Home) -> AsyncIterator[Identity]:
 @contextlib.asynccontextmanager
 async def served(home: Home) -> AsyncIterator[Node]:
     await linking.require(home)
-    memory.reuse_buffers()
+    buffers.reuse_buffers()
     bases.settle_in()
     with home.try_lock("serve") as alone:
         if not alone:

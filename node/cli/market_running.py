@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from node import memory, units
+from node import buffers, units
 from node.cli import gov_session, market_results, market_words, session, shell
 from node.cli.market_words import Amount
 from node.client import Client
@@ -109,7 +109,7 @@ def run(
 
     if job.suffix.lower() == ".py":
         _warn_of_first_build()
-    memory.reuse_buffers()
+    buffers.reuse_buffers()
     gov_session.run(work)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from node import memory, units
+from node import buffers, units
 from node.cli import session, shell
 from node.cli.store_place import Whose, amount, queueing, report, whose
 from node.client import Client
@@ -84,7 +84,7 @@ def get(path: str, recursive: bool, output: str | None, version: str | None, **o
         if outcome.skipped:
             click.get_current_context().exit(NotFound.status)
 
-    memory.reuse_buffers()
+    buffers.reuse_buffers()
     with queueing(path):
         session.run(many if recursive else one)
 

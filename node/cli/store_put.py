@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from node import memory, units
+from node import buffers, units
 from node.cli import session, shell
 from node.cli.store_place import Whose, amount, report, whose
 from node.client import Client
@@ -39,7 +39,7 @@ def put(path: str, source: str | None, recursive: bool, **options: Any) -> None:
         raise BadInput(f"{source} is a folder.", "Add -r to put all that it holds.", code="is_folder")
     if recursive and source == "-":
         raise BadInput("-r needs a folder.", "Write it like `passepartout store put /photos ./photos -r`.")
-    memory.reuse_buffers()
+    buffers.reuse_buffers()
     if is_folder:
         session.run(lambda client: _put_folder(client, place, paths.prefix(path), Path(source)))
         return
