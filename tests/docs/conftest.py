@@ -1,1 +1,1 @@
-from tests.node.conftest import server  # noqa: F401
+from tests.node.conftest import server, town  # noqa: F401
