@@ -36,6 +36,7 @@ from tests.relay.running import RelayProcess
 TEXT = "Sixteen letters." * 64
 AT_ONCE = 64  # sends under way, in a stream
 WITHIN = 3
+QUIET = SPREAD_AT_LEISURE + 1  # seconds in which all is mirrored and acknowledged
 
 _DATA = TEXT.encode()
 _SIGNER, _SIGNING = sodium.crypto_sign_keypair()
@@ -98,6 +99,12 @@ async def _in_turn(sender: Client, count: int) -> None:
         assert (await sender.send("bob", TEXT, wait=True)).status == "delivered"
 
 
+async def _in_silence(sender: Client, count: int) -> None:
+    for _ in range(count):
+        await _in_turn(sender, 1)
+        await asyncio.sleep(QUIET)
+
+
 async def _stream(sender: Client, count: int) -> None:
     left = iter(range(count))
 
@@ -112,7 +119,12 @@ async def _stream(sender: Client, count: int) -> None:
         await asyncio.sleep(0.2)
 
 
-async def _measure(folder: Path, pids: list[int], alone_count: int, stream_count: int) -> list[Row]:
+async def _measure(folder: Path, pids: list[int], full: bool) -> list[Row]:
+    paces = [
+        ("A message and its receipt, one at a time", _in_turn, 1_500 if full else 300, 1),
+        (f"… in a stream, {AT_ONCE} at a time", _stream, 15_000 if full else 2_000, AT_ONCE),
+        *[(f"… each followed by {QUIET:g} s of silence", _in_silence, 5, 1)] * full,
+    ]
     async with Client.open(folder / "alice") as alice, Client.open(folder / "bob") as bob:
 
         async def cost(work: Callable[[Client, int], Awaitable[None]], count: int, quiet: float) -> float:
@@ -123,16 +135,13 @@ async def _measure(folder: Path, pids: list[int], alone_count: int, stream_count
             assert (await bob.status()).unread == unread + count
             return spent / count * 1e3
 
-        rows, quiet = [], SPREAD_AT_LEISURE + 1
-        await cost(_stream, 4 * AT_ONCE, quiet)  # so that every module is loaded
+        rows = []
+        await cost(_stream, 4 * AT_ONCE, QUIET)  # so that every module is loaded
         for mirror in (True, False):
-            for what, work, count, together in (
-                ("A message and its receipt, one at a time", _in_turn, alone_count, 1),
-                (f"… in a stream, {AT_ONCE} at a time", _stream, stream_count, AT_ONCE),
-            ):
+            for what, work, count, together in paces:
                 floor = _floor(together)
-                ours = await cost(work, count, quiet if mirror else BURST + 0.5)
-                label, within = (what, WITHIN) if mirror else (f"{what}, with no mirror", None)
+                ours = await cost(work, count, QUIET if mirror else BURST + 0.5)
+                label, within = (what, WITHIN) if mirror else (f"{what}, no mirror", None)
                 floor = min(floor, _floor(together))
                 rows.append(Row(label, ours, "CPU-ms", floor=floor, beside="its cryptography", within=within))
             for person in (alice, bob):
@@ -147,7 +156,7 @@ def measure(full: bool) -> Iterator[Row]:
         alice, bob = (User(folder / name).init(name, relay) for name in ("alice", "bob"))
         alice.befriend(bob)
         pids = [relay.process.pid, *(stack.enter_context(user.serving()).pid for user in (alice, bob))]
-        yield from asyncio.run(_measure(folder, pids, *((1_500, 15_000) if full else (300, 2_000))))
+        yield from asyncio.run(_measure(folder, pids, full))
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ R = TypeVar("R")
 
 SPREAD_AFTER, SPREAD_AT_LEISURE = 1.0, 5.0  # seconds
 
+_FEW = 8  # letters
+
 
 class Letter(NamedTuple):
     """An incoming message, with what its envelope and card proved about who sent it."""
@@ -142,7 +144,12 @@ class Transaction:
             kin.append(post)
         context = Context(self, SYSTEM)
         for to, action, device in (post for kin in merged.values() for post in kin):
-            context.post(context.directory[to.id], action, device=device)
+            party = self.directory[to.id]
+            # Under `serve`, a few that are due are just leaving, and would go twice if they were absorbed.
+            if self.node.is_online and self.outbox.is_due(to.id) and len(self.outbox.due(to.id, _FEW)) < _FEW:
+                context.queue(party, _letter(action), "relayed", device)
+            else:
+                context.post(party, action, device=device)
 
     def _changed(self, kind: str, urgent: bool) -> None:
         self.spread(SPREAD_AFTER if urgent else SPREAD_AT_LEISURE)
@@ -232,7 +239,7 @@ class Context(Transaction):
 
         if device and type(action).absorb is not Inbound.absorb:
             self.outbox.take_back(to.id, device, absorbed)
-        return self.queue(to, Message(type=action.TYPE, body=msgspec.to_builtins(action)), until, device)
+        return self.queue(to, _letter(action), until, device)
 
     def post_together(self, to: Party, action: Inbound, device: bytes | None) -> None:
         """Like `post`, for an answer that many letters of one batch may give, and that can `absorb` its like."""
@@ -247,13 +254,17 @@ class Context(Transaction):
 
     def answer(self, action: Inbound) -> None:
         """Reply in the thread of `letter`."""
-        self.reply(Message(type=action.TYPE, thid=self.letter.message.id, body=msgspec.to_builtins(action)))
+        self.reply(_letter(action, self.letter.message.id))
 
     def queue(self, to: Party, message: Message, until: Until, device: bytes | None) -> Message:
         message.id = self.random(16).hex()
         self.outbox.put(message, [to], until, device)
         self.outbox.trim(to.id)
         return message
+
+
+def _letter(action: Inbound, thread: str | None = None) -> Message:
+    return Message(type=action.TYPE, thid=thread, body=msgspec.to_builtins(action))
 
 
 class Task:

@@ -33,6 +33,7 @@ from node.state.directory import DEVICES, Party
 
 log = logging.getLogger(__name__)
 
+AT_ONCE = 256  # envelopes in one transaction
 LOOKUP_TIME = 5  # seconds for which a sender's DID may hold up a batch
 
 _merged = functools.lru_cache(maxsize=64)(Card.merge)  # cards are immutable, and most letters bring no news
@@ -56,6 +57,13 @@ class Rejected(NamedTuple):
 
 async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
     """Act on envelopes in order, and say what came of each. When this returns, it is all on disk."""
+    outcomes: list[Rejected | None] = []
+    for start in range(0, len(arrivals), AT_ONCE):
+        outcomes += await _receive(task, arrivals[start : start + AT_ONCE])
+    return outcomes
+
+
+async def _receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
     forget_stale(task)
     unpacked = await _unpack_all(task, arrivals)
 
@@ -82,12 +90,8 @@ async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | No
             log.debug("a handler failed", exc_info=True)
             return Rejected(opened.sender, f"a fault in this node: {type(error).__name__}", retry=True)
 
-    if not arrivals:
-        return []
     try:
         return await task.node.transaction(together)
-    except HomeTrouble:
-        raise
     except Exception:  # one of them needs the oracle, or has met a fault, which must not touch the others
         return await asyncio.gather(*map(alone, unpacked, arrivals))
 

@@ -19,6 +19,7 @@ from node.state.outbox import Status
 from node.units import show_duration, when
 
 WAIT = 60  # seconds for a receipt, unless told
+LOOK_EVERY = 3  # seconds; if another process is the one to send a message, nobody tells us
 HANDED_AT_ONCE = 64  # recipients; each takes a lock file and a socket, of which a process may have only 256
 
 
@@ -70,8 +71,7 @@ async def _see_off(action: Send, event: CID, stamp: bool, only: str | None, task
         if stamp:
             await _attempt([_notarize(task)], action.timeout)
         while loop.time() < deadline:
-            # Another process may be the one to send it, and then nobody tells us.
-            alarm = loop.call_at(min(deadline, loop.time() + 1), news.put_nowait, None)
+            alarm = loop.call_at(min(deadline, loop.time() + LOOK_EVERY), news.put_nowait, None)
             heard = {await news.get(), *(news.get_nowait() for _ in range(news.qsize()))}
             alarm.cancel()
             if only and "delivered" in heard:

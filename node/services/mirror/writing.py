@@ -100,7 +100,7 @@ def _next_batch(epoch: Epoch, ctx: Context, ledger: Ledger) -> _Batch | None:
         for item in page.items
         if item.holder and not (item.chunks and ctx.chunks.is_whole(item.holder))
     }
-    if segments.cost(len(items.encode(fresh))) > room_for_files(standing):
+    if is_tight := segments.cost(len(items.encode(fresh))) > room_for_files(standing):
         apart |= {item.holder for item in fresh if item.holder}
         bare = (msgspec.structs.replace(item, chunks=[]) for item in fresh)
         fresh = [item for item in bare if not ledger.holds(item)]
@@ -109,7 +109,7 @@ def _next_batch(epoch: Epoch, ctx: Context, ledger: Ledger) -> _Batch | None:
     if not fresh:
         ledger.update(written=page.upto, full=False)
     size = 8  # bytes that a page has besides its items
-    for count, item in enumerate(fresh):
+    for count, item in enumerate(fresh if is_tight else ()):
         size += len(items.encode([item]))
         if segments.cost(size) > standing.quota - standing.used:
             return _Batch(fresh[:count], None)
