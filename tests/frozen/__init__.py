@@ -1,1 +1,1 @@
-"""One example of every format, made from fixed seeds. `formats.json` holds them for other implementations."""
+"""What each release wrote, which every later one must open; and test vectors. docs/formats.md lists them."""
