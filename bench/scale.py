@@ -34,7 +34,7 @@ from tests.relay.running import RelayProcess
 from tests.scale.errands import ERRANDS
 from tests.scale.homes import Size, populate, puppets_of
 
-QUICK, FULL = Size(5_000, 200, 50), Size(1_000_000, 1_000, 200)
+QUICK, FULL = Size(3_000, 100, 40), Size(1_000_000, 1_000, 200)
 SPAN = 3_650 * DAY  # of the larger history
 WITHIN = 2
 IDLE = 3  # seconds

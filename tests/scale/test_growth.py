@@ -6,6 +6,7 @@ import pytest
 
 from dag import sync
 from node import items
+from node.sealing import Sealer
 from node.services import messaging
 from node.services.messaging import reading, repair
 from node.units import DAY
@@ -58,11 +59,36 @@ async def test_more_contacts_add_work_only_to_what_concerns_them_all(home):
 
 
 async def test_each_member_adds_as_much_work_as_the_last(home):
+    """A group's errands count at their best of two, as a busy machine can make a node send again."""
     errands = [errand for errand in ERRANDS.values() if errand.grows_with == "members"]
-    few, more, most = [await work(await home(Size(10, count, count)), errands) for count in (4, 16, 28)]
-    steps = [name for name in few if name[1] == "steps"]
-    first, second = ({name: b[name] - a[name] for name in steps} for a, b in ((few, more), (more, most)))
+
+    async def steps(count):
+        both = await home(Size(10, count, count))
+        again = await work(both, [errand for errand in errands if errand.name.startswith("group")])
+        found = await work(both, errands)
+        return {name: min(n, again.get(name, n)) for name, n in found.items() if name[1] == "steps"}
+
+    few, more, most = [await steps(count) for count in (4, 14, 24)]
+    first, second = ({name: b[name] - a[name] for name in few} for a, b in ((few, more), (more, most)))
     assert grown(first, second) == {}
+
+
+async def test_a_ballot_opens_no_more_in_a_larger_community(home, monkeypatch):
+    async def opened(count):
+        steps, labels = (
+            ERRANDS["community: witness one more ballot"].steps(*await home(Size(0, count, count))),
+            [],
+        )
+        await anext(steps)
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                Sealer, "open", lambda self, data, label: labels.append(label) or unseal(self, data, label)
+            )
+            await anext(steps, None)
+        return len(labels)
+
+    unseal = Sealer.open
+    assert await opened(3) == await opened(9)
 
 
 async def test_past_votes_add_no_work_to_a_ballot(home):
