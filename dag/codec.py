@@ -46,12 +46,12 @@ def encode(value: object) -> bytes:
         raise Invalid("text holds something that is not a Unicode character") from None
 
 
-def decode(data: bytes, *, limit: int = MAX_SIZE) -> Any:
+def decode(data: bytes, *, limit: int = MAX_SIZE, depth: int = MAX_DEPTH) -> Any:
     if len(data) > limit:
         raise Invalid(f"a block is larger than {limit} bytes")
     reader = _Reader(data)
     try:
-        value = reader.item(MAX_DEPTH)
+        value = reader.item(depth)
     except (IndexError, struct.error):
         raise Invalid("not DAG-CBOR: it is cut short") from None
     except UnicodeDecodeError:
@@ -155,6 +155,8 @@ class _Reader:
                 members[key] = data[at + 2 : (at := at + 2 + data[at + 1])]
             elif 0x60 <= first < 0x78:
                 members[key] = data[at + 1 : (at := at + first - 0x5F)].decode()
+            elif first == 0x78 and data[at + 1] >= 24:  # a DID
+                members[key] = data[at + 2 : (at := at + 2 + data[at + 1])].decode()
             elif first < 24:
                 members[key], at = first, at + 1
             elif first == 0xD8 and data.startswith(_USUAL_LINK, at):

@@ -8,6 +8,9 @@ one type from passing as another, or as a JWS; the keys are inside the content, 
 dropped or swapped. A block is named by its CID.
 """
 
+import contextlib
+import functools
+import re
 from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
@@ -20,6 +23,8 @@ from dag.errors import Invalid
 
 VERSION = 1
 MAX_BLOCK = 256 << 10  # bytes
+
+_START = b"\x82\xa4\x61v" + codec.encode(VERSION) + b"\x64body"  # of every block
 
 Bytes32 = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
 Did = Annotated[str, msgspec.Meta(min_length=1, max_length=16_384)]
@@ -89,7 +94,7 @@ def sign(body: B, *signers: Signer) -> Signed[B]:
 
 def verify(block: bytes, kind: type[B]) -> Signed[B]:
     """Read a block from outside."""
-    parsed = codec.decode_as(block, _Block, limit=MAX_BLOCK)
+    parsed = _usual(block, kind.TYPE) or codec.decode_as(block, _Block, limit=MAX_BLOCK)
     signed, signatures = _check(block, parsed, kind), parsed.signatures
     # The block is canonical, so the content is all that lies between two one-byte array headers.
     message = _prefix(kind.TYPE) + block[1 : -1 - 66 * len(signatures)]
@@ -104,6 +109,25 @@ def verify(block: bytes, kind: type[B]) -> Signed[B]:
 def load(block: bytes, kind: type[B]) -> Signed[B]:
     """Read a block from our own store, where it was put after `verify`."""
     return _check(block, codec.load(block, _Block), kind)
+
+
+def _usual(block: bytes, kind: str) -> _Block | None:
+    """With one signer, all that surrounds the body has one layout, and so needs no decoding."""
+    ending, size = _ending(kind)
+    if len(block) <= MAX_BLOCK and block.startswith(_START) and (found := ending.fullmatch(block[-size:])):
+        with contextlib.suppress(Invalid):  # the whole is then read, to say why
+            body = codec.decode(block[len(_START) : -size], depth=codec.MAX_DEPTH - 2)
+            if type(body) is dict:
+                return _Block(_Content(VERSION, kind, (found[1],), body), [found[2]])
+    return None
+
+
+@functools.cache
+def _ending(kind: str) -> tuple[re.Pattern[bytes], int]:
+    """What follows the body: the key, the type and the signature. And its length."""
+    before, between = b"\x64keys\x81\x58\x20", b"\x64type" + codec.encode(kind) + b"\x81\x58\x40"
+    pattern = re.escape(before) + b"(.{32})" + re.escape(between) + b"(.{64})"
+    return re.compile(pattern, re.DOTALL), len(before) + 32 + len(between) + 64
 
 
 def _check(block: bytes, parsed: _Block, kind: type[B]) -> Signed[B]:

@@ -140,3 +140,13 @@ def test_a_commitment_binds_field_salt_and_value():
     ]
     assert len({commitment.commit(*opening) for opening in openings}) == len(openings)
     assert commitment.seal("to", salt, commitment.digest(salt, "1")) == commitment.commit("to", salt, "1")
+
+
+@pytest.mark.parametrize("example", [EVENT, RECEIPT])
+def test_the_short_way_of_reading_takes_only_what_the_general_one_does(example):
+    block, kind = example.block, example.body.TYPE
+    assert signed._usual(block, kind)
+    for at in range(len(block)):
+        for byte in (b"", bytes([block[at] ^ 1]), bytes([block[at] ^ 0x20]), block[at : at + 1] * 2):
+            if short := signed._usual(changed := block[:at] + byte + block[at + 1 :], kind):
+                assert short == codec.decode_as(changed, signed._Block)
