@@ -10,6 +10,7 @@ packed anew for each try, and so follows its recipient to a new address.
 Those who stay away leave a backlog of relayed deliveries, which sending to others must never read through.
 """
 
+import json
 import math
 import sqlite3
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -33,6 +34,7 @@ MAX_ANSWERS, MAX_ANSWER_BYTES = (
 MAX_RESEND = 7 * DAY
 
 _BEST_FIRST: tuple[Status, ...] = ("delivered", "relayed", "queued", "cancelled", "expired", "refused")
+_EACH = "(SELECT value FROM json_each(?))"
 _COLUMNS = "id, letter, party, device, status, reason, created, due, relayed"
 _UNRECEIPTED = """until = 'receipt' AND NOT EXISTS (SELECT 1 FROM deliveries AS other WHERE status = 'delivered'
                   AND (letter, party) = (deliveries.letter, deliveries.party))"""
@@ -231,14 +233,15 @@ class Outbox:
 
     def answered(self, letter: str, party: int, device: bytes, until: Until) -> None:
         """What a delivery waited for has come. That settles it, even if we had given up."""
-        where, values = (
-            "letter = ? AND party = ? AND device = ? AND until = ?",
-            (letter, party, device, until),
-        )
-        if not self._end("delivered", None, where, *values):
-            self._db.execute(
-                f"UPDATE deliveries SET status = 'delivered', reason = NULL WHERE {where}", values
-            )
+        self.all_answered([letter], party, device, until)
+
+    def all_answered(self, letters: list[str], party: int, device: bytes, until: Until) -> None:
+        where = """id IN (SELECT sent.id FROM json_each(?) CROSS JOIN deliveries AS sent
+                          ON (letter, party, device, until) = (value, ?, ?, ?))"""
+        values = (json.dumps(letters), party, device, until)
+        if len(self._ending("delivered", None, where, *values)) < len(letters):
+            query = f"UPDATE deliveries SET status = 'delivered', reason = NULL WHERE {where}"
+            self._db.execute(query, values)
 
     def cancel(self, letter: str) -> bool:
         """Stop sending a letter, or dismiss its failure. Whether there was anything to stop or dismiss."""
@@ -258,18 +261,23 @@ class Outbox:
         self._end("cancelled", None, "party = ?", party)
 
     def _end(self, status: Status, reason: str | None, condition: str, *values: object) -> bool:
+        return bool(self._ending(status, reason, condition, *values))
+
+    def _ending(self, status: Status, reason: str | None, condition: str, *values: object) -> list[str]:
+        """Gives their letters. A statement for each would cost the square of their number, in undo journals."""
         ended = self._db.execute(
             f"""UPDATE deliveries SET status = ?, reason = ?, due = NULL WHERE due IS NOT NULL AND {condition}
                 RETURNING id, letter, until""",
             (status, reason, *values),
         ).fetchall()
-        for delivery, letter, until in ended:
-            self.moved.append((letter, status))
-            if until != "receipt":
-                self._db.execute("DELETE FROM deliveries WHERE id = ?", (delivery,))
-            under_way = "SELECT 1 FROM deliveries WHERE letter = ?1 AND due IS NOT NULL"
-            self._db.execute(f"DELETE FROM letters WHERE id = ?1 AND NOT EXISTS ({under_way})", (letter,))
-        return bool(ended)
+        if forgotten := [delivery for delivery, _, until in ended if until != "receipt"]:
+            self._db.execute(f"DELETE FROM deliveries WHERE id IN {_EACH}", (json.dumps(forgotten),))
+        if letters := [letter for _, letter, _ in ended]:
+            self.moved += [(letter, status) for letter in letters]
+            under_way = "SELECT 1 FROM deliveries WHERE letter = letters.id AND due IS NOT NULL"
+            query = f"DELETE FROM letters WHERE id IN {_EACH} AND NOT EXISTS ({under_way})"
+            self._db.execute(query, (json.dumps(letters),))
+        return letters
 
     def failing(self) -> set[str]:
         """URLs that failed lately, and so are tried last."""

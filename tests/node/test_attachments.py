@@ -131,8 +131,10 @@ async def test_in_a_group_and_on_a_second_device(town, relay, alice, bob, path, 
 async def test_a_member_cannot_destroy_a_message_by_passing_on_false_files(
     town, relay, alice, bob, monkeypatch
 ):
-    opened = History.opened
-    monkeypatch.setattr(History, "opened", lambda history, event, inline=0: opened(history, event, 0))
+    opened = History._open
+    monkeypatch.setattr(
+        History, "_open", lambda history, event, body, inline: opened(history, event, body, 0)
+    )
     carol = await town.person("carol", relay)
     await alice.befriend(carol)
     await alice.call(CreateGroup("club", ["bob", "carol"]))

@@ -73,7 +73,7 @@ def _journal(ctx: Context, action: Receive) -> None:
 
 
 def take_receipts(ctx: Context, action: TakeReceipts) -> None:
-    history, peer = History(ctx), ctx.peer
+    history, peer, letters = History(ctx), ctx.peer, []
     with ctx.changes.gathered():
         for receipt in (signed.verify(block, Receipt) for block in action.receipts):
             if receipt.body.by != peer.did or not _was_theirs(peer, receipt.key):
@@ -83,7 +83,8 @@ def take_receipts(ctx: Context, action: TakeReceipts) -> None:
                 continue  # a home restored from a backup gets receipts for what it no longer holds
             if history.keep_receipt(receipt) and stamps.is_wanted(ctx, event):
                 stamps.want(ctx, receipt.cid)
-            ctx.outbox.answered(str(event), peer.id, ctx.letter.device, "receipt")
+            letters.append(str(event))
+    ctx.outbox.all_answered(letters, peer.id, ctx.letter.device, "receipt")
 
 
 def _was_theirs(peer: Party, device: bytes) -> bool:
