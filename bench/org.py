@@ -15,7 +15,7 @@ from bench.meters import best
 from bench.table import Row, report
 from node import org
 
-ROUNDS = 5
+ROUNDS = 3
 LEAST_RATIO = 2
 WORDS = "the hive was calm and heavy with clover honey so we added a second box før vinteren 蜂蜜".split()  # noqa: SIM905
 

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from pybase64 import b64decode, b64encode
 
 from bench.meters import cpu_of
 from bench.table import Row
@@ -31,9 +30,10 @@ def locally(folder: Path, size: int) -> Iterator[Row]:
     assert filecmp.cmp(source, copy, shallow=False)
     copy.unlink()
     plain, beside = _copy(source, copy), "a plain synced copy; hashing and encrypting"
-    for name, (wall, _, held) in runs.items():
+    for name, (wall, cpu, held) in runs.items():
         speeds = (size / 1e6 / seconds for seconds in (plain, floor))
         yield Row(f"`{name}` of {size // MIB:,} MiB", size / 1e6 / wall, "MB/s", *speeds, beside, within=2)
+        yield Row("... in CPU time", size / 1e6 / cpu, "MB/CPU-s", floor=size / 1e6 / floor)
         yield Row("... peak memory", held, "MB", most=MOST_MB)
 
 
@@ -42,38 +42,31 @@ def to_a_peer(folder: Path, size: int) -> Iterator[Row]:
     with RelayProcess(folder / "relay", "--rate", "0") as relay:
         alice, bob = (User(folder / name).init(name, relay) for name in ("alice", "bob"))
         alice.befriend(bob)
+        alice.run("config", "set", "mirror", "false")  # or it would be uploading the file as we measure
         alice.run("store", "grant", "bob", "/large", "--can", "read")
         _run(alice, "put", "/large", source)
         with alice.serving() as serve:
             bob.run("sync")
             before = cpu_of(serve.pid) + cpu_of(relay.process.pid)
             wall, cpu, held = _run(bob, "get", "/large", "--from", "alice", "-o", copy)
-            print(cpu, cpu_of(serve.pid), cpu_of(relay.process.pid))
             cpu += cpu_of(serve.pid) + cpu_of(relay.process.pid) - before
             serve.terminate()
             _, serving = _reap(serve)
     assert filecmp.cmp(source, copy, shallow=False)
-    floor, beside = size / 1e6 / _sending_floor(source), "its envelopes' cryptography, and the store's"
+    floor, beside = size / 1e6 / _sending_floor(source), "its hashing and encrypting"
     yield Row(f"{size // MIB:,} MiB from a peer, through a relay", size / 1e6 / wall, "MB/s")
     yield Row("... by all three parties", size / 1e6 / cpu, "MB/CPU-s", floor=floor, beside=beside)
     yield Row("... peak memory of either node", max(held, serving), "MB", most=MOST_MB)
 
 
 def _sending_floor(source: Path) -> float:
-    """Each chunk is unsealed, encrypted for the peer and for their relay, decrypted twice, hashed, sealed and read.
-
-    DIDComm writes an attachment and a ciphertext in base64, so the envelopes cover 4/3 and 16/9 of its size.
-    """
+    """Each chunk is unsealed, encrypted for the way and decrypted; then hashed, sealed, and unsealed for the output."""
     cipher, nonce, start = AESGCM(os.urandom(32)), os.urandom(12), time.process_time()
     with source.open("rb", buffering=0) as file:
         while data := file.read(MIB):
+            hashlib.sha256(data)
             at_rest = cipher.encrypt(nonce, data, None)
-            attached = b64encode(cipher.decrypt(nonce, at_rest, None))
-            envelope = b64encode(cipher.encrypt(nonce, attached, None))
-            forward = b64encode(cipher.encrypt(nonce, envelope, None))
-            envelope = cipher.decrypt(nonce, b64decode(forward, validate=True), None)
-            attached = cipher.decrypt(nonce, b64decode(envelope, validate=True), None)
-            hashlib.sha256(b64decode(attached, validate=True))
+            cipher.decrypt(nonce, cipher.encrypt(nonce, cipher.decrypt(nonce, at_rest, None), None), None)
             cipher.decrypt(nonce, at_rest, None)
     return time.process_time() - start
 
@@ -88,11 +81,11 @@ def _make(folder: Path, size: int) -> Path:
 
 
 def _floor(source: Path) -> float:
-    cipher, buffer, start = AESGCM(os.urandom(32)), memoryview(bytearray(MIB)), time.perf_counter()
+    cipher, buffer, start = AESGCM(os.urandom(32)), memoryview(bytearray(MIB)), time.process_time()
     with source.open("rb", buffering=0) as file:
         while data := buffer[: file.readinto(buffer)]:
             cipher.encrypt(os.urandom(12), data, hashlib.sha256(data).digest())
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def _copy(source: Path, copy: Path) -> float:
