@@ -3,6 +3,7 @@
 from node.cli import (
     gov_communities,
     gov_counts,
+    gov_drafting,
     gov_notices,
     gov_proposals,
     gov_results,
@@ -21,7 +22,7 @@ def gov() -> None:
 
 
 gov.add_section("Communities", *gov_communities.COMMANDS, *gov_seats.COMMANDS)
-gov.add_section("Proposals", *gov_proposals.COMMANDS)
+gov.add_section("Proposals", *gov_proposals.COMMANDS, *gov_drafting.COMMANDS)
 gov.add_section("Voting", *gov_votes.COMMANDS)
 gov.add_section("Results", *gov_results.COMMANDS, gov_counts.tally)
 gov.add_section("News", *gov_notices.COMMANDS)

@@ -22,7 +22,7 @@ NOT_LIMITS = {
         post.lines.MAX_LINES MAX_THREADS MAX_JOURNAL MAX_ORDERS MAX_LAG MAX_PAUSE timers.MAX_RETRY transfers.MAX_RETRY
         doctor.MAX_SKEW control._MAX_PATH""",
     "room around a limit that is listed": """
-        cli.contacts.MAX_INVITATION session.MAX_SHEET gate_checking.MAX_INPUT gov_proposals.MAX_INPUT MAX_POLICY
+        cli.contacts.MAX_INVITATION session.MAX_SHEET gate_checking.MAX_INPUT gov_drafting.MAX_INPUT MAX_POLICY
         cli.sending.MAX_INPUT MAX_SNAPSHOT_FILE memex_provenance.MAX_UPDATE compute.wire.MAX_REPLY
         mirror_wire.MAX_REQUEST mirror_wire.MAX_ANSWER""",
 }
