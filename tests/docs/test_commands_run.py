@@ -62,7 +62,7 @@ TRIALS = {
     "gate": Trial("@0@1passepartout gate check --as agent:coder --shell 'git push' || echo $?", "3\n$"),
     "hardening": Trial(
         "passepartout gate allow agent:coder --command git\n@0",
-        r"(?s)deployed; from a mistake.*Never rewrite shared history\. \(decision \d+\)\n3\n$",
+        r"(?s)deployed; from a mistake.*Never rewrite shared history\. \(decision \d+\).*\n3\n$",
         (
             ('main"\n', 'main" | tee said\n'),
             ("mistake 5", "mistake $(grep -o '[0-9]*)$' said | tr -d ')')"),
@@ -101,8 +101,12 @@ TRIALS = {
     "store": Trial(
         "mkdir photos; echo sea > photos/a\n@0cat copy/a", "(?s)/notes/1.json.*/notes/1.json.*sea"
     ),
-    "testnet": Trial("trap 'passepartout testnet down --dir net' EXIT\n@0", r"alice.*\s+hi\b"),
-    "web": Trial(f"@0{SERVED}", "/#token=", (("--web\n", "--web 127.0.0.1:$PORT &\n"),)),
+    "testnet": Trial("trap 'passepartout testnet down --dir net' EXIT\n@0", r"from alice\n +\| hi\n"),
+    "web": Trial(
+        f"@0{SERVED}until grep token said; do sleep 0.1; done",
+        "/#token=",
+        (("--web\n", "--web 127.0.0.1:$PORT > said &\n"),),
+    ),
 }
 
 # Pages whose scripts need more around them: which ones, and the test that runs them.
