@@ -87,6 +87,7 @@ class Later(NamedTuple, Generic[R]):
     """What a plain handler returns when its work has only begun: the rest follows the commit, and may wait."""
 
     rest: Callable[["Task"], Awaitable[R]]
+    at_once: Callable[[], R] | None = None  # in its place, inside another's transaction, if it need not wait
 
 
 class _Post(NamedTuple):

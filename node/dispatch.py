@@ -47,9 +47,12 @@ def dispatch_within(transaction: Transaction, principal: Principal, action: Acti
     context = admit(transaction, principal, action)
     handler = action.declared.load()
     with transaction.step():
-        if inspect.iscoroutinefunction(handler) or isinstance(outcome := handler(context, action), Later):
-            raise TypeError(f"{action.declared.name} may wait, so it cannot run inside a transaction")
-    return cast(R, outcome)
+        if not inspect.iscoroutinefunction(handler):
+            if not isinstance(outcome := handler(context, action), Later):
+                return cast(R, outcome)
+            if outcome.at_once:
+                return cast(R, outcome.at_once())
+        raise TypeError(f"{action.declared.name} may wait, so it cannot run inside a transaction")
 
 
 def admit(transaction: Transaction, principal: Principal, action: Action[Any]) -> Context:

@@ -131,6 +131,7 @@ async def test_a_listing_is_the_same_in_slices_and_whatever_times_are_claimed(ho
     log, inbox = await owner.log("p0"), (await owner.call(messaging.Inbox(all=True))).items
     assert (len(log), len(inbox)) == (44, 29)
     assert await owner.log("p0", grep="message 1") == [each for each in log if "Message 1" in each.text]
+    assert (await owner.inside(lambda ctx: ctx.dispatch(messaging.Log("p0")))).items == log
     assert (await owner.call(messaging.Inbox())).items == inbox
     for since in {each.time for each in log}:
         for whole, action in ((log, messaging.Log("p0")), (inbox, messaging.Inbox(all=True))):

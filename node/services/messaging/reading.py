@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from dag.store import Fork
 from node.actions import Listing, Moment, listing
 from node.content import Content
-from node.context import Context, Task
+from node.context import Context, Later, Task
 from node.services.messaging import (
     CountMessages,
     Counts,
@@ -31,6 +32,41 @@ from node.units import when
 SLICE = 1_000  # messages read in one transaction
 
 
+@dataclass
+class _Reading:
+    """A listing, made a slice at a time so that a long history does not hold up the node."""
+
+    rows: Callable[[Context, Row | None], Iterator[Row]]  # those that come after the last one read
+    limit: int | None
+    backwards: bool
+    sought: str | None = None
+    _found: list[Message] = field(default_factory=list)
+    _last: Row | None = None
+    _is_done: bool = False
+
+    def read_slice(self, ctx: Context) -> None:
+        history, sought = History(ctx), self.sought
+        for count, row in enumerate(self.rows(ctx, self._last), 1):
+            if not sought or any(sought in fold(text) for text in searchable(history.content(row.event))):
+                self._found.append(message(ctx, row))
+            if self.limit and len(self._found) > self.limit:
+                break
+            if count == SLICE:
+                self._last = row
+                return
+        self._is_done = True
+
+    async def in_slices(self, task: Task) -> Listing[Message]:
+        while not self._is_done:
+            await task.transact(self.read_slice)
+        return listing(self._found, self.limit, reverse=self.backwards)
+
+    def at_once(self, ctx: Context) -> Listing[Message]:
+        while not self._is_done:
+            self.read_slice(ctx)
+        return listing(self._found, self.limit, reverse=self.backwards)
+
+
 async def inbox(task: Task, action: Inbox) -> Listing[Message]:
     """A limit keeps the newest of all, but the oldest of what is new."""
     since, newest = _from(action.since), action.all and not action.after
@@ -47,36 +83,7 @@ async def inbox(task: Task, action: Inbox) -> Listing[Message]:
 
     if action.wait and not await task.until(lambda ctx: next(rows(ctx, None), None), action.wait):
         return Listing([])
-    return listing(await _read(task, rows, action.limit), action.limit, reverse=newest)
-
-
-async def _read(
-    task: Task,
-    rows: Callable[[Context, Row | None], Iterator[Row]],
-    limit: int | None,
-    sought: str | None = None,
-) -> list[Message]:
-    """Up to one more than `limit`, a slice at a time, so that a long history does not hold up the node.
-
-    `rows` gives those that come after the last one read.
-    """
-    found: list[Message] = []
-
-    def read(last: Row | None, ctx: Context) -> Row | None:
-        history = History(ctx)
-        for count, row in enumerate(rows(ctx, last), 1):
-            if not sought or any(sought in fold(text) for text in searchable(history.content(row.event))):
-                found.append(message(ctx, row))
-            if limit and len(found) > limit:
-                break
-            if count == SLICE:
-                return row
-        return None
-
-    last = None
-    while last := await task.transact(partial(read, last)):
-        pass
-    return found
+    return await _Reading(rows, action.limit, backwards=newest).in_slices(task)
 
 
 def mark_read(ctx: Context, action: MarkRead) -> None:
@@ -91,12 +98,13 @@ def show(ctx: Context, action: Show) -> Message:
     return message(ctx, History(ctx).find(action.id))
 
 
-async def log(task: Task, action: Log) -> Listing[Message]:
+def log(ctx: Context, action: Log) -> Later[Listing[Message]]:
     def rows(ctx: Context, last: Row | None) -> Iterator[Row]:
         return History(ctx).said_since(ctx.directory.require(action.who), _from(action.since), last)
 
-    found = await _read(task, rows, action.limit, action.grep and fold(action.grep))
-    return listing(found, action.limit, reverse=True)
+    reading = _Reading(rows, action.limit, backwards=True, sought=action.grep and fold(action.grep))
+    reading.read_slice(ctx)
+    return Later(reading.in_slices, partial(reading.at_once, ctx))
 
 
 def count(ctx: Context, action: CountMessages) -> Counts:
