@@ -40,13 +40,17 @@ def to_base64url(data: bytes) -> str:
 def from_base64(text: str) -> bytes:
     """Read either alphabet, padded or not, as other people's software writes it."""
     try:
-        digits = text.encode("ascii").translate(_FROM_URL).rstrip(b"=")
+        digits = text.encode("ascii").rstrip(b"=")
         padded = digits + b"=" * (-len(digits) % 4)
-        if len(digits) >= BULK:
-            import pybase64
+        if len(digits) < BULK:
+            return binascii.a2b_base64(padded.translate(_FROM_URL), strict_mode=True)
+        import pybase64
 
-            return pybase64.b64decode(padded, validate=True)
-        return binascii.a2b_base64(padded, strict_mode=True)
+        if b"+" in padded or b"/" in padded:
+            return pybase64.b64decode(padded.translate(_FROM_URL), validate=True)
+        return pybase64.b64decode(
+            padded, altchars=b"-_", validate=True
+        )  # translating takes longer than decoding
     except ValueError:
         raise Invalid("not base64") from None
 
