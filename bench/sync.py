@@ -88,7 +88,7 @@ def pull(ours: sqlite3.Connection, theirs: sqlite3.Connection) -> Iterator[int]:
             asked = codec.decode_as(codec.encode(request), sync.Request)
             wire = codec.encode(sync.answer(store, SPACE, asked))
         page = codec.decode_as(wire, sync.Page)
-        events = [signed.verify(block, Event) for block in page.events]
+        events = signed.verify_all(page.events, Event)
         with transaction(ours) as store:
             for event in events:
                 store.add(event, rules)

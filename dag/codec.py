@@ -200,7 +200,7 @@ def _prepare(value: Any, room: int) -> object:
     if kind is dict:
         members = {key: value[key] for key in _in_order(value)}
     elif isinstance(value, msgspec.Struct):
-        members = {key: getattr(value, key) for key in _fields_in_order(kind)}
+        members = {key: getattr(value, key) for key in _in_order_once(value.__struct_fields__)}
     else:
         raise Invalid(f"DAG-CBOR cannot hold this {kind.__name__}")
     for key, item in members.items():
@@ -210,8 +210,8 @@ def _prepare(value: Any, room: int) -> object:
 
 
 @functools.cache
-def _fields_in_order(kind: type[msgspec.Struct]) -> list[str]:
-    return _in_order(kind.__struct_fields__)
+def _in_order_once(fields: tuple[str, ...]) -> list[str]:
+    return _in_order(fields)
 
 
 def _in_order(keys: Collection[str]) -> list[str]:

@@ -11,6 +11,7 @@ dropped or swapped. A block is named by its CID.
 import contextlib
 import functools
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
@@ -94,16 +95,23 @@ def sign(body: B, *signers: Signer) -> Signed[B]:
 
 def verify(block: bytes, kind: type[B]) -> Signed[B]:
     """Read a block from outside."""
-    parsed = _usual(block, kind.TYPE) or codec.decode_as(block, _Block, limit=MAX_BLOCK)
-    signed, signatures = _check(block, parsed, kind), parsed.signatures
-    # The block is canonical, so the content is all that lies between two one-byte array headers.
-    message = _prefix(kind.TYPE) + block[1 : -1 - 66 * len(signatures)]
+    return verify_all([block], kind)[0]
+
+
+def verify_all(blocks: Sequence[bytes], kind: type[B]) -> list[Signed[B]]:
+    """Reading them all and then checking them all is faster than taking turns, as each stays in the cache."""
+    parsed = [_usual(block, kind.TYPE) or codec.decode_as(block, _Block, limit=MAX_BLOCK) for block in blocks]
+    found = [_check(block, each, kind) for block, each in zip(blocks, parsed, strict=True)]
+    prefix = _prefix(kind.TYPE)
     try:
-        for key, signature in zip(signed.keys, signatures, strict=True):
-            crypto_sign_open(signature + message, key)
+        for block, each in zip(blocks, parsed, strict=True):
+            # The block is canonical, so the content is all that lies between two one-byte array headers.
+            message = prefix + block[1 : -1 - 66 * len(each.signatures)]
+            for key, signature in zip(each.content.keys, each.signatures, strict=True):
+                crypto_sign_open(signature + message, key)
     except BadSignatureError:
         raise Invalid(f"the signature on the {kind.TYPE} is wrong") from None
-    return signed
+    return found
 
 
 def load(block: bytes, kind: type[B]) -> Signed[B]:

@@ -157,8 +157,8 @@ def take(ctx: Context, action: TakeBlock) -> None:
     """An answer, or a block that was sent ahead. Either is of use only to a pull from its sender."""
     party, letter, execute = ctx.peer, ctx.letter.message.thid or "", ctx.db.execute
     query = "SELECT holder FROM pulling WHERE letter = ? AND party = ?"
-    (asker,) = execute(query, (letter, party.id)).fetchone() or (None,)
-    several = bool(asker and consigned(ctx, letter))
+    (asker,) = execute(query, (letter, party.id)).fetchone() or (b"",)
+    several = asker and consigned(ctx, letter)
     if several and action.locker:
         ctx.timers.set(Collect(letter, action.locker))
         return

@@ -150,3 +150,12 @@ def test_the_short_way_of_reading_takes_only_what_the_general_one_does(example):
         for byte in (b"", bytes([block[at] ^ 1]), bytes([block[at] ^ 0x20]), block[at : at + 1] * 2):
             if short := signed._usual(changed := block[:at] + byte + block[at + 1 :], kind):
                 assert short == codec.decode_as(changed, signed._Block)
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_one_wrong_signature_spoils_a_batch(place):
+    blocks = [EVENT.block] * 3
+    assert signed.verify_all(blocks, Event) == [EVENT] * 3
+    blocks[place] = EVENT.block[:-2] + bytes([EVENT.block[-2] ^ 1]) + EVENT.block[-1:]
+    with pytest.raises(Invalid, match="signature"):
+        signed.verify_all(blocks, Event)

@@ -73,6 +73,7 @@ class Group(Conversation):
         self.group = party.did
         self.creator = self.topic().genesis.body.creator
         self._people: dict[str, Party | None] = {}
+        self._given_at: dict[CID, int] = {}  # the heights of seats
         self._lasts: dict[CID, tuple[CID, ...]] = {}
         self._from_outsider = self._audit_is_set = False
         self._read_seats()
@@ -229,7 +230,8 @@ class Group(Conversation):
         super().admit(topic, event)
 
     def _is_above(self, event: Event, seat: Seat) -> bool:
-        given = self._height(seat.cid)
+        if (given := self._given_at.get(seat.cid)) is None:
+            given = self._given_at[seat.cid] = self._height(seat.cid)
         return not given or any(self._height(parent) >= given for parent in event.parents)
 
     def seats_given(self) -> int:

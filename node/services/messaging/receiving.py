@@ -75,7 +75,7 @@ def _journal(ctx: Context, action: Receive) -> None:
 def take_receipts(ctx: Context, action: TakeReceipts) -> None:
     history, peer, letters = History(ctx), ctx.peer, []
     with ctx.changes.gathered():
-        for receipt in (signed.verify(block, Receipt) for block in action.receipts):
+        for receipt in signed.verify_all(action.receipts, Receipt):
             if receipt.body.by != peer.did or not _was_theirs(peer, receipt.key):
                 raise Invalid("the receipt is not signed by a device of its sender")
             event = receipt.body.event

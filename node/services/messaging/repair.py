@@ -144,7 +144,7 @@ def take_page(ctx: Context, action: SyncPage) -> None:
     if not (conversation := conversation or _join(ctx, action.group, bundle)):
         return
     awaited = asking.answered(conversation, peer, ctx.letter.message.thid)
-    events = [signed.verify(block, Event) for block in page.events]
+    events = signed.verify_all(page.events, Event)
     is_spare = bool(page.more) and _is_spare(conversation, events)
     with conversation.taking_from(peer):
         conversation.take_cards(bundle.cards, events)
