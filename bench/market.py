@@ -108,28 +108,15 @@ async def _measure(folder: Path, pids: dict[str, int]) -> list[Row]:
             ended = [each async for progress in client.market.follow(batch.id, 60) for each in progress.ended]
             assert sum(each.verified and len(each.providers) == 2 for each in ended) == len(numbers)
 
-        async def messages(numbers: range) -> None:
-            for number in numbers:
-                await client.send("first", str(number), wait=True)
-
-        costs = [await _cost(pids, work) for work in (in_turn, together, messages)]
+        costs = [await _cost(pids, work) for work in (in_turn, together)]
         for account in await client.market.balance():
             async with Client.open(folder / account.name) as provider:
                 assert [each.balance for each in await provider.market.balance()] == [-account.balance]
         busy, seconds = await _sweep(client, folder, [pids["first"], pids["second"]])
 
-    lone, swept, message = (sum(each.values()) for each in costs)
-    beside = "five messages, each with its receipt"
+    lone, swept = (sum(each.values()) for each in costs)
     return [
-        Row(
-            "A trivial job, verified and settled, alone",
-            lone,
-            "CPU ms",
-            None,
-            5 * message,
-            beside,
-            most=MOST_MS,
-        ),
+        Row("A trivial job, verified and settled, alone", lone, "CPU ms", most=MOST_MS),
         Row("... in a sweep", swept, "CPU ms", most=MOST_MS),
         Row(f"Two slots' use by {INPUTS} jobs of {seconds:.2f} s", 100 * busy, "%", least=LEAST_BUSY),
     ]
