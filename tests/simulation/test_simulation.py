@@ -51,7 +51,7 @@ def test_one_seed_gives_one_run_in_any_process():
         (asking, "ask", lambda *_: None, "hold different events"),
         (Group, "horizon", lambda *_: None, "written after their removal was known"),
         (Group, "is_void", lambda _, event: event.body.kind == "message", "neither out nor revoked"),
-        (Group, "is_for_us", Mock(side_effect=chain([KeyError], repeat(True))), "a fault in this node"),
+        (Group, "is_for_us", Mock(side_effect=chain([KeyError] * 2, repeat(True))), "a fault in this node"),
         (cuts, "catch_up", lambda *_: 1 / 0, "A fault in sync.audit"),
     ],
 )
