@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Container, Iterable, Iterator
 from graphlib import TopologicalSorter
+from itertools import islice
 from typing import Any, TypeVar, cast
 
 from dag import codec, signed
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 MAX_OFFERED = 4 * MAX_ENTRIES  # entries of one key log that are looked at, the oldest first
 _NAMING = CID.of(b"").raw[:4]  # how a block's own CID starts: its version, codec and hash function
+_BATCH = 128
 _LOGS_KEPT = 16  # versions of one person's
 
 
@@ -54,6 +56,7 @@ class Library:
         self._read, self._owners, self._logs = readings.blocks, readings.owners, readings.logs
         self._found: set[CID] = set()
         self._used: set[CID] = set()
+        self._checked: dict[tuple[bytes, type[Body]], Signed[Any]] = {}  # ahead of their being read
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[set[CID]]:
@@ -95,8 +98,21 @@ class Library:
             raise Invalid(*found.args)
         return cast(T, found)
 
+    def _in_batches(self, cids: Iterable[CID], kind: type[Body], shape: object) -> Iterator[CID]:
+        """Give each back, having checked the signatures of many at once. A batch with a bad one is left alone."""
+        left = iter(cids)
+        while batch := list(islice(left, _BATCH)):
+            unread = (self.find(cid) for cid in batch if (cid.raw, shape) not in self._read)
+            with contextlib.suppress(Invalid):
+                checked = signed.verify_all(list(filter(None, unread)), kind)
+                self._checked = {(each.block, kind): each for each in checked}
+            yield from batch
+
+    def _verify(self, block: bytes, kind: type[B]) -> Signed[B]:
+        return self._checked.pop((block, kind), None) or signed.verify(block, kind)
+
     def signed(self, cid: CID, kind: type[B]) -> Signed[B]:
-        found = self._get(cid, kind, lambda block: signed.verify(block, kind))
+        found = self._get(cid, kind, lambda block: self._verify(block, kind))
         if getattr(found.body, "community", self.community) != self.community:
             raise Invalid(f"the {kind.TYPE} belongs to another community")
         return found
@@ -105,7 +121,7 @@ class Library:
         return self._get(cid, kind, lambda block: codec.decode_as(block, kind, limit=MAX_UNSIGNED))
 
     def act(self, cid: CID) -> Act:
-        act = self._get(cid, Act, lambda block: Act.of(signed.verify(block, Event)))
+        act = self._get(cid, Act, lambda block: Act.of(self._verify(block, Event)))
         if act.event.body.topic != self.community:
             raise Invalid("the event belongs to another community")
         return act
@@ -114,7 +130,7 @@ class Library:
         """Those that are sound."""
         self.require(cids := list(cids))
         found = []
-        for cid in cids:
+        for cid in self._in_batches(cids, Event, Act):
             try:
                 found.append(self.act(cid))
             except Invalid:
@@ -124,7 +140,7 @@ class Library:
     def by_owner(self, entries: Iterable[CID]) -> dict[str, list[CID]]:
         """Key entries, by whom they say that they are about."""
         self.require(needed := set(entries))
-        for cid in needed.difference(self._owners):
+        for cid in self._in_batches(needed.difference(self._owners), KeyEntry, KeyEntry):
             try:
                 self._owners[cid] = self.signed(cid, KeyEntry).body.did
             except Invalid:
