@@ -16,9 +16,11 @@ from tests.frozen.answers import QUESTIONS, answer
 from tests.frozen.life import live
 from tests.frozen.place import town_at
 
+BEGINNING = 1_735_689_600  # of 2025: in the past by any clock, so that nothing frozen is ever dated ahead
+
 
 async def _run(folder):
-    async with town_at(folder, time.time()) as town:
+    async with town_at(folder, BEGINNING) as town:
         alice, bob, files = await live(town)
         answers = {
             name: [[*question, await answer(person, *question)] for question in QUESTIONS[name]]

@@ -94,8 +94,9 @@ def agreed(in_browser):
 
 
 def test_on_good_proofs_of_every_shape_whoever_is_trusted(made, agreed):
-    frozen = (Path(__file__).parents[2] / "frozen/proof-1.json").read_bytes()
-    files = [frozen, made.certificate, *made.proofs.values()]
+    kept = Path(__file__).parents[2] / "frozen"
+    frozen = [*kept.rglob("proof*.json"), *kept.rglob("certificate.html")]
+    files = [*(file.read_bytes() for file in frozen), made.certificate, *made.proofs.values()]
     for trust in ([], [made.notary], [made.cosigner], [made.cosigner, made.notary]):
         assert agreed(files, trust=trust) == {"valid": len(files)}
 
