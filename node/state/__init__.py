@@ -91,6 +91,8 @@ SCHEMA = (
     """,
     """
     CREATE TABLE pruned (one INTEGER PRIMARY KEY CHECK (one = 1), seq INTEGER NOT NULL, hash BLOB NOT NULL);
+    -- An upgrade drops nothing: a log that was begun with no retention keeps all until its owner chooses one.
+    INSERT INTO settings SELECT 'gate.retention', 'forever', 0 WHERE EXISTS (SELECT 1 FROM decisions);
     ALTER TABLE decisions ADD COLUMN json TEXT AS (iif(json_valid(CAST(entry AS TEXT)), CAST(entry AS TEXT), NULL));
     ALTER TABLE decisions ADD COLUMN principal TEXT AS (json_extract(json, '$.principal'));
     ALTER TABLE decisions ADD COLUMN denied INTEGER AS (NOT json_extract(json, '$.permit'));

@@ -172,9 +172,11 @@ class Decisions:
 
         A break in the chain is never dropped.
         """
-        from node.state.settings import Settings  # which the hook does not otherwise wait for
+        from node.state.settings import FOREVER, Settings  # which the hook does not otherwise wait for
 
-        oldest = now - Settings(self._db).seconds("gate.retention")
+        if (settings := Settings(self._db)).get("gate.retention") == FOREVER:
+            return 0
+        oldest = now - settings.seconds("gate.retention")
         room = max(0, self.last_seq() - ALWAYS_KEPT)
         with contextlib.closing(self._chain()) as chain:
             start = end = next(chain)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from node.sealing import Sealer
 
 MAX_VALUE = 4_096  # characters
+FOREVER = "forever"
 LLM_KEY = "llm.key"  # the one secret: sealed, kept on this device, and never shown
 
 
@@ -19,6 +20,10 @@ def _duration(text: str) -> str:
     if not 1 <= units.duration(text) <= 3_650 * units.DAY:
         raise BadInput(f"{text} is out of range.", "Use from 1s to 10y.")
     return text
+
+
+def _retention(text: str) -> str:
+    return text if text == FOREVER else _duration(text)
 
 
 def _switch(text: str) -> str:
@@ -82,7 +87,7 @@ SETTINGS = {
     "attachments.fetch": Setting("256MB", _size, "Larger attachments are fetched only by `show --save`."),
     "gate.learn": Setting("true", _switch, "Run `gate learn` unasked when there is something to learn from."),
     "gate.learn.after": Setting("1h", _duration, "How long after a finding, or a question to the oracle."),
-    "gate.retention": Setting("90d", _duration, "How long the gate's log keeps a decision."),
+    "gate.retention": Setting("90d", _retention, "How long the gate's log keeps a decision, or forever."),
     "group.audit": Setting(
         "1h", _duration, "How long after news in a group to compare it with other members."
     ),

@@ -1,5 +1,7 @@
 """The decision log stays within its retention and stays checkable, and a filter reads only what it shows."""
 
+from contextlib import closing
+
 import pytest
 
 from dag.database import connect, migrate
@@ -49,6 +51,16 @@ def test_it_prunes_itself_and_still_checks(db):
     assert checked.is_whole
     assert checked.seq == Decisions(db).last_seq()
     assert checked.seq - checked.pruned == db.execute("SELECT count(*) FROM decisions").fetchone()[0]
+
+
+def test_an_upgraded_home_keeps_its_whole_log():
+    before = next(number for number, step in enumerate(state.SCHEMA) if "TABLE pruned" in step)
+    with closing(connect(":memory:")) as db:
+        migrate(db, "node", state.SCHEMA[:before])
+        fill(db, [0])
+        migrate(db, "node", state.SCHEMA)
+        fill(db, range(1, 400))
+        assert len(days_kept(db)) == 400
 
 
 def test_a_policy_is_kept_as_long_as_a_decision_cites_it(db):
