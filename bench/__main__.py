@@ -34,7 +34,7 @@ ALL = (
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(ALL)}; all if none")
-    parser.add_argument("--full", action="store_true", help="at the full sizes, which takes over an hour")
+    parser.add_argument("--full", action="store_true", help="at the full sizes, which takes hours")
     asked = parser.parse_args()
     if unknown := set(asked.names) - set(ALL):
         parser.error(f"there is no benchmark {unknown.pop()!r}; choose from {', '.join(ALL)}")

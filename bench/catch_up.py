@@ -75,7 +75,7 @@ def _signatures() -> list[float]:
     times = best(
         lambda: [key.sign(content) for _ in range(SAMPLE)],
         lambda: [crypto_sign_open(sample, key.public.raw) for _ in range(SAMPLE)],
-        rounds=1,
+        rounds=3,
     )
     return [seconds / SAMPLE for seconds in times]
 
