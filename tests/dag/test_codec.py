@@ -221,6 +221,7 @@ def test_a_shape_converts_nothing_and_its_error_is_short_plain_text(change):
 def test_what_we_wrote_loads_as_it_decodes():
     link = CID.of(b"")
     value = {"link": link, "all": [link, b"\0" * 32, "é", -(2**64), 2**64 - 1, 1.5, None, True, {}]}
-    assert codec.load(block := codec.encode(value), dict) == codec.decode(block) == value
+    block = codec.encode(value)
+    assert codec.load(block, dict) == codec.decode(block) == value
     with pytest.raises(Invalid, match="damaged"):
         codec.load(block[:-1], dict)

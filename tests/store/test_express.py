@@ -38,7 +38,7 @@ async def fetch(alice, bob):
     async with online(alice.node):
         assert await at_alices(bob, timeout=60).get("/a/file") == FILE
     for table in ("pulls", "pulling", "consigned"):
-        assert await bob.sql(f"SELECT * FROM {table}") == []  # noqa: S608
+        assert await bob.sql(f"SELECT * FROM {table}") == []
 
 
 async def test_only_the_list_of_chunks_comes_in_a_letter(alice, bob, granted, letters, monkeypatch):

@@ -18,7 +18,7 @@ from identity.didcomm import Message
 from node import transfers
 from node.chunk_files import ChunkFiles, Stored
 from node.context import Context, Task
-from node.errors import Denied, HomeTrouble, Unreachable
+from node.errors import BadInput, Denied, HomeTrouble, Unreachable
 from node.lookup import routes_to
 from node.sealing import Sealer
 from node.services.transfer import AskBlock, Collect, Ship, TakeBlock
@@ -62,7 +62,10 @@ class _Cargo:
 
 
 async def ship(task: Task, action: Ship) -> None:
-    order = Order.open(task.node.keys.sealer, action.order)
+    try:
+        order = Order.open(task.node.keys.sealer, action.order)
+    except HomeTrouble:
+        raise BadInput("This node did not seal that order.", "It ships blocks unasked.") from None
     relay = None
     with contextlib.suppress(*_FAILURES):
         async with asyncio.timeout(LONGEST), task.node.resource(_Turns).shipping:
