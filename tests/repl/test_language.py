@@ -179,7 +179,7 @@ def test_a_reader_of_lines_knows_when_to_wait():
 @pytest.mark.parametrize(
     ("before", "words"),
     [
-        ("(message.se", ["message.send"]),
+        ("(message.se", ["message.search", "message.send"]),
         ("(map (mark-r", ["message.mark-read"]),
         ("(count mi", ["mine"]),
         ('(store.remove "a" :', [":path", ":recursive", ":purge"]),
