@@ -159,18 +159,16 @@ async def test_every_type_of_message_is_stopped(alice, bob, loaded):
 
 
 def test_only_dispatch_loads_a_handler_or_makes_its_context():
+    calls = {
+        (str(path.relative_to(SOURCE)), ast.unparse(call.func))
+        for path in SOURCE.rglob("*.py")
+        if path.parent not in (SOURCE / "gate", SOURCE / "gate" / "proving")  # their `Context` is another
+        for call in ast.walk(ast.parse(path.read_text()))
+        if isinstance(call, ast.Call)
+    }
+
     def users(name):
-        trees = {
-            path: ast.parse(path.read_text())
-            for path in SOURCE.rglob("*.py")
-            if path.parent not in (SOURCE / "gate", SOURCE / "gate" / "proving")  # their `Context` is another
-        }
-        return {
-            str(path.relative_to(SOURCE))
-            for path, tree in trees.items()
-            for call in ast.walk(tree)
-            if isinstance(call, ast.Call) and re.search(rf"\b{name}$", ast.unparse(call.func))
-        }
+        return {path for path, called in calls if re.search(rf"\b{name}$", called)}
 
     assert users("declared.load") == users("Task") == {"dispatch.py"}
     assert users("Context") == {"dispatch.py", "context.py"}  # a Task's transactions, after its decision
