@@ -66,6 +66,7 @@ def send(
             client, Send(who, text, files, notarize, reply_to, key, wait, timeout)
         )
         shell.emit(sent, _sent)
+        await session.warn_if_revoked(client)
         if files and sent.status in ("relayed", "delivered") and not sent.notarized:  # a stamp took it along
             await session.pass_on(client, sum(file.size for file in files))
         return sent

@@ -174,7 +174,7 @@ def warn_about(synced: Synced) -> None:
 
 async def warn_if_revoked(client: Client) -> None:
     """A revoked device gets no mail, which looks just like having none."""
-    with contextlib.suppress(Denied):
+    with contextlib.suppress(Denied, Unreachable):
         mirrors = await client.call(GetMirrorStatus(files=False))
         if url := next((each.url for each in mirrors.relays if each.revoked), None):
             shell.note(f"{url} says that this device is revoked, so nobody writes to it or takes its mail.")

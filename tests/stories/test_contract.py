@@ -63,6 +63,7 @@ def test_a_contract_is_proved_to_a_stranger_after_the_laptop_is_lost(relay, cont
     assert new.texts("inbox") == ["For your eyes only."]
     assert "For your eyes only." not in thief.run("inbox", "--all")
     assert "this device is revoked" in thief.run("sync")
+    assert "this device is revoked" in thief.run("send", "Bob", "Are you there?")
     assert thief.error(3, "store", "mirror")["code"] == "revoked"
     assert "has been revoked" in thief.error(5, "recover", "--phrase-file", ana.sheet)["message"]
     assert "up to date" in new.run("store", "mirror", "--rebuild", "--phrase-file", ana.sheet)

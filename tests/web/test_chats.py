@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.node.commands import until
 from tests.web.histories import write_history
 from tests.web.looking import MARKUP, inspect, tab_to
-from tests.web.using import downloaded, named, press
+from tests.web.using import downloaded, downloaded, named, press
 
 pytestmark = pytest.mark.long
 
@@ -149,11 +149,9 @@ def test_files_of_any_size_go_and_are_only_ever_saved(pair, tmp_path):
 
     expect(message(theirs, "The papers")).to_contain_text("a\ufffdgpj.exe")
     expect(theirs.get_by_role("button", name="Download")).to_have_count(0)
-    theirs.get_by_role("button", name="Fetch").click()
+    press(theirs.get_by_role("button", name="Fetch"))
     for name, data in files.items():
-        with theirs.expect_download() as download:
-            theirs.get_by_role("button", name=f"Download {name}").click()
-        assert download.value.path().read_bytes() == data
+        assert downloaded(theirs.get_by_role("button", name=f"Download {name}")).read_bytes() == data
     expect(message(page, "The papers")).to_contain_text("Delivered")
     inspect(theirs, "chat-files")
 
