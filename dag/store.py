@@ -275,3 +275,9 @@ class Store:
         query = "SELECT height, cid, block FROM events WHERE branch = ? AND height > ? ORDER BY height"
         with contextlib.closing(self.db.execute(query, (branch, above))) as rows:
             yield from rows
+
+    def lineage(self, ends: Iterable[CID]) -> set[bytes]:
+        """The raw CIDs of these events and of all before them on their own chains."""
+        query = "SELECT cid FROM events WHERE branch = ? AND height <= ?"
+        reached = self.reach(filter(None, map(self.place, ends)))
+        return {cid for limit in reached.items() for (cid,) in self.db.execute(query, limit)}

@@ -37,10 +37,7 @@ def test_any_order_of_delivery_gives_one_causal_order(seed):
         assert all(set(by_cid[cid].body.parents) <= set(applied[:n]) for n, cid in enumerate(applied))
         assert set(cids(store.tips(SPACE))) == tips
         assert set(cids(store.tips(SPACE, heads_only=True))) == heads
-        reached = store.reach(map(store.place, cids(ends)))
-        assert {
-            cid for branch, top in reached.items() for height, cid, _ in store.run(branch, 0) if height <= top
-        } == {cid.raw for cid in lineage}
+        assert store.lineage(cids(ends)) == {cid.raw for cid in lineage}
         assert len(store.forks()) == len(tips) - len({(each.body.topic, each.key) for each in written})
         assert all(a != b and (a.key, a.body.prev) == (b.key, b.body.prev) for a, b in store.forks())
         assert not store.pool.missing(SPACE)
