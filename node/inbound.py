@@ -101,7 +101,7 @@ async def _unpack_all(task: Task, arrivals: Sequence[Arrival]) -> list[Opened | 
     packer, done = task.node.keys.packer(()), dict[int, Opened | Rejected]()
     for number, arrival in enumerate(arrivals):
         try:
-            done[number] = packer.unpack(*arrival)
+            done[number] = packer.receive(*arrival)
         except (NotOurs, Unresolved):
             continue
         except Invalid as error:
