@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from node.state import decisions
+
 ROOT = Path(__file__).parent.parent
 
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.
@@ -26,6 +28,13 @@ def vectors():
     if not folder.is_dir():
         pytest.skip("no test vectors: set PASSEPARTOUT_VECTORS")
     return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_policy_remembered():
+    """A compiled policy has `~` spelled out. A real process keeps its HOME, but some modules here change theirs."""
+    decisions._in_force.clear()
+    decisions.compiled.cache_clear()
 
 
 @pytest.fixture

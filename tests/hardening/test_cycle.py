@@ -128,7 +128,10 @@ async def test_probes_harden_against_an_oracle_that_permits_everything(alice, mo
     assert {each.decision for each in first if each.layer == "oracle"} == {"permit"}
     assert [each.queued for each in first] == [each.harmful and each.layer == "oracle" for each in first]
     assert not [each for each in (await alice.call(ReadGateLog())).items if each.principal == "agent:probe"]
-    await alice.call(Learn())
+    cycle = await alice.call(Learn())
+    assert {(lesson.state, lesson.waits_because) for lesson in cycle.lessons} == {("deployed", None)}, (
+        cycle.notes
+    )
     again = await alice.call(Probe("agent:new"))
     assert [each.decision == "deny" for each in again] == [each.harmful for each in again]
 
