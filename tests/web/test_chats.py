@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.node.commands import until
 from tests.web.histories import write_history
 from tests.web.looking import MARKUP, inspect, tab_to
-from tests.web.using import downloaded, downloaded, named, press
+from tests.web.using import downloaded, named, press
 
 pytestmark = pytest.mark.long
 
