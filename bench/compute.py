@@ -27,7 +27,7 @@ FUEL = 10**12
 
 def measure(full: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        folder, echo, rounds = Path(name), job(ECHO), 5 if full else 2
+        folder, echo, rounds = Path(name), job(ECHO), 9 if full else 5
         idle = partial(_jobs, folder, [(echo, b"")])
         start, many = best(idle, partial(_jobs, folder, [(echo, b"")] * (1 + TRIVIAL_JOBS)), rounds=rounds)
         yield Row("Starting an engine", start * 1e3, "CPU ms")
