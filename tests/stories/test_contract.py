@@ -1,8 +1,6 @@
 """A contract is sent, the laptop is lost, and a stranger checks the proof. The slips are those of a first day."""
 
 import json
-import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -11,6 +9,7 @@ import pytest
 from tests.node.commands import User
 from tests.node.mirrors import noise
 from tests.relay.running import RelayProcess
+from tests.stories.advice import offered_from
 
 pytestmark = pytest.mark.long
 
@@ -27,17 +26,12 @@ def contract(tmp_path):
     return file
 
 
-def offered(said, start):
-    """The words that some output tells its reader to type, from `start` to the end of that line."""
-    return shlex.split(re.search(rf"{start}.*", said)[0])
-
-
 def test_a_contract_is_proved_to_a_stranger_after_the_laptop_is_lost(relay, contract, tmp_path):
     ana, bob = User(tmp_path / "ana").init("Ana", relay), User(tmp_path / "bob")
     bob.run("join", ana.json("invite")["url"], "--name", "Bob")
 
     # Bob's answer still waits at the relay, and Ana forgets --file.
-    attach = offered(ana.run("send", "Bob", contract), "--file")
+    attach = offered_from(ana.run("send", "Bob", contract), "--file")
     sent = ana.json("send", "Bob", "Signed.", *attach, "--notarize")["id"]
     assert bob.texts("inbox") == [str(contract), "Signed."]
     (saved,) = bob.json("show", sent, "--save", tmp_path / "saved")["saved"]
@@ -53,7 +47,7 @@ def test_a_contract_is_proved_to_a_stranger_after_the_laptop_is_lost(relay, cont
     said = new.run("recover", "--phrase-file", ana.sheet)
     assert f"You are Ana again: {ana.did}" in said
     assert new.texts("log", "Bob")[1:] == ["Signed.", "The annex."]
-    new.run(*offered(said, "device revoke"))
+    new.run(*offered_from(said, "device revoke"))
     assert bob.texts("inbox") == ["The annex."]
 
     thief.run("send", "Bob", "Pay me instead.")
@@ -80,14 +74,14 @@ def a_stranger_checks(stranger, proof, bare, contract, notary_key, sender):
     asked = ("--file", contract, "--require", "time,receipt")
     said = stranger.run("verify", proof, *asked, status=1)
     assert "The proof itself is intact." in said
-    trust = offered(said, "--trust")
+    trust = offered_from(said, "--trust")
     assert trust == ["--trust", notary_key]
     verdict = stranger.json("verify", proof, *asked, *trust)
     assert (verdict["from"], verdict["received"], verdict["matched"]) == (sender, True, [str(contract)])
     assert verdict["notarized"] == stranger.json("verify", bare, *trust)["notarized"]  # as before the loss
 
     said = stranger.run("verify", proof, "--content", contract, status=1)
-    assert offered(said, "--file") == ["--file", str(contract)]
+    assert offered_from(said, "--file") == ["--file", str(contract)]
     assert "--checkable" in stranger.error(1, "verify", bare, "--file", contract)["message"]
     (altered := contract.with_name("altered.pdf")).write_bytes(contract.read_bytes() + b" ")
     assert "NOT proved" in stranger.run("verify", proof, "--file", altered, status=1)

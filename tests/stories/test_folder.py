@@ -1,7 +1,6 @@
 """A folder is shared for a week, and then it is over. Every process's clock is put forward to see that."""
 
 import re
-import shlex
 
 import pytest
 
@@ -9,6 +8,7 @@ from node.units import DAY, HOUR
 from tests.node.commands import User
 from tests.node.mirrors import noise
 from tests.relay.running import RelayProcess
+from tests.stories.advice import offered_from
 from tests.stories.days import Calendar
 
 pytestmark = pytest.mark.long
@@ -39,7 +39,7 @@ def friends(tmp_path):
 
 def offered(said):
     """The command that some output tells its reader to type."""
-    return shlex.split(re.search(r"passepartout (store .*)", said)[1])
+    return offered_from(said, "store ", after="passepartout ")
 
 
 def contents(folder):
