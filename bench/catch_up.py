@@ -20,8 +20,8 @@ from bench.table import Row, alone
 from identity.keys import SecretKey
 from node.context import Context
 from node.services.home import SetSetting
-from node.services.messaging import AddMembers, CreateGroup, Send, sending
-from tests.node.people import Person, Town, settle
+from node.services.messaging import AddMembers, CreateGroup
+from tests.node.people import Person, Town, queue, settle
 from tests.relay.running import RelayProcess
 
 SAMPLE = 500  # signatures timed for a floor, before and after each step
@@ -57,7 +57,7 @@ async def run(folder: Path, relay: RelayProcess, count: int) -> list[Row]:
 
 def _write_what_the_relay_loses(count: int, ctx: Context) -> None:
     for number in range(count):
-        (delivery,) = ctx.outbox.of(str(sending._queue(ctx, Send("club", f"Message number {number}."))))
+        (delivery,) = ctx.outbox.of(str(queue(ctx, "club", f"Message number {number}.")))
         ctx.outbox.relayed(delivery)
 
 

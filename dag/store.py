@@ -108,6 +108,16 @@ class Store:
         self.db = db
         self.pool = Pool(db)
         self._topics: dict[CID, Topic] = {}
+        self._added: dict[bytes, Place] | None = None
+
+    @contextlib.contextmanager
+    def remembering(self) -> Iterator[None]:
+        """For adding many events, which mostly follow one another. The caller undoes nothing within the block."""
+        self._added = {}
+        try:
+            yield
+        finally:
+            self._added = None
 
     def add_topic(self, genesis: Signed[Genesis], space: str) -> Topic:
         self.db.execute("INSERT OR IGNORE INTO topics VALUES (?, ?, ?)", (genesis.cid, space, genesis.block))
@@ -140,6 +150,8 @@ class Store:
         raise KeyError(cid)
 
     def place(self, cid: CID) -> Place | None:
+        if self._added and (place := self._added.get(cid.raw)):
+            return place
         query = "SELECT space, chain, seq, height, branch FROM events JOIN chains ON id = chain WHERE cid = ?"
         row = self.db.execute(query, (cid.raw,)).fetchone()
         return Place(*row) if row else None
@@ -180,13 +192,21 @@ class Store:
         self, topic: Topic, device: Signer, author: str, kind: str, body: dict[str, Any], time: float
     ) -> Signed[Event]:
         """Sign this device's next event, after all that the store holds. `add` it in the same transaction."""
+        return self.compose_run(topic, device, author, kind, [body], time)[0]
+
+    def compose_run(
+        self, topic: Topic, device: Signer, author: str, kind: str, bodies: list[dict[str, Any]], time: float
+    ) -> list[Signed[Event]]:
+        """Likewise several, each after the one before."""
         tips = self.tips(topic.space)
         last = next((tip for tip in tips if tip[:2] == (topic.cid, device.public.raw)), None)
         unseen = self.tips(topic.space, heads_only=True) if tips != [last] else []
-        heads = [tip.cid for tip in unseen if tip != last][:MAX_HEADS]
-        seq, prev = (last.seq + 1, last.cid) if last else (1, None)
-        event = Event(topic.cid, author, seq, prev, tuple(sorted(heads)), kind, int(time), body)
-        return signed.sign(event, device)
+        heads = tuple(sorted([tip.cid for tip in unseen if tip != last][:MAX_HEADS]))
+        prev, run = last.cid if last else None, []
+        for seq, body in enumerate(bodies, last.seq + 1 if last else 1):
+            run.append(signed.sign(Event(topic.cid, author, seq, prev, heads, kind, int(time), body), device))
+            prev, heads = run[-1].cid, ()
+        return run
 
     def add(self, event: Signed[Event], rules: Rules, extra: bytes | None = None) -> bool:
         """Store an event, and then all that waited for it. False if it must itself wait in the pool."""
@@ -196,9 +216,12 @@ class Store:
         while ready:
             waiter, extra = ready.popleft()
             # A bad one is dropped: its sender is no longer here to be told, and `event` is not to blame.
-            with contextlib.suppress(Invalid), savepoint(self.db):
-                if self._link(waiter, rules, extra):
-                    ready += self.pool.release(waiter.cid)
+            try:
+                with savepoint(self.db):
+                    if self._link(waiter, rules, extra):
+                        ready += self.pool.release(waiter.cid)
+            except Invalid:
+                self._added = None  # it may have been remembered
         return True
 
     def _link(self, event: Signed[Event], rules: Rules, extra: bytes | None) -> bool:
@@ -245,6 +268,8 @@ class Store:
         height = 1 + max([parent.height for parent in parents], default=0)
         row = (cid, chain, branch, body.seq, prev, height, event.block)
         execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        if self._added is not None and chain and branch:
+            self._added[cid] = Place(topic.space, chain, body.seq, height, branch)
         for head, place in zip(body.heads, parents[1:] if before else parents, strict=True):
             execute("UPDATE branches SET is_head = 0 WHERE id = ? AND tip = ?", (place.branch, head.raw))
         return fork

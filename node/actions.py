@@ -65,7 +65,7 @@ class Inbound(Action[None]):
     """What a peer's DIDComm message of type `TYPE` asks for. Its fields are the message's body."""
 
     TYPE: ClassVar[str]
-    BUNDLED: ClassVar[bool] = False  # it may share an envelope (`node.bundles`), and so is never held
+    BUNDLED: ClassVar[bool] = False  # it may share an envelope (`node.bundles`)
 
     @classmethod
     def from_message(cls, message: "Message") -> "Inbound":
@@ -89,9 +89,14 @@ class Declaration(NamedTuple):
     arguments: type[Action[Any]]
     result: Any
     handler: str  # "module:function"
+    together: str | None = None  # likewise, for a list of such actions
 
     def load(self) -> Callable[..., Any]:
         return _load(self.handler)
+
+    def load_together(self) -> Callable[..., Any]:
+        assert self.together
+        return _load(self.together)
 
 
 class Kept(NamedTuple):
@@ -132,16 +137,23 @@ class Service:
         """Have an action running while the node is online, once the SQL query `needed` gives a row."""
         self.attended.append((needed, action))
 
-    def action(self, name: str, effect: Effect, handler: str) -> Callable[[type[A]], type[A]]:
+    def action(
+        self, name: str, effect: Effect, handler: str, *, together: str | None = None
+    ) -> Callable[[type[A]], type[A]]:
         """Declare an action. `handler` is "module:function" inside this service's package.
 
         A plain function gets a `Context` and runs in one transaction. An async one gets a `Task`, which
         may wait for the network but holds no transaction while it does.
+
+        `together` names a plain function that does a list of one principal's actions as `handler` would do each,
+        only faster, and lists the results. All are judged first, so none may change another's facts. If it raises,
+        it is undone, and each is done alone.
         """
 
         def declare(arguments: type[A]) -> type[A]:
             (result,) = get_args(arguments.__orig_bases__[0])  # type: ignore[attr-defined]
-            arguments.declared = Declaration(name, effect, arguments, result, f"{self.package}.{handler}")
+            handlers = f"{self.package}.{handler}", together and f"{self.package}.{together}"
+            arguments.declared = Declaration(name, effect, arguments, result, *handlers)
             self.actions.append(arguments.declared)
             return arguments
 

@@ -1,6 +1,8 @@
 """Several small letters for one device in one envelope, which is signed, encrypted and carried once.
 
-A bundle is only a wrapping: each letter in it is judged and acted on as if it had come alone.
+A bundle is only a wrapping: each letter in it is judged and acted on as if it had come alone. Every node takes
+bundles of letters that have no headers of their own. Messages have some, so they are bundled only for an address
+whose last letter bore `OFFER`.
 """
 
 from collections.abc import Sequence
@@ -17,8 +19,12 @@ from node.actions import PROTOCOLS
 from node.registry import Registry
 
 TYPE = f"{PROTOCOLS}/post/1.0/bundle"
+OFFER = {"bundles": "2"}  # in the header `passepartout`
 MAX_LETTERS = 64
-MAX_SIZE = 24 << 10  # bytes of their bodies, for which a sender makes room
+MAX_SIZE = 128 << 10  # bytes of their bodies and own headers, for which a sender makes room
+QUICK_SIZE = 24 << 10  # in its place, while someone waits for the sending to end
+
+_SHARED = {"card", *OFFER}
 
 _Header = Annotated[str, Meta(min_length=1, max_length=MAX_HEADER)]
 
@@ -28,23 +34,47 @@ class _Enclosed(Struct, omit_defaults=True):
     type: _Header
     body: dict[str, Any]
     thid: _Header | None = None
+    passepartout: dict[str, str] = {}
 
 
 class _Body(Struct):
     letters: Annotated[list[_Enclosed], Meta(min_length=1, max_length=MAX_LETTERS)]
 
 
-def may_hold(registry: Registry, message: Message) -> bool:
+class Offers(set[str]):
+    """The addresses of those known here whose last letter to this process bore `OFFER`."""
+
+    def note(self, address: str, message: Message) -> None:
+        (self.add if OFFER.items() <= (message.passepartout or {}).items() else self.discard)(address)
+
+
+def room_for(registry: Registry, message: Message, *, offered: bool) -> int | None:
+    """How much of a bundle a letter would fill. None if it must go alone."""
+    own = _own_headers(message)
+    if not _may_hold(registry, message) or (own and not offered):
+        return None
+    return len(msgspec.json.encode(message.body)) + sum(map(len, own.values()))
+
+
+def _may_hold(registry: Registry, message: Message) -> bool:
     kind = registry.inbound.get(message.type)
     return bool(kind and kind.BUNDLED and not message.attachments and not message.pthid)
 
 
+def _own_headers(message: Message) -> dict[str, str]:
+    return {name: value for name, value in (message.passepartout or {}).items() if name not in _SHARED}
+
+
 def wrap(messages: Sequence[Message]) -> Message:
     """They share the other headers of the first. One alone needs no wrapping."""
+    first = messages[0]
     if len(messages) == 1:
-        return messages[0]
-    body = _Body([_Enclosed(each.id, each.type, each.body, each.thid) for each in messages])
-    return replace(messages[0], type=TYPE, id=f"{messages[0].id}~", thid=None, body=msgspec.to_builtins(body))
+        return first
+    body = _Body([_Enclosed(m.id, m.type, m.body, m.thid, _own_headers(m)) for m in messages])
+    shared = {name: value for name, value in (first.passepartout or {}).items() if name in _SHARED}
+    return replace(
+        first, type=TYPE, id=f"{first.id}~", thid=None, body=msgspec.to_builtins(body), passepartout=shared
+    )
 
 
 def unwrap(registry: Registry, bundle: Message) -> list[Message]:
@@ -52,7 +82,9 @@ def unwrap(registry: Registry, bundle: Message) -> list[Message]:
         letters = msgspec.convert(bundle.body, _Body).letters
     except msgspec.ValidationError as error:
         raise Invalid(f"the bundle is malformed: {error}") from None
+    for each in letters:
+        each.passepartout = each.passepartout | (bundle.passepartout or {})
     messages = [replace(bundle, **msgspec.structs.asdict(each)) for each in letters]
-    if not all(may_hold(registry, each) for each in messages):
+    if not all(_may_hold(registry, each) for each in messages):
         raise Invalid("the bundle holds a message that must come alone")
     return messages

@@ -55,6 +55,12 @@ class Letter(NamedTuple):
     card: Card | None  # None from a stock agent
     device: bytes  # empty from a stock agent
     party: Party | None  # None if we know nothing of them
+    bundle: str | None = None  # the id of the one that it came in
+
+    @property
+    def name(self) -> str:
+        """What its envelope is held under, so that a bundle is held once."""
+        return self.bundle or self.message.id
 
 
 class Principal(NamedTuple):
@@ -127,6 +133,7 @@ class Transaction:
                 yield
         except BaseException:
             del (self._gathered or [])[gathered:], self.outbox.moved[moved:]
+            vars(self).pop("dag", None)  # a `Context`'s remembers what has just been undone
             raise
 
     @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The surface for DIDComm: from an envelope to a principal and an action.
+"""The surface for DIDComm: from a letter to a principal and an action.
 
 The principal comes from what the envelope proves. The signature or authcrypt proves an address; a card
 beside the message, merged with what we hold, ties that address to a live device of a person. They act under
@@ -10,31 +10,30 @@ import asyncio
 import contextlib
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import groupby, islice
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from dag.bases import from_base64
 from dag.errors import Invalid
 from identity.card import Card
-from identity.did import Resolver, Unresolved, short_form
-from identity.didcomm import NotOurs, Opened, protocols
+from identity.did import Resolver, short_form
+from identity.didcomm import Message, protocols
 from identity.didcomm.naming import as_known
 from node import bundles
 from node.actions import Inbound
 from node.consulting import Open
 from node.context import SYSTEM, Letter, Principal, Task, Transaction
-from node.errors import Denied, HomeTrouble, NodeError, Unreachable
-from node.lookup import forget_stale, resolving
+from node.dispatch import dispatch_together
+from node.errors import Denied, HomeTrouble, NodeError
+from node.opening import Arrival, Rejected, Unpacked, open_all
 from node.services.contacts import Knock, UpdateContact
 from node.services.post import Complain, Ping
 from node.state.directory import DEVICES, Party
 
 log = logging.getLogger(__name__)
 
-AT_ONCE = 256  # envelopes in one transaction
-LOOKUP_TIME = 5  # seconds for which a sender's DID may hold up a batch
+AT_ONCE = 256  # envelopes opened together, and letters in one transaction
 
 _merged = functools.lru_cache(maxsize=64)(Card.merge)  # cards are immutable, and most letters bring no news
 
@@ -44,129 +43,95 @@ def _verified_card(shown: str, resolver: Resolver, sender: str) -> Card:
     return Card.verify(from_base64(shown), resolver, sender)
 
 
-class Arrival(NamedTuple):
-    envelope: bytes
-    time: float
+class Outcome(NamedTuple):
+    """Of one envelope. If some of a bundle's letters are rejected, one speaks for them."""
+
+    taken: int  # letters
+    rejected: Rejected | None
 
 
-class Rejected(NamedTuple):
-    sender: str | None
-    reason: str
-    retry: bool = False  # the fault may not be the message's
-
-
-async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
+async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Outcome]:
     """Act on envelopes in order, and say what came of each. When this returns, it is all on disk."""
-    outcomes: list[Rejected | None] = []
+    outcomes: list[Outcome] = []
     for start in range(0, len(arrivals), AT_ONCE):
-        outcomes += await _receive(task, arrivals[start : start + AT_ONCE])
+        opened = await open_all(task, arrivals[start : start + AT_ONCE])
+        letters = [letter for each in opened if isinstance(each, list) for letter in each]
+        batches = [letters[n : n + AT_ONCE] for n in range(0, len(letters), AT_ONCE)]
+        fates = iter([fate for batch in batches for fate in await _act_on(task, batch)])
+        for each in opened:
+            theirs = list(islice(fates, len(each))) if isinstance(each, list) else [each]
+            worst = max(filter(None, theirs), key=lambda rejected: rejected.retry, default=None)
+            outcomes.append(Outcome(theirs.count(None), worst))
     return outcomes
 
 
-async def _receive(task: Task, arrivals: Sequence[Arrival]) -> list[Rejected | None]:
-    forget_stale(task)
-    unpacked = await _unpack_all(task, arrivals)
-
+async def _act_on(task: Task, letters: list[Unpacked]) -> list[Rejected | None]:
     def together(within: Transaction) -> list[Rejected | None]:
         within.answers = {}  # so that a request which is left open raises `Open`
         try:
             with within.gathering():
-                return [
-                    opened if isinstance(opened, Rejected) else _deliver_all(within, opened, arrival)
-                    for opened, arrival in zip(unpacked, arrivals, strict=True)
-                ]
+                return [fate for _, run in groupby(letters, _kin) for fate in _deliver_run(within, list(run))]
         except Exception:
             within.decided.clear()  # nothing came of these, and each is made again
             raise
 
-    async def alone(opened: Opened | Rejected, arrival: Arrival) -> Rejected | None:
-        if isinstance(opened, Rejected):
-            return opened
+    async def alone(letter: Unpacked) -> Rejected | None:
         try:
-            return await task.node.consulting(lambda within: _deliver_all(within, opened, arrival))
+            return await task.node.consulting(lambda within: _deliver(within, letter))
         except HomeTrouble:
             raise
         except Exception as error:
             log.debug("a handler failed", exc_info=True)
-            return Rejected(opened.sender, f"a fault in this node: {type(error).__name__}", retry=True)
+            return Rejected(letter.opened.sender, f"a fault in this node: {type(error).__name__}", retry=True)
 
     try:
         return await task.node.transaction(together)
     except Exception:  # one of them needs the oracle, or has met a fault, which must not touch the others
-        return await asyncio.gather(*map(alone, unpacked, arrivals))
+        return await asyncio.gather(*map(alone, letters))
 
 
-async def _unpack_all(task: Task, arrivals: Sequence[Arrival]) -> list[Opened | Rejected]:
-    """Nearly all open at once. The others may need a look-up, and wait for it side by side."""
-    packer, done = task.node.keys.packer(()), dict[int, Opened | Rejected]()
-    for number, arrival in enumerate(arrivals):
-        try:
-            done[number] = packer.receive(*arrival)
-        except (NotOurs, Unresolved):
-            continue
-        except Invalid as error:
-            done[number] = Rejected(None, str(error))
-    if rest := [number for number in range(len(arrivals)) if number not in done]:
-        done |= zip(rest, await asyncio.gather(*(_unpack(task, arrivals[n]) for n in rest)), strict=True)
-    return [done[number] for number in range(len(arrivals))]
+def _kin(letter: Unpacked) -> Hashable:
+    """All that a letter's principal, and what is done before its action, depend on."""
+    opened, message = letter.opened, letter.opened.message
+    return opened.sender, opened.recipient, opened.prior, message.pthid, _shown_card(message), message.type
 
 
-async def _unpack(task: Task, arrival: Arrival) -> Opened | Rejected:
-    """A sender's DID is looked up for someone whom we know, and once for a stranger who may ask."""
-    unpack, known = functools.partial(task.node.keys.packer(()).receive, *arrival), False
-    try:
-        try:
-            with contextlib.suppress(NotOurs):
-                return unpack()
-            await task.transact(lambda ctx: ctx.me.packer())  # which teaches it our latest addresses
-            return unpack()
-        except Unresolved as missing:
-            known, welcome = await task.transact(functools.partial(_standing, missing.did))
-            if not known and not welcome:
-                raise
-        async with asyncio.timeout(LOOKUP_TIME):
-            return await resolving(task, unpack)
-    except (Invalid, Denied) as error:
-        return Rejected(None, str(error))
-    except (Unreachable, TimeoutError):
-        return Rejected(None, "the sender's DID could not be looked up", retry=known)
+def _deliver_run(within: Transaction, run: list[Unpacked]) -> list[Rejected | None]:
+    """Letters from a known node that bring no news of it need nothing but their actions, which may go together."""
+    kind, opened = within.node.registry.inbound.get(run[0].opened.message.type), run[0].opened
+    if len(run) > 1 and kind and kind.declared.together and not opened.prior and not opened.message.pthid:
+        with contextlib.suppress(Invalid):
+            principal = _identify(within, run[0])
+            if _is_familiar(within, principal):
+                actions = [kind.from_message(letter.opened.message) for letter in run]
+                knocks = "contact" not in principal.roles and any(action.asks_contact() for action in actions)
+                alike = len(set(map(type, actions))) == 1
+                if alike and not knocks and dispatch_together(within, principal, actions):
+                    return [None] * len(run)
+    return [_deliver(within, letter) for letter in run]
 
 
-def _standing(did: str, state: Transaction) -> tuple[bool, bool]:
-    party = state.directory.get(did)
-    return bool(party and party.state == "contact"), state.settings.is_on("requests")
+def _is_familiar(within: Transaction, principal: Principal) -> bool:
+    letter = principal.letter
+    return bool(principal.roles and letter and letter.card and not _has_news(within, letter))
 
 
-def _deliver_all(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected | None:
-    """Of a bundle's letters, the first that is rejected speaks for it; the others count all the same."""
-    if opened.message.type != bundles.TYPE:
-        return _deliver(within, opened, arrival)
+def _deliver(within: Transaction, letter: Unpacked) -> Rejected | None:
+    dispatch, opened = functools.partial(within.node.dispatch_within, within), letter.opened
     principal = Principal("stranger")
     try:
-        principal = _identify(within, opened, arrival)
-        if not principal.roles:
-            raise Invalid("a stranger's messages must come one at a time")
-        messages = bundles.unwrap(within.node.registry, opened.message)
-    except Invalid as error:
-        return _turn_away(within, principal, error)
-    outcomes = [_deliver(within, replace(opened, message=each), arrival) for each in messages]
-    return next(filter(None, outcomes), None)
-
-
-def _deliver(within: Transaction, opened: Opened, arrival: Arrival) -> Rejected | None:
-    dispatch = functools.partial(within.node.dispatch_within, within)
-    principal = Principal("stranger")
-    try:
-        principal = _identify(within, opened, arrival)
+        principal = _identify(within, letter)
         if opened.prior and principal.roles and principal.letter and _has_news(within, principal.letter):
             dispatch(principal, UpdateContact())  # a rotation counts, whatever becomes of its message
-            principal = _identify(within, opened, arrival)
-        action = _translate(within, opened)
+            principal = _identify(within, letter)
+        action = _translate(within, opened.message)
+        if letter.bundle and not principal.roles and (letter.place or not action.asks_contact()):
+            raise Invalid("a stranger's messages must come one at a time")  # the first may have it held
         if principal.roles.isdisjoint({"contact", "blocked", "device"}):
             asking = action.asks_contact() or opened.message.pthid is not None
             if asking or not principal.roles:
                 dispatch(principal, Knock(asking))
-                principal = _identify(within, opened, arrival)
+                principal = _identify(within, letter)
         elif opened.message.pthid and "contact" in principal.roles and isinstance(action, Ping):
             dispatch(principal, Knock(False))  # the invitation may be for more than becoming a contact
         if principal.roles and principal.letter and _has_news(within, principal.letter):
@@ -186,7 +151,7 @@ def _turn_away(within: Transaction, principal: Principal, error: Exception) -> R
         return Rejected(letter and letter.address, str(error))
     party, message = letter.party, letter.message
     if "contact" not in principal.roles:
-        if denied and within.mailroom.holds_for(party.id, message.id):
+        if denied and within.mailroom.holds_for(party.id, letter.name):
             return Rejected(party.name, "they are not a contact, so it is held until they are")
     elif as_known(message.type, [protocols.PROBLEM_REPORT]) != protocols.PROBLEM_REPORT:
         thread = message.thid or message.id
@@ -195,11 +160,16 @@ def _turn_away(within: Transaction, principal: Principal, error: Exception) -> R
     return Rejected(party.name, str(error))
 
 
-def _identify(within: Transaction, opened: Opened, arrival: Arrival) -> Principal:
+def _shown_card(message: Message) -> str | None:
+    return (message.passepartout or {}).get("card")
+
+
+def _identify(within: Transaction, unpacked: Unpacked) -> Principal:
+    opened, arrival, bundle, _ = unpacked
     if not opened.recipient or not opened.sender:
         raise Invalid("the message is not encrypted, or does not prove who sent it")
     card, device, party = None, b"", None
-    if shown := (opened.message.passepartout or {}).get("card"):
+    if shown := _shown_card(opened.message):
         card = _verified_card(shown, within.node.keys.resolver, opened.sender)
         device, party = card.device_at(opened.sender) or b"", within.directory.get(card.did)
         if card.did == (me := within.me).did:
@@ -211,8 +181,10 @@ def _identify(within: Transaction, opened: Opened, arrival: Arrival) -> Principa
         if card.log.contested or not card.log.is_live(device):
             raise Invalid("the message is from a device that is revoked, or is not in its sender's key log")
     party = party or _agent(within, opened.sender) or _agent(within, opened.prior)
-    letter = Letter(opened.message, *arrival, opened.recipient, opened.sender, card, device, party)
+    letter = Letter(opened.message, *arrival, opened.recipient, opened.sender, card, device, party, bundle)
     roles = within.directory.roles(party) if party else frozenset()
+    if roles and card:
+        within.node.offers.note(opened.sender, opened.message)
     return Principal((card or party).did if party and roles else "stranger", roles, letter)
 
 
@@ -224,8 +196,10 @@ def _agent(within: Transaction, did: str | None) -> Party | None:
     return party
 
 
-def _translate(within: Transaction, opened: Opened) -> Inbound:
-    message, kinds = opened.message, within.node.registry.inbound
+def _translate(within: Transaction, message: Message) -> Inbound:
+    kinds = within.node.registry.inbound
+    if message.type == bundles.TYPE:
+        bundles.unwrap(within.node.registry, message)  # which says why it was not opened
     if kind := kinds.get(as_known(message.type, kinds)):
         return kind.from_message(message)
     if as_known(message.type, [protocols.EMPTY]) == protocols.EMPTY:

@@ -129,8 +129,7 @@ def merge(ctx: Context, items: Iterable[Item], origin: bytes | None = None) -> M
             raise
         except (Invalid, NodeError) as error:
             merged.faults.append(f"{item.kind[:64]}: {error}")
-            kinds.clear()  # they, and the DAG, may remember what has been undone
-            vars(ctx).pop("dag", None)
+            kinds.clear()  # they may remember what has been undone
         else:
             if item.holder and not ctx.chunks.is_whole(item.holder):
                 merged.unfinished.append(item.holder)

@@ -15,7 +15,7 @@ from msgspec import Raw
 from dag import store
 from dag.database import Database, TooNew, connect, empty_log, migrate, savepoint, shrink
 from dag.errors import Invalid
-from node import consulting, dispatch, state
+from node import bundles, consulting, dispatch, state
 from node.actions import Action
 from node.chores import Chores
 from node.chunk_files import ChunkFiles
@@ -59,6 +59,7 @@ class Node:
         self.chunk_files = ChunkFiles(home, keys.sealer)
         self.is_online = False  # mail is taken and timers run without anyone asking
         self.chores = Chores()
+        self.offers = bundles.Offers()
         # Runs last in each transaction that changes something. What it gives is called after the commit.
         self.observer: Callable[[Transaction], Callable[[], None]] | None = None
         self.revision = 0  # counts those transactions

@@ -13,8 +13,10 @@ Those who stay away leave a backlog of relayed deliveries, which sending to othe
 import json
 import math
 import sqlite3
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from identity.didcomm import Message
 from node.sealing import Sealer
@@ -34,6 +36,7 @@ MAX_ANSWERS, MAX_ANSWER_BYTES = (
 MAX_RESEND = 7 * DAY
 
 _BEST_FIRST: tuple[Status, ...] = ("delivered", "relayed", "queued", "cancelled", "expired", "refused")
+_LETTER = msgspec.json.Decoder(Message)  # our own, so it needs none of a stranger's limits
 _EACH = "(SELECT value FROM json_each(?))"
 _COLUMNS = "id, letter, party, device, status, reason, created, due, relayed"
 _UNRECEIPTED = """until = 'receipt' AND NOT EXISTS (SELECT 1 FROM deliveries AS other WHERE status = 'delivered'
@@ -64,21 +67,30 @@ class Outbox:
 
     def put(self, message: Message, to: Iterable[Party], until: Until, device: bytes | None = None) -> None:
         """Queue a message for every live device of each party, or for one device."""
-        expires = self._now + self._settings.seconds("outbox.expiry")
-        rows = [
-            (message.id, party.id, key, until, self._now, expires, self._now)
+        self.put_all([message], to, until, device)
+
+    def put_all(
+        self, messages: Sequence[Message], to: Iterable[Party], until: Until, device: bytes | None = None
+    ) -> list[int]:
+        """Likewise several. Gives the parties that have a device to send them to."""
+        times = (self._now, self._now + self._settings.seconds("outbox.expiry"), self._now)
+        devices = [
+            (party.id, key)
             for party in to
             for key in (party.card.addresses if party.card else [b""])
             if device in (None, key)
         ]
-        if rows:
-            sealed = self._sealer.seal(message.encode(), message.id.encode())
-            self._db.execute("INSERT OR IGNORE INTO letters VALUES (?, ?)", (message.id, sealed))
-        self._db.executemany(
-            """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
-               VALUES (?, ?, ?, ?, 'queued', ?, ?, ?)""",
-            rows,
-        )
+        if devices:
+            self._db.executemany(
+                "INSERT OR IGNORE INTO letters VALUES (?, ?)",
+                [(each.id, self._sealer.seal(each.encode(), each.id.encode())) for each in messages],
+            )
+            self._db.executemany(
+                """INSERT OR IGNORE INTO deliveries (letter, party, device, until, status, created, expires, due)
+                   VALUES (?, ?, ?, ?, 'queued', ?, ?, ?)""",
+                [(message.id, *whose, until, *times) for message in messages for whose in devices],
+            )
+        return sorted({party for party, _ in devices})
 
     def take_back(self, party: int, device: bytes, wanted: Callable[[Message], bool]) -> None:
         """Remove the newest letter that awaits no answer, if `wanted`. If it is just being sent, it still goes."""
@@ -129,7 +141,7 @@ class Outbox:
 
     def message(self, letter: str) -> Message:
         (sealed,) = self._db.execute("SELECT message FROM letters WHERE id = ?", (letter,)).fetchone()
-        return Message.decode(self._sealer.open(sealed, letter.encode()))
+        return _LETTER.decode(self._sealer.open(sealed, letter.encode()))
 
     def letters(self, prefix: str) -> list[str]:
         query = "SELECT id FROM letters WHERE id >= ?1 AND id < ?1 || '~'"

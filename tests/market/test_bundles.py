@@ -14,7 +14,8 @@ async def test_a_sweeps_letters_share_envelopes(market):
     bob = market.people["bob"]
     batch = await market.submit(b"0", b"1", b"2")
     assert (await market.alice.sync()).sent == 6
-    assert (await bob.sync()).received == 1
+    assert len(await bob.mail()) == 1
+    assert (await bob.sync()).received == 3
     assert len((await bob.call(m.ListServed())).items) == 3
     for _ in range(3):
         await settle(*market.people.values())

@@ -125,7 +125,7 @@ class Market:
         arrival = inbound.Arrival(
             packer.anoncrypt(packer.sign(message), message.to[0]), self.town.world.clock()
         )
-        (rejected,) = await inbound.receive(Task(self.people[recipient].node, SYSTEM), [arrival])
+        ((_, rejected),) = await inbound.receive(Task(self.people[recipient].node, SYSTEM), [arrival])
         assert not (rejected and rejected.retry), rejected
         return rejected
 

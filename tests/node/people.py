@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import time
 
+from dag.cid import CID
 from identity.didcomm import protocols, routes
 from node import linking
 from node.client import Client
@@ -12,6 +13,7 @@ from node.creation import create
 from node.home import Home
 from node.runtime import Node, World
 from node.services.devices import AddDevice
+from node.services.messaging import Send, sending
 from relay import client as relay_client
 from relay.transport import Network
 
@@ -51,12 +53,20 @@ class Person(Client):
         await self.sync()
         return [reason for (reason,) in await self.sql("SELECT reason FROM rejections")]
 
+    async def mediators(self):
+        packer, account, relays = await self.inside(
+            lambda ctx: (ctx.me.packer(), ctx.me.account(), ctx.relays.emptied())
+        )
+        return [relay_client.Mediator(Network(_anywhere), packer, account, r.did, r.endpoint) for r in relays]
+
+    async def mail(self):
+        """The first envelopes that wait for this person, which go on waiting."""
+        return [mail for mediator in await self.mediators() for mail in await mediator.fetch()]
+
     async def lose_mail(self):
         """Have the relays drop what waits for this person."""
         lost = 0
-        for relay in await self.inside(lambda ctx: ctx.relays.emptied()):
-            packer, account = await self.inside(lambda ctx: (ctx.me.packer(), ctx.me.account()))
-            mediator = relay_client.Mediator(Network(_anywhere), packer, account, relay.did, relay.endpoint)
+        for mediator in await self.mediators():
             while batch := await mediator.fetch():
                 await mediator.acknowledge(mail.id for mail in batch)
                 lost += len(batch)
@@ -109,6 +119,12 @@ async def post(packer, envelope, address):
     """Deliver any envelope to an address, as any sender could."""
     route = routes(packer.resolver, address)[0]
     await relay_client.post(Network(_anywhere), route.url, packer.forward(envelope, address, route))
+
+
+def queue(ctx, who, text):
+    """Put a message in the outbox, and leave it there. Gives its event's CID."""
+    sending.send(ctx, Send(who, text))
+    return CID(ctx.db.execute("SELECT event FROM messages ORDER BY number DESC").fetchone()[0])
 
 
 def basic(text):

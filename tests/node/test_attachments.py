@@ -13,7 +13,7 @@ from node.content import Opened
 from node.services.home import SetSetting
 from node.services.messaging import AskAttachment, Cancel, CreateGroup, File
 from node.services.messaging.group import conversation_with
-from node.services.messaging.history import History, _Body
+from node.services.messaging.history import Body, History
 from node.services.messaging.repair import compare
 from node.services.post import Fetch
 from tests.node.people import settle
@@ -145,7 +145,7 @@ async def test_a_member_cannot_destroy_a_message_by_passing_on_false_files(
 
     def swap(ctx):
         history, event = History(ctx), CID.parse(sent.id)
-        history._keep(event, _Body(history.content(event), [ctx.chunks.add(event.raw, b"fake")]))
+        history._keep([(event, Body(history.content(event), [ctx.chunks.add(event.raw, b"fake")]))])
 
     await carol.inside(swap)
     await bob.inside(lambda ctx: compare(conversation_with(ctx, ctx.directory.require("club"))))

@@ -8,15 +8,15 @@ import pytest
 from dag.database import migrate
 from node import BadInput, NotFound
 from node.services.contacts import Block
-from node.services.messaging import CreateGroup, File, Forget, MarkRead, RemoveMembers, Send, paging, sending
+from node.services.messaging import CreateGroup, File, Forget, MarkRead, RemoveMembers, paging, sending
 from node.services.messaging.browse import ListChats, ReadGraph, ReadPage, Search, TraceDelivery
 from node.services.messaging.schema import SCHEMA
-from tests.node.people import settle
+from tests.node.people import queue, settle
 
 
 async def write(person, who, texts):
     """In one transaction, which is quicker than sending each."""
-    return await person.inside(lambda ctx: [str(sending._queue(ctx, Send(who, text))) for text in texts])
+    return await person.inside(lambda ctx: [str(queue(ctx, who, text)) for text in texts])
 
 
 def ids(messages):

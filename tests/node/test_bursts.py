@@ -36,11 +36,12 @@ def forwarded(seen):
 
 
 async def queue(person, who):
-    await person.inside(lambda ctx: [sending._queue(ctx, Send(who, text)) for text in TEXTS])
+    await person.inside(lambda ctx: sending.send_all(ctx, [Send(who, text) for text in TEXTS]))
 
 
 async def test_letters_share_a_forward_only_while_the_relay_says_that_they_may(monkeypatch, alice, bob, seen):
     async def burst():
+        alice.node.offers.clear()  # so that each has its own envelope
         await queue(alice, "bob")
         seen.clear()
         await alice.sync()
@@ -99,10 +100,11 @@ async def test_a_letter_that_fails_in_a_batch_gets_no_receipt_and_harms_no_other
 ):
     take = receiving._take
 
-    def failing_late(conversation, action, *rest):
-        take(conversation, action, *rest)
-        if action.text == TEXTS[-1]:
+    def failing_late(conversation, carried):
+        taken = take(conversation, carried)
+        if carried[-1].action.text == TEXTS[-1]:
             raise error
+        return taken
 
     await queue(alice, "bob")
     await alice.sync()

@@ -9,9 +9,9 @@ from dag.cid import CID
 from dag.event import Event, Receipt
 from identity.didcomm import Attachment, Message
 from identity.keys import SecretKey
-from node.services.messaging import Send, TakeReceipts, sending
+from node.services.messaging import TakeReceipts
 from node.services.messaging.wire import Parcel
-from tests.node.people import basic, post, settle
+from tests.node.people import basic, post, queue, settle
 
 
 class Draft:
@@ -20,7 +20,7 @@ class Draft:
     @classmethod
     async def of(cls, alice, to, text="pay 5"):
         self = cls()
-        event = await alice.inside(lambda ctx: sending._queue(ctx, Send(to, text)))
+        event = await alice.inside(lambda ctx: queue(ctx, to, text))
         self.me = await alice.inside(lambda ctx: ctx.me)
         self.packer = await alice.inside(lambda ctx: ctx.me.packer())
         self.message = await alice.inside(lambda ctx: ctx.outbox.message(str(event)))

@@ -260,5 +260,5 @@ async def test_a_faulty_timer_does_not_stop_the_outbox(alice, bob, monkeypatch):
 async def test_many_sends_at_once_form_one_chain(alice, bob):
     await asyncio.gather(*(alice.send("bob", str(n)) for n in range(120)))
     assert await bob.texts() == await alice.history("bob")
-    assert ((await alice.sync()).received, await outbox(alice)) == (2, [])  # their receipts travel together
+    assert ((await alice.sync()).received, await outbox(alice)) == (1, [])  # their receipts travel together
     assert await bob.sql("SELECT count(*), max(seq) FROM events") == [(120, 120)]

@@ -34,7 +34,7 @@ def knock(ctx: Context, action: Knock) -> None:
             party = ctx.directory.set_state(party, "request")
             if not party.settled:
                 ctx.directory.suggest_name(party, _claimed(party))
-        ctx.mailroom.hold(party.id, letter.message.id, letter.envelope, letter.arrived)
+        ctx.mailroom.hold(party.id, letter.name, letter.envelope, letter.arrived)
         ctx.directory.crowd_out(MAX_STRANGERS)
 
 

@@ -54,7 +54,7 @@ def _size(text: str, files: list[File], apart: int = 0) -> Facts:
     return {"size": len(text.encode()) + sum(file.size for file in files) + apart}
 
 
-@service.action("message.send", "write", "sending:send")
+@service.action("message.send", "write", "sending:send", together="sending:send_all")
 class Send(Action[Sent]):
     """Queue a message durably, and try to send it. With `wait`, wait for its receipt."""
 
@@ -197,11 +197,12 @@ class Notarize(Action[None]):
     """Have a relay time every event and receipt that waits for it."""
 
 
-@service.action("message.receive", "inbound", "receiving:receive")
+@service.action("message.receive", "inbound", "receiving:receive", together="receiving:receive_all")
 class Receive(Inbound):
     """Take a basic message. From another node it comes with its event; from a stock agent, alone."""
 
     TYPE = "https://didcomm.org/basicmessage/2.0/message"
+    BUNDLED = True
 
     text: str
     files: list[File]
@@ -221,7 +222,9 @@ class Receive(Inbound):
         return _size(self.text, self.files, self.apart)
 
 
-@service.action("group.receive", "inbound", "receiving:receive_in_group")
+@service.action(
+    "group.receive", "inbound", "receiving:receive_in_group", together="receiving:receive_all_in_group"
+)
 class ReceiveInGroup(Receive):
     """Take a message from a member of a group."""
 

@@ -10,7 +10,7 @@ concerns. An event that comes *late*, once we know that its device is revoked, i
 another device of the same person names it, or one after it, as the last good one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -26,7 +26,7 @@ from identity.keylog import KeyLog
 from node.content import KIND, Opened
 from node.context import Context
 from node.services.messaging import EVENT, TOPIC, TakeReceipts, wire
-from node.services.messaging.history import History, Row
+from node.services.messaging.history import Fresh, History, Row
 from node.state.directory import Party
 
 PAIR, JOURNAL = "conversation", "journal"  # kinds of topic
@@ -62,9 +62,11 @@ class Conversation:
         self.space = party.did if self.is_shared else f"journal/{party.id}"
         self.forkers: set[str] = set()  # whom this action has found to have forked
         self._doubted: set[str] = set()  # whose events must be judged afresh
+        self._fresh: dict[CID, Fresh] = {}  # messages that are still to be listed
         self._opened: dict[CID, Signed[Event]] = {}  # messages whose content has just come
         self._regained: dict[CID, Signed[Event]] = {}  # ours, that were lost or void until now
         self._in_time: CID | None = None  # an event that one of our devices had before its own was revoked
+        self._admitted: CID | None = None  # the last event that was new, if that was in this batch
         self._cuts: dict[str, Cuts] = {}
         self._reaches: dict[tuple[CID, ...], dict[int, int]] = {}
 
@@ -126,13 +128,23 @@ class Conversation:
     def write(
         self, kind: str, body: dict[str, Any], opened: Opened | None = None, time: float | None = None
     ) -> Signed[Event]:
-        event = self.ctx.dag.compose(
-            self.topic(), self.me.signer, self.me.did, kind, body, time or self.ctx.now
-        )
-        self._add(event, opened)
-        self._regained.pop(event.cid, None)
-        self._settle()
-        return event
+        return self.write_run(kind, [body], [opened], time)[0]
+
+    def write_run(
+        self,
+        kind: str,
+        bodies: list[dict[str, Any]],
+        contents: Sequence[Opened | None],
+        time: float | None = None,
+    ) -> list[Signed[Event]]:
+        me = self.me
+        events = self.ctx.dag.compose_run(self.topic(), me.signer, me.did, kind, bodies, time or self.ctx.now)
+        with self.ctx.changes.gathered(), self.ctx.dag.remembering():
+            for event, opened in zip(events, contents, strict=True):
+                self._add(event, opened)
+                self._regained.pop(event.cid, None)
+            self._settle()
+        return events
 
     def _pair(self) -> tuple[str, ...]:
         return tuple(sorted([self.me.did, self.party.did]))
@@ -142,7 +154,7 @@ class Conversation:
     @contextmanager
     def taking_from(self, peer: Party) -> Iterator[None]:
         """What is taken in the block has its effects when the block ends."""
-        with self.ctx.changes.gathered():
+        with self.ctx.changes.gathered(), self.ctx.dag.remembering():
             yield
             opened = list(self._opened)
             self._settle()
@@ -198,27 +210,33 @@ class Conversation:
             codec.convert(event.body.body, Cut)
         if not log.is_live(event.key) and event.cid != self._in_time:
             self.ctx.db.execute("INSERT INTO late VALUES (?)", (event.cid,))
+        self._admitted = event.cid
 
     def apply(self, topic: Topic, event: Signed[Event], extra: bytes | None) -> None:
         kind, author = event.body.kind, event.body.author
-        if extra is None or kind not in (KIND, HEARD):  # otherwise its content is noted, and it with that
+        has_content = kind in (KIND, HEARD) and extra is not None
+        is_fresh = has_content and event.cid not in self._fresh and not self._is_listed(event)
+        if is_fresh or not has_content:
             self.ctx.changes.note(EVENT, event.cid.raw)
         if kind == CUT:
             self.ctx.db.execute("INSERT INTO cuts VALUES (?, ?, ?)", (self.space, author, event.cid))
         if kind == CUT or any(event.cid in last for last in self._limits(author)):
             self._doubted.add(author)
-        if kind in (KIND, HEARD) and extra is not None:
-            if not self.history.get(event.cid):
-                person = self.party if kind == HEARD else self.person(author)
-                opened = (
-                    self._at_hand
-                    if extra == _AT_HAND
-                    else Opened.decode(self.ctx.sealer.open(extra, event.cid.raw))
-                )
-                self.history.add(event, opened, self.party, person, self.is_shared, self.is_void(event))
-                if author == self.me.did:
-                    self._regained[event.cid] = event
+        if is_fresh and extra is not None:
+            person = self.party if kind == HEARD else self.person(author)
+            opened = (
+                self._at_hand
+                if extra == _AT_HAND
+                else Opened.decode(self.ctx.sealer.open(extra, event.cid.raw))
+            )
+            self._fresh[event.cid] = Fresh(event, opened, person, self.is_void(event))
+            if author == self.me.did:
+                self._regained[event.cid] = event
+        if has_content:
             self._opened[event.cid] = event
+
+    def _is_listed(self, event: Signed[Event]) -> bool:
+        return event.cid != self._admitted and bool(self.history.get(event.cid))
 
     def forked(self, topic: Topic, fork: Fork) -> None:
         """The store keeps the proof, and `status` explains it."""
@@ -277,6 +295,8 @@ class Conversation:
 
     def _settle(self) -> None:
         """Bring the listings into line with the events, and send what follows from that."""
+        self.history.add(list(self._fresh.values()), self.party, self.is_shared)
+        self._fresh, self._admitted = {}, None
         if self._doubted:
             self._judge()
         self.acknowledge([event for event in self._opened.values() if event.body.author != self.me.did])

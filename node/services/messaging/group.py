@@ -12,7 +12,7 @@ A seat must be given lower in the DAG than any event that cites it. Otherwise th
 store an event that a newcomer, who takes events by height, can only refuse.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -185,12 +185,17 @@ class Group(Conversation):
 
     # Writing and taking
 
-    def write(
-        self, kind: str, body: dict[str, Any], opened: Opened | None = None, time: float | None = None
-    ) -> Signed[Event]:
+    def write_run(
+        self,
+        kind: str,
+        bodies: list[dict[str, Any]],
+        contents: Sequence[Opened | None],
+        time: float | None = None,
+    ) -> list[Signed[Event]]:
         if kind not in (ADD, REMOVE):
-            body = {**body, "seat": (self.held_by(self.me.did) or self.unremoved(self.me.did))[0].cid}
-        return super().write(kind, body, opened, time)
+            seat = (self.held_by(self.me.did) or self.unremoved(self.me.did))[0]
+            bodies = [{**body, "seat": seat.cid} for body in bodies]
+        return super().write_run(kind, bodies, contents, time)
 
     def unremoved(self, member: str) -> list[Seat]:
         """The seats that a member holds, or has left without the creator's having drawn the line yet."""

@@ -47,7 +47,16 @@ class Row(NamedTuple):
         return self.signed, self.height, self.event
 
 
-class _Body(Struct):
+class Fresh(NamedTuple):
+    """A message whose event is stored, and whose content has come."""
+
+    event: Signed[Event]
+    opened: Opened
+    author: Party | None
+    void: bool
+
+
+class Body(Struct):
     content: Content
     blobs: list[Blob]
 
@@ -121,33 +130,27 @@ class History:
             raise NotFound(f"There is no message {typed[:70]}.", "`inbox --all` and `log WHO` show ids.")
         return found[0]
 
-    def add(
-        self,
-        event: Signed[Event],
-        opened: Opened,
-        party: Party,
-        author: Party | None,
-        signed: bool,
-        void: bool,
-    ) -> None:
-        cid, place = event.cid, self._ctx.dag.place(event.cid)
-        assert place
-        self._hold(cid, opened)
-        unread = bool(author and author.state != "blocked")
-        row = (cid, party.id, author and author.id, event.body.time, signed, unread, void)
-        self._db.execute(
-            "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
-            (*row, short(str(cid)), place.height),
-        )
-        self._db.execute("DELETE FROM wanted WHERE event = ?", (cid,))
+    def add(self, messages: Sequence[Fresh], party: Party, signed: bool) -> None:
+        """List messages of one conversation. The caller has noted the change."""
+        self._hold([(fresh.event.cid, fresh.opened) for fresh in messages])
+        rows = []
+        for event, _, author, void in messages:
+            place, unread = self._ctx.dag.place(event.cid), bool(author and author.state != "blocked")
+            assert place
+            whose = (event.cid.raw, party.id, author and author.id)
+            rows.append((*whose, event.body.time, signed, unread, void, short(event.cid), place.height))
+        self._db.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
+        self._db.executemany("DELETE FROM wanted WHERE event = ?", [row[:1] for row in rows])
 
-    def _hold(self, event: CID, opened: Opened) -> None:
-        chunks = self._ctx.chunks
-        blobs = opened.blobs or [chunks.add(event.raw, data) for data in opened.data]
-        self._keep(event, _Body(opened.content, blobs))
-        for blob in opened.blobs:
-            chunks.hold(event.raw, blob, reuse=False)
-            self._db.execute("INSERT OR IGNORE INTO arriving VALUES (?)", (event,))
+    def _hold(self, contents: list[tuple[CID, Opened]]) -> None:
+        chunks, bodies = self._ctx.chunks, []
+        for event, opened in contents:
+            blobs = opened.blobs or [chunks.add(event.raw, data) for data in opened.data]
+            bodies.append((event, Body(opened.content, blobs)))
+            for blob in opened.blobs:
+                chunks.hold(event.raw, blob, reuse=False)
+                self._db.execute("INSERT OR IGNORE INTO arriving VALUES (?)", (event,))
+        self._keep(bodies)
 
     def correct(self, event: CID, opened: Opened) -> None:
         """An event does not commit to its blobs, so those that were named first give way to a better witness's."""
@@ -156,7 +159,8 @@ class History:
 
     def begin_again(self, event: CID, opened: Opened) -> None:
         self._drop_files(event)
-        self._hold(event, opened)
+        self._hold([(event, opened)])
+        self._ctx.changes.note(EVENT, event.raw)
 
     def _drop_files(self, event: CID) -> None:
         self._db.execute("DELETE FROM arriving WHERE event = ?", (event,))
@@ -199,17 +203,16 @@ class History:
         query = "INSERT OR IGNORE INTO asked SELECT event, ? FROM wanted WHERE event = ?"
         return self._db.executemany(query, [(peer.id, event) for event in events]).rowcount > 0
 
-    def _keep(self, event: CID, body: _Body) -> None:
-        sealed = self._ctx.sealer.seal(codec.encode(body), event.raw)
-        self._db.execute("INSERT OR REPLACE INTO bodies VALUES (?, ?)", (event, sealed))
-        self._ctx.changes.note(EVENT, event.raw)
+    def _keep(self, bodies: list[tuple[CID, Body]]) -> None:
+        rows = [(event.raw, self._ctx.sealer.seal(codec.encode(body), event.raw)) for event, body in bodies]
+        self._db.executemany("INSERT OR REPLACE INTO bodies VALUES (?, ?)", rows)
 
-    def _body(self, event: CID) -> _Body:
+    def _body(self, event: CID) -> Body:
         (sealed,) = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event,)).fetchone()
-        return self._unseal(event, sealed)
+        return self.unseal(event.raw, sealed)
 
-    def _unseal(self, event: CID, sealed: bytes) -> _Body:
-        return codec.load(self._ctx.sealer.open(sealed, event.raw), _Body)
+    def unseal(self, event: bytes, sealed: bytes) -> Body:
+        return codec.load(self._ctx.sealer.open(sealed, event), Body)
 
     def content(self, event: CID) -> Content:
         return self._body(event).content
@@ -224,7 +227,7 @@ class History:
         """As it is to be sent: with its files if they are at hand and no more than `inline` bytes."""
         return self._open(event, self._body(event), inline)
 
-    def _open(self, event: CID, body: _Body, inline: int) -> Opened:
+    def _open(self, event: CID, body: Body, inline: int) -> Opened:
         if body.blobs and sum(blob.size for blob in body.blobs) <= inline and self.has_files(event):
             return Opened(body.content, self.data(event))
         return Opened(body.content, [], body.blobs)
@@ -239,7 +242,7 @@ class History:
         if not (row := self._db.execute(query, (event.raw,)).fetchone()):
             return None
         author, cancelled, sealed = row
-        body = self._unseal(event, sealed)
+        body = self.unseal(event.raw, sealed)
         if body.content.text is None or not (peer.did in body.content.to or author == peer.id):
             return None
         sent = {delivery.status for delivery in self._ctx.outbox.of(str(event)) if delivery.party == peer.id}
@@ -249,7 +252,7 @@ class History:
     def recipients(self, event: CID) -> list[str]:
         """None, of a message that we do not hold."""
         row = self._db.execute("SELECT content FROM bodies WHERE event = ?", (event.raw,)).fetchone()
-        return self._unseal(event, row[0]).content.to if row else []
+        return self.unseal(event.raw, row[0]).content.to if row else []
 
     def is_arriving(self, event: CID) -> bool:
         return bool(self._db.execute("SELECT 1 FROM arriving WHERE event = ?", (event,)).fetchone())
@@ -291,7 +294,8 @@ class History:
     def forget(self, event: CID) -> None:
         """The row stays, so that a repeat or a sync cannot bring the content back."""
         if (content := self.content(event)).text is not None:
-            self._keep(event, _Body(content.forgotten(), []))
+            self._keep([(event, Body(content.forgotten(), []))])
+            self._ctx.changes.note(EVENT, event.raw)
             self._drop_files(event)
         self.mark_read(event)
 
@@ -332,9 +336,11 @@ class History:
             query = f"SELECT block FROM receipts WHERE event IN ({places}) AND by = ?"
             kept = (signed.load(block, Receipt) for (block,) in self._db.execute(query, (*some, me.did)))
             receipts |= {receipt.body.event: receipt.block for receipt in kept if receipt.key == me.device}
-        for event in [event for event in events if event not in receipts]:
-            self.keep_receipt(receipt := signed.sign(Receipt(event, me.did, int(self._ctx.now)), me.signer))
-            receipts[event] = receipt.block
+        did, signer, now = me.did, me.signer, int(self._ctx.now)
+        made = [signed.sign(Receipt(event, did, now), signer) for event in events if event not in receipts]
+        for receipt in made:
+            self.keep_receipt(receipt)
+            receipts[receipt.body.event] = receipt.block
         return receipts
 
 

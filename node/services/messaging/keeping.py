@@ -60,10 +60,6 @@ class _Keeper:
         self.ctx = ctx
         self.history = History(ctx)
 
-    def _one(self, query: str, value: object) -> str | None:
-        row = self.ctx.db.execute(query, (value,)).fetchone()
-        return str(row[0]) if row else None
-
     def _party_of(self, space: str) -> Party:
         kind, _, number = space.partition("/")
         return self.ctx.directory[int(number)] if kind == JOURNAL else self._party(space)
@@ -110,13 +106,15 @@ class Events(_Keeper):
         return Dumped(_Event(row[0], bool(row[1])))
 
     def dump(self, key: bytes) -> Dumped:
-        cid, history, item = CID(key), self.history, self.salvage(key).value
-        if row := history.get(cid):
-            opened = history.opened(cid, inline=-1)  # files go as blobs, however small
-            item.content, item.blobs = opened.content, opened.blobs
-            item.arriving, item.unread = history.is_arriving(cid), bool(row.unread)
-            item.wire_id = self._one("SELECT wire_id FROM heard WHERE event = ?", cid)
-            item.key = self._one("SELECT key FROM idempotency_keys WHERE event = ?", cid)
+        item = self.salvage(key).value
+        query = """SELECT content, unread, event IN arriving, (SELECT wire_id FROM heard WHERE event = ?1),
+                          (SELECT key FROM idempotency_keys WHERE event = ?1)
+                   FROM messages JOIN bodies USING (event) WHERE event = ?1"""
+        if row := self.ctx.db.execute(query, (key,)).fetchone():
+            sealed, unread, arriving, item.wire_id, item.key = row
+            body = self.history.unseal(key, sealed)  # files go as blobs, however small
+            item.content, item.blobs = body.content, body.blobs
+            item.arriving, item.unread = bool(arriving), bool(unread)
         return Dumped(item, key if item.blobs and not item.arriving else None)
 
     def merge(self, value: bytes) -> None:
@@ -170,10 +168,14 @@ class Events(_Keeper):
 class Marks(_Keeper):
     def dump(self, key: bytes) -> Dumped | None:
         """The key is an event's CID, and then the DID of one recipient if it is for their receipt alone."""
-        cid, by = CID(key[:_CID]), key[_CID:].decode()
-        query = f"SELECT block FROM receipts WHERE event = ?1 AND by {'=' if by else '!='} ?2 ORDER BY by"
-        row, receipts = self.history.get(cid), [block for (block,) in self.ctx.db.execute(query, (cid, by))]
-        return row and Dumped(_Mark(cid, bool(row.unread), bool(row.cancelled), receipts))
+        event, by = key[:_CID], key[_CID:].decode()
+        query = f"""SELECT unread, cancelled, block FROM messages
+                    LEFT JOIN receipts ON receipts.event = ?1 AND by {"=" if by else "!="} ?2
+                    WHERE messages.event = ?1 ORDER BY by"""
+        if not (rows := self.ctx.db.execute(query, (event, by)).fetchall()):
+            return None
+        (unread, cancelled, _), receipts = rows[0], [block for _, _, block in rows if block]
+        return Dumped(_Mark(CID(event), bool(unread), bool(cancelled), receipts))
 
     def merge(self, value: bytes) -> None:
         item, history, outbox = codec.decode_as(value, _Mark), self.history, self.ctx.outbox

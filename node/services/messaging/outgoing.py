@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from node.services.messaging import Cancel, ListOutbox, Notarize, Send, Sent, Un
 from node.services.messaging.history import History
 from node.services.mirror import Mirror
 from node.services.post import PATIENCE, Flush
+from node.state.directory import Party
 from node.state.outbox import Status
 from node.units import show_duration, when
 
@@ -23,21 +24,25 @@ LOOK_EVERY = 3  # seconds; if another process is the one to send a message, nobo
 HANDED_AT_ONCE = 64  # recipients; each takes a lock file and a socket, of which a process may have only 256
 
 
-def follow(ctx: Context, action: Send, event: CID) -> Later[Sent]:
-    """What is left of a `send` that has queued its message."""
-    deliveries = ctx.outbox.of(str(event))
-    parties = sorted({d.party for d in deliveries if d.due is not None})
-    stamp = stamps.is_wanted(ctx, event)
-    is_new = deliveries and all(d.status == "queued" for d in deliveries)  # and no repeat, by its key
-    if not (ctx.node.is_online and is_new):
-        return Later(partial(_hand_over, action, event, parties, stamp))
-    for party in parties:
-        ctx.outbox.hurry(party)  # so that it does not overtake what waits for another try
-    row = History(ctx).get(event)
-    is_simple = row and parties == [row.party] and deliveries[0].device and not stamp
-    return Later(
-        partial(_see_off, action, event, stamp, ctx.directory[parties[0]].name if is_simple else None)
-    )
+def follow(
+    ctx: Context, party: Party, parties: list[int], queued: Iterable[tuple[Send, CID, bool]]
+) -> list[Later[Sent]]:
+    """What is left of sends to a party whose events are now queued for `parties`; each with whether it is stamped."""
+    if not (ctx.node.is_online and parties):
+        return [Later(partial(_hand_over, action, event, parties, stamp)) for action, event, stamp in queued]
+    for each in parties:
+        ctx.outbox.hurry(each)  # so that they do not overtake what waits for another try
+    only = party.name if party.stored_card else None
+    return [
+        Later(partial(_see_off, action, event, stamp, None if stamp else only))
+        for action, event, stamp in queued
+    ]
+
+
+def follow_repeat(ctx: Context, action: Send, event: CID) -> Later[Sent]:
+    """Likewise of one whose key shows that it was queued before."""
+    parties = sorted({d.party for d in ctx.outbox.of(str(event)) if d.due is not None})
+    return Later(partial(_hand_over, action, event, parties, stamps.is_wanted(ctx, event)))
 
 
 async def _hand_over(action: Send, event: CID, parties: list[int], stamp: bool, task: Task) -> Sent:

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import groupby, takewhile
+
+from msgspec import Struct
 
 from dag.cid import CID
+from identity.didcomm import Message
 from node import transfers
 from node.content import KIND, MAX_FILES, MAX_LABEL, MAX_TEXT, Content, Opened
 from node.context import Context, Later
@@ -22,58 +25,90 @@ _DRAFT = b"draft"  # holds a message's files until its event has a CID
 
 
 def send(ctx: Context, action: Send) -> Later[Sent]:
-    event = _queue(ctx, action)
-    for uploaded in filter(None, (file.uploaded for file in action.files)):
+    return send_all(ctx, [action])[0]
+
+
+def send_all(ctx: Context, actions: list[Send]) -> list[Later[Sent]]:
+    """Two that bear one key clash here, and are then sent one by one."""
+    outcomes = []
+    for who, some in groupby(actions, lambda action: action.who):
+        run = list(some)
+        for action in run:
+            _check(action)
+        party = _recipient(ctx, who)
+        earlier = [_sent_before(ctx, action, party) if action.key else None for action in run]
+        new = [action for action, event in zip(run, earlier, strict=True) if not event]
+        queued = iter(_queue(ctx, party, new) if new else ())
+        outcomes += [
+            outgoing.follow_repeat(ctx, action, event) if event else next(queued)
+            for action, event in zip(run, earlier, strict=True)
+        ]
+    for uploaded in filter(None, (file.uploaded for action in actions for file in action.files)):
         ctx.uploads.drop(uploaded.upload)
-    return outgoing.follow(ctx, action, event)
+    return outcomes
 
 
-def _queue(ctx: Context, action: Send) -> CID:
-    _check(action)
-    history, party = History(ctx), _recipient(ctx, action.who)
-    if action.key and (earlier := _sent_before(ctx, action, party)):
-        return earlier
+def _queue(ctx: Context, party: Party, actions: list[Send]) -> list[Later[Sent]]:
+    """Each step is taken for all the messages before the next, which keeps its code in the processor's cache."""
     conversation = conversation_with(ctx, party)
     if isinstance(conversation, Group) and not conversation.held_by(conversation.me.did):
         raise Denied(f"You are not in {party.name}.", "Ask its creator to add you.", code="not_a_member")
-    recipients = conversation.recipients()
-    answered = history.find(action.reply_to) if action.reply_to else None
+    recipients, withdrawn = conversation.recipients(), list(_withdrawn(ctx, party))[::-1]
+    to = sorted(each.did for each in recipients)
+
+    drafts = [_draft(ctx, action, party, to) for action in actions]
+    bodies = [{"fields": draft.opened.content.commitments()} for draft in drafts]
+    events = conversation.write_run(KIND, bodies, [draft.opened for draft in drafts])
+    genesis = conversation.topic().genesis.block if conversation.is_shared else None
+    messages: list[Message] = []
+    for draft, event in zip(drafts, events, strict=True):
+        if draft.opened.blobs:
+            conversation.history.vouch(event.cid)
+            inline = fitting.inline(ctx, draft.action, conversation.is_shared, recipients)
+            draft.opened = conversation.history.opened(event.cid, inline)
+        earlier = [] if messages else withdrawn
+        messages.append(wire.write(event, draft.opened, genesis, earlier, bool(conversation.group)))
+        messages[-1].thid = _thread(ctx, draft.answered) if draft.answered and not genesis else None
+    if any(action.files for action in actions):
+        ctx.chunks.release(_DRAFT)
+    fitting.check(ctx, max(len(message.encode()) for message in messages), recipients)
+
+    reached = [each for each in recipients if each.state != "blocked"]
+    parties = ctx.outbox.put_all(messages, reached, "receipt")
+    stamps_all = ctx.settings.is_on("notarize") and bool(stamps.notaries(ctx))
+    stamped = [action.notarize or stamps_all for action in actions]
+    for draft, event, stamp in zip(drafts, events, stamped, strict=True):
+        if draft.opened.blobs and len(reached) <= AHEAD_FOR:
+            transfers.send_ahead(ctx, event.cid.raw, reached)
+        if draft.action.key:
+            ctx.db.execute("INSERT INTO idempotency_keys VALUES (?, ?)", (draft.action.key, event.cid))
+        if stamp:
+            stamps.require_notary(ctx)
+            stamps.want(ctx, event.cid)
+    return outgoing.follow(ctx, party, parties, zip(actions, (e.cid for e in events), stamped, strict=True))
+
+
+class _Draft(Struct):
+    action: Send
+    opened: Opened
+    answered: Row | None
+
+
+def _draft(ctx: Context, action: Send, party: Party, to: list[str]) -> _Draft:
+    answered = History(ctx).find(action.reply_to) if action.reply_to else None
     if answered and answered.party != party.id:
         raise BadInput(
             f"{action.reply_to} is not in your conversation with {party.name}.", "See `log` for its ids."
         )
-
-    to, reply = sorted(each.did for each in recipients), str(answered.event) if answered else None
+    reply = str(answered.event) if answered else None
     content = Content(to, action.text, reply, wire.describe(action.files), {}).salted(ctx.random)
-    earlier_blocks = list(_withdrawn(ctx, party))[::-1]
     blobs = [
         ctx.uploads.finish(file.uploaded.upload, file.size)
         if file.uploaded
         else ctx.chunks.add(_DRAFT, file.data)
         for file in action.files
     ]
-    opened = Opened(content, [], blobs)
-    event = conversation.write(KIND, {"fields": content.commitments()}, opened)
-    if blobs:
-        history.vouch(event.cid)
-        ctx.chunks.release(_DRAFT)
-        opened = history.opened(event.cid, fitting.inline(ctx, action, conversation.is_shared, recipients))
-
-    genesis = conversation.topic().genesis.block if conversation.is_shared else None
-    message = wire.write(event, opened, genesis, earlier_blocks, bool(conversation.group))
-    message.thid = _thread(ctx, answered) if answered and not genesis else None
-    fitting.check(ctx, len(message.encode()), recipients)
-
-    reached = [each for each in recipients if each.state != "blocked"]
-    ctx.outbox.put(message, reached, "receipt")
-    if opened.blobs and len(reached) <= AHEAD_FOR:
-        transfers.send_ahead(ctx, event.cid.raw, reached)
-    if action.key:
-        ctx.db.execute("INSERT INTO idempotency_keys VALUES (?, ?)", (action.key, event.cid))
-    if action.notarize or (ctx.settings.is_on("notarize") and stamps.notaries(ctx)):
-        stamps.require_notary(ctx)
-        stamps.want(ctx, event.cid)
-    return event.cid
+    return _Draft(action, Opened(content, [], blobs), answered)
 
 
 def _check(action: Send) -> None:

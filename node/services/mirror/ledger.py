@@ -112,15 +112,17 @@ class Ledger:
 
     # Items
 
-    def holds(self, item: Item) -> bool:
+    def lacking(self, items: Iterable[Item]) -> dict[bytes, Item]:
+        """Those that the mirror is not known to hold, by their digests."""
         query = "SELECT 1 FROM mirror_items WHERE mirror = ? AND digest = ?"
-        return bool(self._execute(query, (self._id, self._digest(item))).fetchone())
+        found = {self.digest(item): item for item in items}
+        return {d: item for d, item in found.items() if not self._execute(query, (self._id, d)).fetchone()}
 
-    def note(self, items: Iterable[Item]) -> None:
-        rows = [(self._id, self._digest(item)) for item in items]
+    def note(self, digests: Iterable[bytes]) -> None:
+        rows = [(self._id, digest) for digest in sorted(digests)]
         self._ctx.db.executemany("INSERT OR IGNORE INTO mirror_items VALUES (?, ?)", rows)
 
-    def _digest(self, item: Item) -> bytes:
+    def digest(self, item: Item) -> bytes:
         return self._ctx.sealer.name(codec.encode([item.kind, item.value, item.holder, sorted(item.chunks)]))
 
     # Files, each by its holder: those whose blocks may not all be in the mirror

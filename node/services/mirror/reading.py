@@ -79,7 +79,7 @@ async def look_through(visit: Visit) -> AsyncIterator[None]:
 
 def _note(ledger: Ledger, opened: _Opened, state: State) -> None:
     ledger.mark(opened.name, state)
-    ledger.note(opened.items)
+    ledger.note(map(ledger.digest, opened.items))
     for part in opened.head.parts:
         ledger.mark(part, "taken")
     if opened.head.time >= ledger.standing.dated:

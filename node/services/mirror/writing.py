@@ -11,6 +11,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -31,7 +32,7 @@ RESERVE = 8  # files leave one part in so many of the quota
 
 
 class _Batch(NamedTuple):
-    items: list[Item]
+    items: dict[bytes, Item]  # by digest
     upto: int | None  # the last change that is then in the mirror; None if there was no room for all
 
 
@@ -77,7 +78,7 @@ async def write_items(visit: Visit, epoch: Epoch) -> AsyncIterator[None]:
 
     while batch := await visit.transact(partial(_next_batch, epoch)):
         if batch.items:
-            await _write_segment(visit, epoch, SEGMENT, batch.items)
+            await _write_segment(visit, epoch, SEGMENT, list(batch.items.values()))
             await visit.transact(partial(stored, batch))
         if not batch.upto:
             if not (await visit.standing()).overflowed:
@@ -94,25 +95,24 @@ def _next_batch(epoch: Epoch, ctx: Context, ledger: Ledger) -> _Batch | None:
     if standing.written >= ctx.changes.latest():
         return None
     page = items.page(ctx, standing.written)
-    fresh = [item for item in page.items if not ledger.holds(item)]
+    fresh = ledger.lacking(page.items)
     apart = {
         item.holder
         for item in page.items
         if item.holder and not (item.chunks and ctx.chunks.is_whole(item.holder))
     }
-    if is_tight := segments.cost(len(items.encode(fresh))) > room_for_files(standing):
-        apart |= {item.holder for item in fresh if item.holder}
-        bare = (msgspec.structs.replace(item, chunks=[]) for item in fresh)
-        fresh = [item for item in bare if not ledger.holds(item)]
+    if is_tight := segments.cost(len(items.encode(list(fresh.values())))) > room_for_files(standing):
+        apart |= {item.holder for item in fresh.values() if item.holder}
+        fresh = ledger.lacking(msgspec.structs.replace(item, chunks=[]) for item in fresh.values())
     for holder in apart:
         ledger.queue(holder)
     if not fresh:
         ledger.update(written=page.upto, full=False)
     size = 8  # bytes that a page has besides its items
-    for count, item in enumerate(fresh if is_tight else ()):
+    for count, item in enumerate(fresh.values() if is_tight else ()):
         size += len(items.encode([item]))
         if segments.cost(size) > standing.quota - standing.used:
-            return _Batch(fresh[:count], None)
+            return _Batch(dict(islice(fresh.items(), count)), None)
     return _Batch(fresh, page.upto)
 
 

@@ -37,7 +37,7 @@ class Trouble(Struct):
 
 
 class Fetched(Struct):
-    received: int = 0  # envelopes acted on, receipts among them
+    received: int = 0  # letters acted on, receipts among them
     rejected: list[Trouble] = []
     unreachable: list[Trouble] = []
     reached: int = 0  # relays that answered

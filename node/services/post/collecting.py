@@ -11,7 +11,7 @@ from functools import partial
 from node import inbound
 from node.context import Context, Task
 from node.errors import Unreachable
-from node.inbound import Arrival, Rejected
+from node.opening import Arrival, Rejected
 from node.services.post import Fetch, Fetched, Listen, Replay, Trouble
 from node.services.post.visits import FAILURES, visit
 from node.state.relays import Relay
@@ -130,7 +130,7 @@ async def _take(task: Task, batch: Sequence[Mail], report: Fetched) -> None:
     arrivals = [Arrival(mail.envelope, min(mail.accepted or now, now)) for mail in batch]
     outcomes = await inbound.receive(task, arrivals)
     rejections = [
-        (mail, arrival, no) for mail, arrival, no in zip(batch, arrivals, outcomes, strict=True) if no
+        (mail, arrival, no) for mail, arrival, (_, no) in zip(batch, arrivals, outcomes, strict=True) if no
     ]
 
     def record(ctx: Context) -> None:
@@ -141,7 +141,7 @@ async def _take(task: Task, batch: Sequence[Mail], report: Fetched) -> None:
 
     if rejections:
         await task.transact(record)
-    report.received += len(batch) - len(rejections)
+    report.received += sum(outcome.taken for outcome in outcomes)
     report.rejected += [Trouble(no.sender, no.reason) for *_, no in rejections]
 
 
@@ -156,7 +156,7 @@ async def replay(task: Task, action: Replay) -> None:
 
     def release(ctx: Context) -> bool:
         kept = False
-        for (number, _, arrived), rejected in zip(held, outcomes, strict=True):
+        for (number, _, arrived), (_, rejected) in zip(held, outcomes, strict=True):
             if rejected and rejected.retry and ctx.now < arrived + RETRY_FOR:
                 kept = True
                 continue

@@ -15,8 +15,6 @@ from itertools import takewhile
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-import msgspec
-
 from dag.bases import to_base64url
 from dag.errors import Invalid
 from identity.card import Card
@@ -73,7 +71,7 @@ def connect(ctx: Context, action: Connect) -> None:
 def flush(ctx: Context, action: Flush) -> Later[int]:
     if action.party is not None and not action.hurry and action.patience is None:
         # As `serve` asks, having looked. While nothing else is going on, reading at once saves a transaction.
-        load = _load(ctx, action.party) if ctx.node.under_way == 1 else None
+        load = _load(ctx, action.party, None) if ctx.node.under_way == 1 else None
         return Later(partial(_drain, action.party, None, load))
     if action.hurry:
         ctx.outbox.hurry(action.party)
@@ -132,7 +130,7 @@ class _Queues:
         self._locks.clear()
 
 
-def _load(ctx: Context, number: int) -> _Load | None:
+def _load(ctx: Context, number: int, patience: float | None) -> _Load | None:
     if not (due := ctx.outbox.due(number, BATCH)):
         return None
     me, party, size, room = ctx.me, ctx.directory[number], 0, 0
@@ -140,15 +138,15 @@ def _load(ctx: Context, number: int) -> _Load | None:
     for delivery in due:
         message = ctx.outbox.message(delivery.letter)
         address = _address(ctx, message, party, delivery.device, me)
-        # A resend goes alone, in case it was its company that kept it out.
-        shares = party.card and not delivery.relayed and bundles.may_hold(ctx.node.registry, message)
-        need = len(msgspec.json.encode(message.body)) if shares else bundles.MAX_SIZE + 1
-        if need > room or address != parcels[-1].address:
+        need = None
+        if party.card and not delivery.relayed:  # a resend goes alone, in case its company kept it out
+            need = bundles.room_for(ctx.node.registry, message, offered=address in ctx.node.offers)
+        if need is None or need > room or address != parcels[-1].address:
             parcels.append(_Parcel([], [], address))
-            room = bundles.MAX_SIZE
+            room = 0 if need is None else bundles.QUICK_SIZE if patience else bundles.MAX_SIZE
         parcels[-1].deliveries.append(delivery)
         parcels[-1].messages.append(message)
-        room -= need
+        room -= need or 0
         size += sum(len(attachment.data.base64 or "") for attachment in message.attachments)
         if size > BATCH_ATTACHED:
             break
@@ -171,7 +169,7 @@ class _Courier:
         self._stalled: dict[bytes, _Failure] = {}  # devices whose relays took nothing in this run
 
     async def run(self, load: _Load | None) -> int:
-        sent, load = 0, load or await self._task.transact(lambda ctx: _load(ctx, self._party))
+        sent, load = 0, load or await self._task.transact(lambda ctx: _load(ctx, self._party, self._patience))
         while load:
             self._load, outcomes = load, []
             for address in dict.fromkeys(parcel.address for parcel in load.parcels):
@@ -288,7 +286,7 @@ class _Courier:
                 ctx.outbox.refuse(delivery.letter, delivery.party, delivery.device, failure.reason)
         for device, failure in self._stalled.items():
             ctx.outbox.postpone(self._party, device, failure.reason, failure.wait)
-        return _load(ctx, self._party)
+        return _load(ctx, self._party, self._patience)
 
 
 def _may_share(parcel: _Parcel) -> bool:
@@ -308,6 +306,8 @@ def _address(ctx: Context, message: Message, party: Party, device: bytes, me: Me
     message.created_time = message.created_time or int(ctx.now)
     message.pthid = message.pthid or party.invitation
     message.passepartout = {**(message.passepartout or {}), "card": _shown(me.card, me.address)}
+    if party.card:
+        message.passepartout |= bundles.OFFER
     if not party.card and party.knows_me_as not in (None, me.address):
         message.from_prior = me.packer().from_prior(party.knows_me_as or "", me.address, _moved(ctx))
     return address

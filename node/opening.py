@@ -1,0 +1,100 @@
+"""From envelopes to the letters in them. Nothing is acted on here, and nothing is written."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from dag.errors import Invalid
+from identity.did import Unresolved
+from identity.didcomm import NotOurs, Opened
+from node import bundles
+from node.context import Task, Transaction
+from node.errors import Denied, Unreachable
+from node.lookup import forget_stale, resolving
+from node.registry import Registry
+
+LOOKUP_TIME = 5  # seconds for which a sender's DID may hold up a batch
+
+
+class Arrival(NamedTuple):
+    envelope: bytes
+    time: float
+
+
+class Rejected(NamedTuple):
+    sender: str | None
+    reason: str
+    retry: bool = False  # the fault may not be the message's
+
+
+class Unpacked(NamedTuple):
+    """One letter, with what its envelope proved."""
+
+    opened: Opened
+    arrival: Arrival
+    bundle: str | None = None  # the id of the one that it came in
+    place: int = 0  # in that
+
+
+async def open_all(task: Task, arrivals: Sequence[Arrival]) -> list[list[Unpacked] | Rejected]:
+    forget_stale(task)
+    return [
+        opened if isinstance(opened, Rejected) else _letters(task.node.registry, opened, arrival)
+        for opened, arrival in zip(await _unpack_all(task, arrivals), arrivals, strict=True)
+    ]
+
+
+def _letters(registry: Registry, opened: Opened, arrival: Arrival) -> list[Unpacked]:
+    """A bundle that is unsound stays whole, so that its sender can be told why."""
+    if opened.message.type == bundles.TYPE:
+        with contextlib.suppress(Invalid):
+            return [
+                Unpacked(replace(opened, message=message), arrival, opened.message.id, place)
+                for place, message in enumerate(bundles.unwrap(registry, opened.message))
+            ]
+    return [Unpacked(opened, arrival)]
+
+
+async def _unpack_all(task: Task, arrivals: Sequence[Arrival]) -> list[Opened | Rejected]:
+    """Nearly all open at once. The others may need a look-up, and wait for it side by side."""
+    packer, done = task.node.keys.packer(()), dict[int, Opened | Rejected]()
+    for number, arrival in enumerate(arrivals):
+        try:
+            done[number] = packer.receive(*arrival)
+        except (NotOurs, Unresolved):
+            continue
+        except Invalid as error:
+            done[number] = Rejected(None, str(error))
+    if rest := [number for number in range(len(arrivals)) if number not in done]:
+        done |= zip(rest, await asyncio.gather(*(_unpack(task, arrivals[n]) for n in rest)), strict=True)
+    return [done[number] for number in range(len(arrivals))]
+
+
+async def _unpack(task: Task, arrival: Arrival) -> Opened | Rejected:
+    """A sender's DID is looked up for someone whom we know, and once for a stranger who may ask."""
+    unpack, known = functools.partial(task.node.keys.packer(()).receive, *arrival), False
+    try:
+        try:
+            with contextlib.suppress(NotOurs):
+                return unpack()
+            await task.transact(lambda ctx: ctx.me.packer())  # which teaches it our latest addresses
+            return unpack()
+        except Unresolved as missing:
+            known, welcome = await task.transact(functools.partial(_standing, missing.did))
+            if not known and not welcome:
+                raise
+        async with asyncio.timeout(LOOKUP_TIME):
+            return await resolving(task, unpack)
+    except (Invalid, Denied) as error:
+        return Rejected(None, str(error))
+    except (Unreachable, TimeoutError):
+        return Rejected(None, "the sender's DID could not be looked up", retry=known)
+
+
+def _standing(did: str, state: Transaction) -> tuple[bool, bool]:
+    party = state.directory.get(did)
+    return bool(party and party.state == "contact"), state.settings.is_on("requests")
