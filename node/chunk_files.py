@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from dag.cid import CID
 from dag.files import sync_folder
+from node import uncached
 from node.errors import HomeTrouble
 from node.home import Home
 from node.sealing import Sealer
@@ -41,19 +42,16 @@ class ChunkFiles:
             with contextlib.ExitStack() as stack:
                 for cid, block in blocks:
                     name = self._sealer.name(cid.raw)
-                    sealed = self._sealer.seal(block, name)
                     if len(block) <= IN_ROW:
-                        written.append(Stored(name, len(block), sealed, None))
+                        written.append(Stored(name, len(block), self._sealer.seal(block, name), None))
                         continue
                     written.append(Stored(name, len(block), None, file := start + os.urandom(15).hex()))
                     outs.append(out := stack.enter_context(self._create(file)))
-                    out.write(sealed)
-                    out.flush()
-                    _let_go(out)
+                    with uncached.buffer() as room:
+                        uncached.write(out, self._sealer.seal_into(room, block, name))
+                    _start_writing(out)
                 for out in outs:
                     os.fsync(out.fileno())
-                    if len(outs) > 1:  # part of a large file, which would push all else out of the cache
-                        _let_go(out)
             if outs:
                 sync_folder(self._path(start).parent)
         except OSError as error:
@@ -67,17 +65,19 @@ class ChunkFiles:
             for folder in (self._home.chunks, path.parent):
                 folder.mkdir(0o700, exist_ok=True)
                 sync_folder(folder.parent)
-        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", buffering=0)
 
     def read(self, stored: Stored) -> bytes:
+        if stored.sealed:
+            return self._sealer.open(stored.sealed, stored.name)
         try:
-            sealed = stored.sealed or self._path(stored.file or "").read_bytes()
+            with self._path(stored.file or "").open("rb", buffering=0) as file, uncached.buffer() as room:
+                return self._sealer.open(uncached.read(file, room), stored.name)
         except FileNotFoundError:
             hint = "Put the file again, or `passepartout recover` in a new home."
             raise HomeTrouble(f"A chunk is missing from {self._home.chunks}.", hint, code="damaged") from None
         except OSError as error:
             raise self._home.trouble(error) from None
-        return self._sealer.open(sealed, stored.name)
 
     def erase(self, files: Iterable[str]) -> None:
         for file in files:
@@ -94,7 +94,7 @@ class ChunkFiles:
         return self._home.chunks / file[:1] / file
 
 
-def _let_go(file: BinaryIO) -> None:
-    """Start writing out its cached pages, and free those that are written already."""
+def _start_writing(file: BinaryIO) -> None:
+    """Send its cached pages to the disk now, so that they are there for the first `fsync` to flush."""
     if hasattr(os, "posix_fadvise"):
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -16,7 +16,7 @@ from node.errors import HomeTrouble
 KEY_SIZE = 32
 
 _VERSION = b"\x01"
-_NONCE = 12
+_NONCE, _TAG = 12, 16
 
 
 class Sealer:
@@ -28,9 +28,16 @@ class Sealer:
         nonce = os.urandom(_NONCE)
         return _VERSION + nonce + self._cipher.encrypt(nonce, data, label)
 
-    def open(self, sealed: bytes, label: bytes) -> bytes:
+    def seal_into(self, buffer: memoryview, data: bytes | memoryview, label: bytes) -> memoryview:
+        """Like `seal`, with no copy. Gives the part of the buffer that it has filled."""
+        nonce, sealed = os.urandom(_NONCE), buffer[: 1 + _NONCE + len(data) + _TAG]
+        sealed[: 1 + _NONCE] = _VERSION + nonce
+        self._cipher.encrypt_into(nonce, data, label, sealed[1 + _NONCE :])
+        return sealed
+
+    def open(self, sealed: bytes | memoryview, label: bytes) -> bytes:
         try:
-            if sealed.startswith(_VERSION):
+            if sealed[:1] == _VERSION:
                 return self._cipher.decrypt(sealed[1 : 1 + _NONCE], memoryview(sealed)[1 + _NONCE :], label)
         except (InvalidTag, ValueError):
             pass

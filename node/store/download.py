@@ -18,6 +18,7 @@ from typing import BinaryIO
 from dag import blob as blobs
 from dag.blob import CHUNK, Blob
 from dag.files import sync_folder
+from node import uncached
 from node.errors import BadInput, NodeError, NotFound, file_trouble, is_disk_full
 from node.services.store import Entry
 from node.store.client import Advance, AnyStore, unwatched
@@ -87,16 +88,6 @@ async def fetch(store: AnyStore, entry: Entry, folder: int, part: str, advance: 
 
 async def _continue(store: AnyStore, entry: Entry, file: BinaryIO, start: int, advance: Advance) -> bool:
     """Keep the first `start` bytes and fetch the rest. Whether the whole is then the entry's content."""
-
-    def append(data: bytes) -> None:
-        view = memoryview(data)
-        while view:
-            view = view[file.write(view) :]
-        if len(data) >= CHUNK and hasattr(
-            os, "posix_fadvise"
-        ):  # starts the writing out that `fsync` will wait for
-            os.posix_fadvise(file.fileno(), max(file.tell() - 8 * len(data), 0), 0, os.POSIX_FADV_DONTNEED)
-
     tally = _Tally(hashing=bool(start) or not store.reads_are_checked)
     file.truncate(start)
     file.seek(0)
@@ -107,12 +98,11 @@ async def _continue(store: AnyStore, entry: Entry, file: BinaryIO, start: int, a
         if tally.size + len(data) > entry.size:
             return False
         if len(data) < CHUNK:
-            append(data)
+            uncached.write_copy(file, data)
             await tally.take(data)
             continue
-        for outcome in await asyncio.gather(
-            asyncio.to_thread(append, data), tally.take(data), return_exceptions=True
-        ):
+        writing = asyncio.to_thread(uncached.write_copy, file, data)
+        for outcome in await asyncio.gather(writing, tally.take(data), return_exceptions=True):
             if outcome:
                 raise outcome
     return tally.matches(entry)
