@@ -16,6 +16,7 @@ from node.control import Remote
 from node.errors import BadInput, Unreachable, file_trouble
 from node.home import Home
 from node.services import contacts, home, messaging, post
+from node.services.transfer import Upload
 
 if TYPE_CHECKING:
     from node.gov import Gov
@@ -101,7 +102,9 @@ class Client:
     @classmethod
     def _of(cls, node: "Node", agent: str | None = None) -> Self:
         def call(action: Action[Any]) -> Awaitable[Any]:
-            return node.answer(action.declared.name, msgspec.msgpack.encode(action), agent)  # as `serve` does
+            # Checked as `serve` would check it; but a piece of a file is not copied twice for that.
+            plain = msgspec.structs.asdict if isinstance(action, Upload) else msgspec.msgpack.encode
+            return node.answer(action.declared.name, plain(action), agent)
 
         return cls(call, node.home, node, agent)
 

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import entry_points
 from typing import Any, Self
 
@@ -72,14 +72,16 @@ class Registry:
         services, plugins = ([s for s in some if s not in unfit] for some in (self.services, self.plugins))
         return type(self)(services, plugins, faults)
 
-    def decode(self, name: str, arguments: bytes | msgspec.Raw) -> Action[Any]:
-        """An action from its name and its arguments in msgpack, checked against its declaration."""
+    def decode(self, name: str, arguments: bytes | msgspec.Raw | dict[str, Any]) -> Action[Any]:
+        """An action from its name and its arguments, in msgpack or a dict, checked against its declaration."""
         if name not in self.actions:
             hint = "If its service was installed or upgraded while `serve` ran, restart `serve`."
             hint = " ".join([*map(str, self.faults), hint])
             raise BadInput(f"There is no action {name!r}.", hint, code="unknown_action")
+        read: Callable[..., Action[Any]] = (
+            msgspec.convert if type(arguments) is dict else msgspec.msgpack.decode
+        )
         try:
-            action: Action[Any] = msgspec.msgpack.decode(arguments, type=self.actions[name].arguments)
+            return read(arguments, type=self.actions[name].arguments)
         except msgspec.DecodeError as error:
             raise BadInput(f"Bad arguments for {name}: {error}.", "Correct them and try again.") from None
-        return action

@@ -107,7 +107,7 @@ class Node:
         migrate(transaction.db, "node", state.SCHEMA)
         self.registry = self.registry.with_tables(transaction.db)
 
-    async def answer(self, name: str, arguments: bytes | Raw, agent: str | None) -> Any:
+    async def answer(self, name: str, arguments: bytes | Raw | dict[str, Any], agent: str | None) -> Any:
         """Do what a local client asks, as the owner or as one of the owner's agents."""
         principal = OWNER if agent is None else Principal.agent(agent)
         action = self.registry.decode(name, arguments)

@@ -147,6 +147,12 @@ async def test_a_schema_fetches_nothing_and_a_bad_one_is_refused(ada):
         await ada.store.put_record("/a/b", 2)
 
 
+async def test_a_piece_of_a_file_is_checked_like_any_action(ada):
+    for wrong in (Upload("short", 0, b""), Upload("a name that will do", 5, b"")):
+        with pytest.raises(BadInput, match="Bad arguments"):
+            await ada.call(wrong)
+
+
 async def test_a_purge_erases_every_version_but_not_another_paths_copy(ada):
     await ada.call(Upload("a put that was cut off", 0, LARGE[: 2 * blob.CHUNK]))
     for data in (b"kept", LARGE, b"last"):
