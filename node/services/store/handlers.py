@@ -6,7 +6,7 @@ from dag.cid import CID
 from identity.did import device_id
 from node import units
 from node.actions import Listing, listing
-from node.context import Context, Task
+from node.context import Context, Later, Task
 from node.errors import NotFound
 from node.services.store import (
     Conflict,
@@ -34,7 +34,6 @@ from node.services.store.catalogue import KNOWN, LIVE, UNPURGED, blob_of, holder
 from node.services.store.chain import Chain
 from node.services.store.shelf import Shelf
 from node.services.store.versions import RIVAL, Row, Versions, name_of
-from node.state.chunks import Span
 from node.store import paths, records
 
 REMOVED_AT_ONCE = 200  # paths in one transaction
@@ -54,12 +53,10 @@ def stat(ctx: Context, action: Stat) -> Entry:
     return Shelf(ctx).stat(action.path, action.version)
 
 
-async def read(task: Task, action: Read) -> bytes:
-    def locate(ctx: Context) -> Span:
-        entry = Shelf(ctx).stat(action.path, action.version)
-        return ctx.chunks.span(holder(entry), blob_of(entry), action.offset, action.size)
-
-    return await asyncio.to_thread((await task.transact(locate)).read)
+def read(ctx: Context, action: Read) -> Later[bytes]:
+    entry = Shelf(ctx).stat(action.path, action.version)
+    span = ctx.chunks.span(holder(entry), blob_of(entry), action.offset, action.size)
+    return Later(lambda _: asyncio.to_thread(span.read))
 
 
 def list_paths(ctx: Context, action: ListPaths) -> Page:

@@ -14,7 +14,7 @@ from dag.blob import Blob
 from dag.cid import CID
 from dag.errors import Invalid
 from node import transfers
-from node.context import Context, Task
+from node.context import Context, Later, Task
 from node.errors import BadInput, Denied, NodeError, NotFound
 from node.services.store import Entry
 from node.services.store.sharing import (
@@ -27,7 +27,7 @@ from node.services.store.sharing import (
     invoking,
     wire,
 )
-from node.state.chunks import PASSING, Span
+from node.state.chunks import PASSING
 from node.state.directory import Party
 from node.units import DAY
 
@@ -98,12 +98,10 @@ def _failure(name: str, path: str, trouble: str) -> NodeError:
     return NotFound(f"{path} could not be fetched from {name}: {trouble}", hint, code="incomplete")
 
 
-async def read(task: Task, action: ReadFetched) -> bytes:
-    def locate(ctx: Context) -> Span:
-        holder = _holder(ctx, invoking.owner_of(ctx, action.who), action)
-        return ctx.chunks.span(holder, _blob(action), action.offset, action.length)
-
-    return await asyncio.to_thread((await task.transact(locate)).read)
+def read(ctx: Context, action: ReadFetched) -> Later[bytes]:
+    holder = _holder(ctx, invoking.owner_of(ctx, action.who), action)
+    span = ctx.chunks.span(holder, _blob(action), action.offset, action.length)
+    return Later(lambda _: asyncio.to_thread(span.read))
 
 
 async def release(task: Task, action: Release) -> None:
