@@ -85,7 +85,10 @@ def parts(blob: Blob, block: bytes) -> list[Blob]:
     cids, starts = codec.decode_as(block, _Branch).parts, range(0, blob.size, span)
     if len(cids) != len(starts):
         raise Invalid("a blob does not have as many parts as its size needs")
-    return [Blob(cid, min(span, blob.size - start)) for cid, start in zip(cids, starts, strict=True)]
+    found = [Blob(cid, min(span, blob.size - start)) for cid, start in zip(cids, starts, strict=True)]
+    if any(part.is_chunk != (part.cid.raw[1] == RAW) for part in found):
+        raise Invalid("a blob names a chunk as a list of parts, or a list as a chunk")
+    return found
 
 
 def chunks(blob: Blob, branch: Callable[[Blob], bytes], start: int, stop: int) -> Iterator[tuple[int, Blob]]:

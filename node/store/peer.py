@@ -69,6 +69,8 @@ class PeerStore(AnyStore):
     `Queued` and a write is `queued`. Either way, doing the same work again goes on from what has come.
     """
 
+    reads_are_checked = True  # each block is checked against the entry's CID as it comes into the home
+
     def __init__(
         self, client: Client, who: str, *, timeout: float | None = None, queue: bool = False
     ) -> None:

@@ -45,12 +45,15 @@ def test_any_range_reads_back_and_every_block_checks(data, draw):
 def test_a_block_of_another_content_size_or_shape_is_refused():
     root, blocks = stored(bytes(range(10)))
     long = codec.encode({"v": 1, "parts": [root.cid] * 3})
+    wrong_kind = codec.encode({"v": 1, "parts": [blob.chunk(b"abcd").cid] * 2})
     for claimed, block in [
         (root, blocks[root] + b"\0"),
         (Blob(root.cid, 20), blocks[root]),
         (Blob(root.cid, 3), blocks[root]),
         (Blob(blob.chunk(b"abc").cid, 4), b"abc"),
         (Blob(CID.of(long), 5), long),
+        (Blob(CID.of(long), 10), long),
+        (Blob(CID.of(wrong_kind), 24), wrong_kind),
     ]:
         with pytest.raises(Invalid):
             blob.check(claimed, block)
