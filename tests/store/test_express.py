@@ -2,6 +2,7 @@
 
 import random
 
+import msgspec
 import pytest
 
 from dag import blob
@@ -67,6 +68,11 @@ def _swap(cargo, files, blocks, pack=express._Cargo.pack):
     return pack(cargo, files, blocks[::-1])
 
 
+def _swollen(cargo, files, blocks):
+    """Well sealed, and larger than any block."""
+    return msgspec.msgpack.encode([cargo._sealer.seal(FILE, cid.raw) for cid in cargo.cids])
+
+
 def _first_alone(ctx, action, holder):
     """As an earlier release answers."""
     ctx.reply(transfers.answer_with(ctx, action.cid, holder, ctx.letter.message.id))
@@ -79,6 +85,7 @@ def _first_alone(ctx, action, holder):
         (locker_wire, "leave", _lose),
         (express._Cargo, "pack", _spoil),
         (express._Cargo, "pack", _swap),
+        (express._Cargo, "pack", _swollen),
         (transfers, "serve", _first_alone),
     ],
     ids=lambda fault: fault[2].__name__,

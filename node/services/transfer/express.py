@@ -10,6 +10,7 @@ from functools import partial
 
 import msgspec
 
+from dag.blob import CHUNK
 from dag.cid import CID
 from dag.database import savepoint
 from dag.errors import Invalid
@@ -55,9 +56,11 @@ class _Cargo:
         """They are written here, together, so that no transaction waits for the disk once for each."""
         try:
             pairs = zip(msgspec.msgpack.decode(data, type=list[memoryview]), self.cids, strict=True)
-            blocks = [(cid, self._sealer.open(bytes(sealed), cid.raw)) for sealed, cid in pairs]
+            blocks = [(cid, self._sealer.open(sealed, cid.raw)) for sealed, cid in pairs]
         except (ValueError, msgspec.DecodeError, HomeTrouble):
             raise Invalid("the locker does not hold what was asked for") from None
+        if any(len(block) > CHUNK for _, block in blocks):
+            raise Invalid("the locker holds a block that is too large")
         return [Came(*each, stored) for each, stored in zip(blocks, files.write_all(blocks), strict=True)]
 
 
