@@ -14,6 +14,7 @@ MIN_RATE = 2048  # bytes a second
 KEPT_FOR = 5.0  # seconds from its opening, for which a kept connection takes more requests
 
 _CHUNK = 1 << 14  # bytes; small, so that progress shows on a slow link
+_STEP = 1 / 16  # seconds' worth that is written at once, on a link that carries more than that
 _READ = 1 << 20  # bytes at once
 
 
@@ -130,13 +131,17 @@ class Connection:
             if option := getattr(socket, "TCP_NOTSENT_LOWAT", None):
                 with contextlib.suppress(OSError):
                     self._writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, option, _CHUNK)
-            for start in range(0, len(rest), _CHUNK):
+            began, sent, step = self._now(), 0, _CHUNK
+            while sent < len(rest):
                 await self._writer.drain()
-                self._moved(_CHUNK)
-                self._writer.write(rest[start : start + _CHUNK])
+                self._moved(step)
+                pace = sent / (1 + self._now() - began)  # a buffer that fills at once is no fast link
+                step = max(_CHUNK, int(pace * _STEP))
+                self._writer.write(rest[sent : sent + step])
+                sent += step
 
     async def _download(self, limit: int) -> Response:
-        status, headers, body = 0, {}, bytearray()
+        status, headers, parts, size = 0, {}, [], 0
         while True:
             match self._http.next_event():
                 case h11.NEED_DATA:
@@ -147,11 +152,11 @@ class Connection:
                     status = head.status_code
                     headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
                 case h11.Data(data=data):
-                    body += data
-                    if len(body) > limit:
+                    parts.append(data)
+                    if (size := size + len(data)) > limit:
                         raise self.target.unreachable(f"answered with more than {limit} bytes")
                 case h11.EndOfMessage():
-                    return Response(status, headers, bytes(body))
+                    return Response(status, headers, b"".join(parts))
                 case h11.ConnectionClosed() | h11.PAUSED:
                     raise self.target.unreachable("closed the connection")
 

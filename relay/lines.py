@@ -5,7 +5,7 @@ A client is given up on when nothing moves for `patience` seconds, or the pace f
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from aiohttp import WSCloseCode, WSMsgType, web
 from aiohttp.http import HttpProcessingError
@@ -74,11 +74,15 @@ class Exchange(_Line):
     response: web.StreamResponse | None = None
 
     async def send(self, data: bytes, content_type: str = ENVELOPE) -> None:
+        await self.pour(len(data), lambda count, start: data[start : start + count], content_type)
+
+    async def pour(self, size: int, read: Callable[[int, int], bytes], content_type: str) -> None:
+        """Answer with what `read(count, start)` gives, a part at a time."""
         self.response = web.StreamResponse(headers=HEADERS | {"Content-Type": content_type})
-        self.response.content_length = len(data)
+        self.response.content_length = size
         await self.response.prepare(self._request)
-        for start in range(0, len(data), 4 * SMALL):
-            await self._watched(self.response.write(data[start : start + 4 * SMALL]))
+        for start in range(0, size, 4 * SMALL):
+            await self._watched(self.response.write(read(4 * SMALL, start)))
 
 
 class Socket(_Line):

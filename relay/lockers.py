@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import os
 import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import IO, NamedTuple
 
 from dag.errors import Invalid
@@ -60,8 +62,8 @@ class Lockers:
         async with self._core.outgoing.hold(line.client, self._find(name).size):
             locker = self._find(name)  # it may have expired while we waited for room
             self._core.rate.spend(line.client, locker.size // SMALL)
-            locker.file.seek(0)
-            await line.send(locker.file.read(), locker_wire.MEDIA_TYPE)
+            with os.fdopen(os.dup(locker.file.fileno()), "rb") as file:  # and it may expire as it is sent
+                await line.pour(locker.size, partial(os.pread, file.fileno()), locker_wire.MEDIA_TYPE)
         self._empty(name)
 
     def close(self) -> None:

@@ -1,11 +1,13 @@
 """Bytes left at a relay for a while, outside its mailboxes."""
 
 import asyncio
+import random
 
 import pytest
 
 from relay import locker_wire, lockers, wire
 from relay.client import Refused
+from relay.lines import Exchange
 from tests.relay.people import NETWORK, Person
 
 NAME = "ab" * 20
@@ -36,6 +38,18 @@ async def test_a_locker_gives_its_bytes_once_and_is_no_mail(relay, bob):
     assert await refusal(his.take("cd" * 20)) == wire.NOT_FOUND
     assert await his.take() == data
     assert await refusal(his.take()) == wire.NOT_FOUND
+
+
+async def test_a_locker_that_is_replaced_as_it_is_sent_arrives_whole(relay, bob, monkeypatch):
+    his, data, pour = Lockers(relay, bob), random.Random(3).randbytes(600_000), Exchange.pour
+    await his.leave(data)
+
+    async def late(*arguments):
+        await his.leave(b"its successor")
+        await pour(*arguments)
+
+    monkeypatch.setattr(Exchange, "pour", late)
+    assert await his.take() == data
 
 
 async def test_lockers_are_bounded(start, monkeypatch):
