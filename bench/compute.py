@@ -1,7 +1,8 @@
 """The C examples as jobs, against bare wasmtime with the same guards and against native code.
 
-CPU time, the best of several rounds taken in turns. A job's time is that of the node, the fork server and the worker
-together, less that of an engine that is started and given next to nothing to do.
+A job's CPU time is that of the node, the fork server and the worker together, less that of an engine that is
+started and given next to nothing to do. A virtual core's speed drifts by more than the target allows, so the
+examples run on one core, by turns, and the figures are those of the round whose ratio is the median.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import wasmtime
 
-from bench.meters import best
+from bench.meters import best, by_turns, one_core
 from bench.table import Row, alone
 from node.compute import Engine, Limits, sandbox
 from tests.compute.jobs import ECHO, EXAMPLES, compile_c, job, run
@@ -27,7 +28,7 @@ FUEL = 10**12
 
 def measure(full: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        folder, echo, rounds = Path(name), job(ECHO), 9 if full else 5
+        folder, echo, rounds = Path(name), job(ECHO), 11 if full else 7
         idle = partial(_jobs, folder, [(echo, b"")])
         start, many = best(idle, partial(_jobs, folder, [(echo, b"")] * (1 + TRIVIAL_JOBS)), rounds=rounds)
         yield Row("Starting an engine", start * 1e3, "CPU ms")
@@ -37,11 +38,13 @@ def measure(full: bool) -> Iterator[Row]:
             module = compile_c(source, folder)
             as_a_job = partial(_jobs, folder, [(echo, b""), (module, stdin)])
             as_a_job()  # which compiles it
-            start, ours, bare, native = best(
-                idle, as_a_job, _bare(folder, module, stdin), _native(folder, source, stdin), rounds=rounds
-            )
+            with one_core():
+                turns = by_turns(idle, as_a_job, _bare(folder, module, stdin), rounds=rounds)
+                (native,) = best(_native(folder, source, stdin))
+            pairs = [(whole - start, bare) for start, whole, bare in turns]
+            ours, bare = sorted(pairs, key=lambda pair: pair[0] / pair[1])[rounds // 2]
             beside = "native code; bare wasmtime"
-            yield Row(f"{example}.c as a job", ours - start, "CPU s", native, bare, beside, within=MOST)
+            yield Row(f"{example}.c as a job", ours, "CPU s", native, bare, beside, within=MOST)
 
 
 def _jobs(folder: Path, jobs: list[tuple[bytes, bytes]]) -> None:

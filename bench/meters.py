@@ -28,7 +28,12 @@ def one_core() -> Iterator[None]:
 
 
 def best(*works: Callable[[], object], rounds: int = 3) -> list[float]:
-    """The least CPU seconds that each took, with its children, in rounds taken by turns."""
+    """The least CPU seconds that each took."""
+    return [min(each) for each in zip(*by_turns(*works, rounds=rounds), strict=True)]
+
+
+def by_turns(*works: Callable[[], object], rounds: int) -> list[list[float]]:
+    """For each round, the CPU seconds that each took in it, with its children."""
 
     def seconds(work: Callable[[], object]) -> float:
         gc.collect()
@@ -37,9 +42,7 @@ def best(*works: Callable[[], object], rounds: int = 3) -> list[float]:
         work()
         return time.process_time() + cpu_of_children() - start
 
-    return [
-        min(each) for each in zip(*([seconds(work) for work in works] for _ in range(rounds)), strict=True)
-    ]
+    return [[seconds(work) for work in works] for _ in range(rounds)]
 
 
 def cpu_of_children() -> float:
