@@ -144,7 +144,7 @@ def import_archive(path: Path, phrase_file: str | None, relays: Sequence[str]) -
     def render(_: object) -> Iterator[str]:
         news = f"{done.changed:,} of its {units.counted(done.items, 'item')} brought something new"
         blocks = f", and so did {units.counted(done.blocks, 'block')} of files" if done.blocks else ""
-        yield f"Imported the archive of {session.local(done.time)}: {news}{blocks}."
+        yield f"Imported the archive of {units.show_moment(done.time)}: {news}{blocks}."
         if done.refused:
             yield f"{units.counted(done.refused, 'item')} could not be merged:"
             yield from (f"  {shell.one_line(fault)}" for fault in done.faults[:SHOWN])

@@ -48,7 +48,7 @@ def invite(ctx: click.Context, /, name: str | None, uses: int, expires: datetime
     invitation = session.call(Invite(name, uses, expires))
     shell.emit(invitation, lambda _: invitation.url)
     if not shell.wants_json():
-        good = f"It is good for {units.counted(uses, 'use')}, until {session.local(invitation.expires)}."
+        good = f"It is good for {units.counted(uses, 'use')}, until {units.show_moment(invitation.expires)}."
         shell.note(f"\nGive this link to your friend, who types: passepartout join 'LINK'\n{good}")
 
 
@@ -60,7 +60,7 @@ def list_invitations(limit: int | None) -> None:
     def render(found: list[OpenInvitation]) -> list[str]:
         return shell.table(
             [
-                (e.id or "", e.name or "anyone", f"{e.left:,} left", f"until {session.local(e.expires)}")
+                (e.id or "", e.name or "anyone", f"{e.left:,} left", f"until {units.show_moment(e.expires)}")
                 for e in found
             ]
         )

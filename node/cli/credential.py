@@ -57,7 +57,7 @@ def issue(
 
     def render(_: object) -> Iterator[str]:
         yield f"Wrote {output}. Whoever holds it can read, and show others, that you say:"
-        until = session.local(issued.expires) if issued.expires else "this device is revoked"
+        until = units.show_moment(issued.expires) if issued.expires else "this device is revoked"
         rows = [("About", issued.subject), *claim_rows(issued.claims), ("Until", until)]
         yield from (f"  {line}" for line in shell.table(rows))
         yield f"Anyone can check it with: passepartout credential verify {output} --issuer {issued.issuer}"

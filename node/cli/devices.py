@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from node import units
 from node.cli import session, shell
 from node.cli.contacts import read_link
 from node.client import Client
@@ -32,7 +33,7 @@ def device(ctx: click.Context, /) -> None:
     def render(devices: list[DeviceInfo]) -> list[str]:
         states = ["this one" if d.this else "revoked" if d.revoked else "live" for d in devices]
         return shell.table(
-            [(d.id, f"added {session.local(d.added)}", s) for d, s in zip(devices, states, strict=True)]
+            [(d.id, f"added {units.show_moment(d.added)}", s) for d, s in zip(devices, states, strict=True)]
         )
 
     if not ctx.invoked_subcommand:

@@ -6,6 +6,7 @@ from textwrap import indent
 
 import click
 
+from node import units
 from node.cli import session, shell
 from node.services.gate import hardening
 from node.units import counted
@@ -147,7 +148,7 @@ def queue(limit: int | None, since: datetime | None) -> None:
 
     def row(found: hardening.Finding) -> tuple[str, ...]:
         return (
-            session.local(found.time),
+            units.show_moment(found.time),
             found.source,
             f"{found.should} {found.request}",
             found.outcome or "waits",
@@ -164,7 +165,7 @@ def log(limit: int | None, since: datetime | None) -> None:
 
     def row(cycle: hardening.Cycle) -> tuple[str, ...]:
         learned = ", ".join(f"{lesson.name} {lesson.state}" for lesson in cycle.lessons)
-        return session.local(cycle.time), cycle.principal, counted(cycle.findings, "finding"), learned
+        return units.show_moment(cycle.time), cycle.principal, counted(cycle.findings, "finding"), learned
 
     found = session.call(hardening.ListCycles(limit, since))
     session.emit_listing(found, lambda items: shell.table(list(map(row, items))), "No cycle has run.")

@@ -37,7 +37,7 @@ def _row(decided: Decided) -> tuple[str, ...]:
     about = [str(facts[name])[:80] for name in ("command", "file", "tool") if name in facts]
     about += [f"{facts['host']}:{facts['port']}"] if {"host", "port"} <= facts.keys() else []
     what = (decided.name[:32], " ".join([decided.action, *about]), decided.decision)
-    return (str(decided.seq), session.local(decided.time), *what, decided.reason or decided.rule or "")
+    return (str(decided.seq), units.show_moment(decided.time), *what, decided.reason or decided.rule or "")
 
 
 def _checked(check: LogCheck) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import click
 
+from node import units
 from node.cli import session, shell
 from node.services.oracle import (
     MAX_FORM,
@@ -32,7 +33,7 @@ def _listed(questions: list[Waiting]) -> Iterator[str]:
     for question in questions:
         times = f", {question.times:,} times" if question.times > 1 else ""
         state = question.state + (", repaired" if question.repaired else "")
-        yield f"{question.id}  {session.local(question.time)}  {shell.one_line(question.name)}{times}  ({state})"
+        yield f"{question.id}  {units.show_moment(question.time)}  {shell.one_line(question.name)}{times}  ({state})"
         yield from _details(question)
         yield f"    why: {shell.one_line(question.why)}"
     if any(question.state == "waiting" for question in questions):

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 
 import click
 
+from node import units
 from node.cli import gov_session, session, shell
 from node.cli.gov_session import command, quoted
 from node.client import Client
@@ -59,7 +60,7 @@ async def told_as_they_come(client: Client, *, unless: bool) -> AsyncIterator[No
 
 def _lines(found: list[Notice]) -> Iterator[str]:
     for notice in found:
-        yield f"{session.local(notice.time)}  {shell.one_line(f'{notice.community_name}: {notice.text}')}"
+        yield f"{units.show_moment(notice.time)}  {shell.one_line(f'{notice.community_name}: {notice.text}')}"
         if notice.kind == "rule":
             yield f"  {command('offers')}"
         elif notice.proposal:

@@ -87,7 +87,7 @@ def _page(details: Details, saved: list[str]) -> Iterator[str]:
         yield f"Save its files: {command('show', short(details.id), '--save', 'DIR')}"
     for remark in details.comments:
         doubt = "from a device that has been revoked, " if remark.revoked else ""
-        yield f"\n{session.local(remark.time)}  {doubt}by {shell.one_line(remark.author.name)}"
+        yield f"\n{units.show_moment(remark.time)}  {doubt}by {shell.one_line(remark.author.name)}"
         yield from quoted(remark.text)
     if details.ballot:
         yield f"\nYour ballot: {shell.one_line(details.ballot.choice)}"
@@ -116,7 +116,7 @@ def _stage(proposal: Proposal) -> str:
         case "counting":
             return "being counted"
         case "closed":
-            return f"closed {session.local(proposal.closes)}"
+            return f"closed {units.show_moment(proposal.closes)}"
         case status:
             return status
 

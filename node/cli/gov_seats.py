@@ -114,7 +114,7 @@ def _links(seats: list[Seat]) -> Iterator[str]:
     for seat in seats:
         if seat.state == "invited":
             yield from (
-                f"For {shell.one_line(seat.name)}, until {session.local(seat.expires)}:",
+                f"For {shell.one_line(seat.name)}, until {units.show_moment(seat.expires)}:",
                 seat.url,
                 "",
             )

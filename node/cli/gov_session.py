@@ -62,7 +62,7 @@ class SpanOrDate(Span):
         with contextlib.suppress(BadInput):
             return super().convert(value, param, ctx)
         if (date := units.moment(value, time.time())).timestamp() <= time.time():
-            self.fail(f"{session.local(date)} has passed.", param, ctx)
+            self.fail(f"{units.show_moment(date)} has passed.", param, ctx)
         return date
 
 
@@ -84,7 +84,7 @@ def moment(when: datetime) -> str:
     """Such as `2027-01-31 09:00 (in 3 days)`."""
     ahead = when.timestamp() - time.time()
     span = units.show_duration(abs(ahead))
-    return f"{session.local(when)} ({f'in {span}' if ahead > 0 else f'{span} ago'})"
+    return f"{units.show_moment(when)} ({f'in {span}' if ahead > 0 else f'{span} ago'})"
 
 
 def share(fraction: str) -> str:

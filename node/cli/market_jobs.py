@@ -43,7 +43,7 @@ def _batches(found: list[Batch]) -> Iterator[str]:
         [
             (
                 short(each.id),
-                session.local(each.time),
+                units.show_moment(each.time),
                 each.label,
                 market_words.standing(each),
                 _cost(each.cost),
@@ -81,7 +81,7 @@ def _served(found: list[Served]) -> list[str]:
 
     return shell.table(
         [
-            (session.local(o.time), o.name, o.status or "", f"{o.fuel:,} fuel", _cost(o.cost), payment(o))
+            (units.show_moment(o.time), o.name, o.status or "", f"{o.fuel:,} fuel", _cost(o.cost), payment(o))
             for o in found
         ]
     )

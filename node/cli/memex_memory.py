@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from dag import files
-from node import lisp
+from node import lisp, units
 from node.actions import Action
 from node.cli import session, shell
 from node.errors import BadInput, file_trouble
@@ -144,7 +144,7 @@ def history(limit: int | None, since: datetime | None) -> None:
     def row(each: service.Happened) -> list[str]:
         change = each.change
         was = f" (was: {change.before})" if change.before else ""
-        return [session.local(each.time), each.who, change.what, change.id[:8], change.text + was]
+        return [units.show_moment(each.time), each.who, change.what, change.id[:8], change.text + was]
 
     found = session.call(service.ReadHistory(limit, since))
     session.emit_listing(

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
+from node import units
 from node.actions import Action
 from node.cli import session, shell
 from node.errors import BadInput
@@ -212,7 +213,7 @@ def _widening(found: Widening) -> Iterator[str]:
 
 
 def _review(found: Reviewed, update: str) -> Iterator[str]:
-    yield f"{found.model}, signed by {found.name or 'a stranger'} ({found.author}), {session.local(found.time)}"
+    yield f"{found.model}, signed by {found.name or 'a stranger'} ({found.author}), {units.show_moment(found.time)}"
     said = [found.predicts or "It has no formula.", *found.changes]
     said += [f"Their source for {name or 'it'}: {source}" for name, source in found.sources.items()]
     yield from (f"  {shell.one_line(line)}" for line in said)

@@ -141,7 +141,7 @@ def _block(message: Message) -> Iterator[str]:
         about = f"{message.status} to {message.conversation}"
     else:
         about = f"in {message.conversation}, from {message.name}" if message.group else f"from {message.name}"
-    yield f"{short(message.id)}  {session.local(message.time)}  {shell.one_line(about)}"
+    yield f"{short(message.id)}  {units.show_moment(message.time)}  {shell.one_line(about)}"
     if message.status == "void":
         yield "  (void: its sender had been removed, or their device revoked)"
     if message.reply_to and message.provable:

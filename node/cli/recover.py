@@ -65,7 +65,7 @@ def recover(
 def _recovered(done: "Recovery", phrase_file: str) -> Iterator[str]:
     yield f"You are {shell.one_line(done.name)} again: {done.did}"
     if done.mirror_date:
-        yield f"The mirror was last written on {session.local(done.mirror_date)}. Anything later was not in it."
+        yield f"The mirror was last written on {units.show_moment(done.mirror_date)}. Anything later was not in it."
         yield f"You have {units.counted(done.contacts, 'contact')}." + (
             " They have been told of this device; later messages come back from them as they come online."
             * bool(done.contacts)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from node import streams
+from node import streams, units
 from node.cli import session, shell
 from node.client import Client
 from node.errors import Denied, NotFound, Unreachable, file_trouble
@@ -114,7 +114,7 @@ def outbox(ctx: click.Context, /, limit: int | None, since: datetime | None) -> 
 
     def render(waiting: list[Undelivered]) -> list[str]:
         return shell.table(
-            [(short(w.id), session.local(w.time), w.name, w.status, w.reason or "") for w in waiting]
+            [(short(w.id), units.show_moment(w.time), w.name, w.status, w.reason or "") for w in waiting]
         )
 
     if not ctx.invoked_subcommand:

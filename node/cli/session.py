@@ -203,9 +203,6 @@ def read_sheet(path: str | Path) -> str:
     return read_text(path, MAX_SHEET)
 
 
-local = units.show_moment
-
-
 def claim_stdin() -> None:
     if "passepartout.stdin" in (meta := click.get_current_context().meta):
         raise BadInput(

@@ -72,7 +72,7 @@ def _given(info: sharing.GrantInfo) -> Iterator[str]:
 
 
 def _until(info: sharing.GrantInfo) -> str:
-    return f"until {session.local(info.expires)}" if info.expires else "until it is revoked"
+    return f"until {units.show_moment(info.expires)}" if info.expires else "until it is revoked"
 
 
 async def tell(client: Client, *, peek: bool) -> None:
@@ -85,7 +85,7 @@ def _news(infos: list[sharing.GrantInfo]) -> Iterator[str]:
     for info in infos:
         giver, whose = (info.via[-1], f" in {info.owner_name}'s store") if info.via else (info.owner_name, "")
         said = f"{giver} lets you {' and '.join(info.can)} {info.prefix}{whose} {_until(info)}."
-        yield f"{session.local(info.time)}  {shell.one_line(said)}"
+        yield f"{units.show_moment(info.time)}  {shell.one_line(said)}"
         if "read" in info.can:
             use = ["get", info.prefix, "-r", "--from", info.owner_name]
         else:
@@ -171,7 +171,7 @@ def _table(infos: list[sharing.GrantInfo], *, given: bool) -> list[str]:
             info.prefix,
             *([info.to_name] if given else []),
             ",".join(info.can),
-            session.local(info.expires) if info.expires else "never",
+            units.show_moment(info.expires) if info.expires else "never",
             info.state,
             " > ".join(info.via),
         )
@@ -211,7 +211,7 @@ def _row(visit: sharing.Visit) -> tuple[str, ...]:
     else:
         amount = units.show_size(visit.size)
     detail = ": ".join(filter(None, [outcome, visit.reason or amount]))
-    return session.local(visit.time), visit.name[:32], visit.operation, visit.path, visit.decision, detail
+    return units.show_moment(visit.time), visit.name[:32], visit.operation, visit.path, visit.decision, detail
 
 
 COMMANDS = [grant, revoke, grants, shared, audit]

@@ -79,7 +79,7 @@ def _entries(entries: list[Entry]) -> Iterator[str]:
     for entry in entries:
         mark = "conflict  " if entry.conflict else ""
         path = entry.path.replace("\n", "\\n")  # a peer's listing may hold anything
-        yield f"{session.local(entry.time)}  {units.show_size(entry.size):>9}  {mark}{path}"
+        yield f"{units.show_moment(entry.time)}  {units.show_size(entry.size):>9}  {mark}{path}"
 
 
 @store.command()
@@ -103,7 +103,13 @@ def _versions(versions: list[Version]) -> list[str]:
 
     return shell.table(
         [
-            (short(v.version), session.local(v.time), what(v), "current" if v.current else "", f"by {v.name}")
+            (
+                short(v.version),
+                units.show_moment(v.time),
+                what(v),
+                "current" if v.current else "",
+                f"by {v.name}",
+            )
             for v in versions
         ]
     )
@@ -198,7 +204,7 @@ def _schemas(found: list[Schema], prefix: str) -> Iterator[str]:
     if not found:
         yield f"No schema applies at or under {prefix}. Set one with `passepartout store schema PREFIX FILE`."
     for each in found:
-        yield f"{each.prefix}  (version {short(each.version)}, {session.local(each.time)})"
+        yield f"{each.prefix}  (version {short(each.version)}, {units.show_moment(each.time)})"
         yield from (f"  {line}" for line in each.text.strip().splitlines())
 
 

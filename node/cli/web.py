@@ -132,4 +132,4 @@ def openapi() -> None:
 
 
 def _when(moment: datetime | None) -> str:
-    return session.local(moment) if moment else "never"
+    return units.show_moment(moment) if moment else "never"
