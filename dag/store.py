@@ -108,16 +108,6 @@ class Store:
         self.db = db
         self.pool = Pool(db)
         self._topics: dict[CID, Topic] = {}
-        self._added: dict[bytes, Place] | None = None
-
-    @contextlib.contextmanager
-    def remembering(self) -> Iterator[None]:
-        """For adding many events, which mostly follow one another. The caller undoes nothing within the block."""
-        self._added = {}
-        try:
-            yield
-        finally:
-            self._added = None
 
     def add_topic(self, genesis: Signed[Genesis], space: str) -> Topic:
         self.db.execute("INSERT OR IGNORE INTO topics VALUES (?, ?, ?)", (genesis.cid, space, genesis.block))
@@ -150,8 +140,6 @@ class Store:
         raise KeyError(cid)
 
     def place(self, cid: CID) -> Place | None:
-        if self._added and (place := self._added.get(cid.raw)):
-            return place
         query = "SELECT space, chain, seq, height, branch FROM events JOIN chains ON id = chain WHERE cid = ?"
         row = self.db.execute(query, (cid.raw,)).fetchone()
         return Place(*row) if row else None
@@ -216,12 +204,9 @@ class Store:
         while ready:
             waiter, extra = ready.popleft()
             # A bad one is dropped: its sender is no longer here to be told, and `event` is not to blame.
-            try:
-                with savepoint(self.db):
-                    if self._link(waiter, rules, extra):
-                        ready += self.pool.release(waiter.cid)
-            except Invalid:
-                self._added = None  # it may have been remembered
+            with contextlib.suppress(Invalid), savepoint(self.db):
+                if self._link(waiter, rules, extra):
+                    ready += self.pool.release(waiter.cid)
         return True
 
     def _link(self, event: Signed[Event], rules: Rules, extra: bytes | None) -> bool:
@@ -268,8 +253,6 @@ class Store:
         height = 1 + max([parent.height for parent in parents], default=0)
         row = (cid, chain, branch, body.seq, prev, height, event.block)
         execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-        if self._added is not None and chain and branch:
-            self._added[cid] = Place(topic.space, chain, body.seq, height, branch)
         for head, place in zip(body.heads, parents[1:] if before else parents, strict=True):
             execute("UPDATE branches SET is_head = 0 WHERE id = ? AND tip = ?", (place.branch, head.raw))
         return fork

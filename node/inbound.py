@@ -59,7 +59,7 @@ async def receive(task: Task, arrivals: Sequence[Arrival]) -> list[Outcome]:
         batches = [letters[n : n + AT_ONCE] for n in range(0, len(letters), AT_ONCE)]
         fates = iter([fate for batch in batches for fate in await _act_on(task, batch)])
         for each in opened:
-            theirs = list(islice(fates, len(each))) if isinstance(each, list) else [each]
+            theirs: list[Rejected | None] = [*islice(fates, len(each))] if isinstance(each, list) else [each]
             worst = max(filter(None, theirs), key=lambda rejected: rejected.retry, default=None)
             outcomes.append(Outcome(theirs.count(None), worst))
     return outcomes

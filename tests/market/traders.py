@@ -5,6 +5,7 @@ import dataclasses
 from node import inbound
 from node.compute import prepare
 from node.context import SYSTEM, Task
+from node.opening import Arrival
 from node.services import market
 from node.services.market.working import Workshop
 from node.services.post import RunTimers
@@ -122,9 +123,7 @@ class Market:
 
     async def deliver(self, sender, recipient, message):
         packer = await self.people[sender].inside(lambda ctx: ctx.me.packer())
-        arrival = inbound.Arrival(
-            packer.anoncrypt(packer.sign(message), message.to[0]), self.town.world.clock()
-        )
+        arrival = Arrival(packer.anoncrypt(packer.sign(message), message.to[0]), self.town.world.clock())
         ((_, rejected),) = await inbound.receive(Task(self.people[recipient].node, SYSTEM), [arrival])
         assert not (rejected and rejected.retry), rejected
         return rejected

@@ -6,6 +6,7 @@ import re
 import sqlite3
 import typing
 from pathlib import Path
+from types import NoneType
 
 import msgspec
 import pytest
@@ -62,8 +63,10 @@ def policy_with(rule):
 @pytest.fixture
 def loaded(monkeypatch):
     """The names of the actions whose handlers have been fetched, which is the only way to one."""
-    names, load = [], Declaration.load
-    monkeypatch.setattr(Declaration, "load", lambda self: names.append(self.name) or load(self))
+    names = []
+    for way in ("load", "load_together"):
+        load = getattr(Declaration, way)
+        monkeypatch.setattr(Declaration, way, lambda self, load=load: names.append(self.name) or load(self))
     return names
 
 
@@ -170,12 +173,12 @@ def test_only_dispatch_loads_a_handler_or_makes_its_context():
     def users(name):
         return {path for path, called in calls if re.search(rf"\b{name}$", called)}
 
-    assert users("declared.load") == users("Task") == {"dispatch.py"}
+    assert users("declared.load") == users("load_together") == users("Task") == {"dispatch.py"}
     assert users("Context") == {"dispatch.py", "context.py"}  # a Task's transactions, after its decision
 
 
 def test_no_module_imports_another_services_handlers_or_calls_its_own():
-    handlers = {declared.handler for declared in ACTIONS.values()}
+    handlers = {name for each in ACTIONS.values() for name in (each.handler, each.together)}
     declaring = {
         declared.arguments.__module__ for declared in ACTIONS.values()
     }  # services within a package too
@@ -200,6 +203,13 @@ def test_each_declaration_matches_its_handler(declared):
     assert result in (declared.result, Later[declared.result])
     assert (declared.effect == "inbound") == issubclass(arguments, Inbound)
     assert arguments.__doc__
+    if declared.together:
+        hints = typing.get_type_hints(declared.load_together())
+        assert list(hints.values()) == [
+            Context,
+            list[arguments],
+            list[None if result is NoneType else result],
+        ]
 
 
 # Someone else's service, with its handlers in this file.

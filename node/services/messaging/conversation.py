@@ -66,7 +66,6 @@ class Conversation:
         self._opened: dict[CID, Signed[Event]] = {}  # messages whose content has just come
         self._regained: dict[CID, Signed[Event]] = {}  # ours, that were lost or void until now
         self._in_time: CID | None = None  # an event that one of our devices had before its own was revoked
-        self._admitted: CID | None = None  # the last event that was new, if that was in this batch
         self._cuts: dict[str, Cuts] = {}
         self._reaches: dict[tuple[CID, ...], dict[int, int]] = {}
 
@@ -139,7 +138,7 @@ class Conversation:
     ) -> list[Signed[Event]]:
         me = self.me
         events = self.ctx.dag.compose_run(self.topic(), me.signer, me.did, kind, bodies, time or self.ctx.now)
-        with self.ctx.changes.gathered(), self.ctx.dag.remembering():
+        with self.ctx.changes.gathered():
             for event, opened in zip(events, contents, strict=True):
                 self._add(event, opened)
                 self._regained.pop(event.cid, None)
@@ -154,7 +153,7 @@ class Conversation:
     @contextmanager
     def taking_from(self, peer: Party) -> Iterator[None]:
         """What is taken in the block has its effects when the block ends."""
-        with self.ctx.changes.gathered(), self.ctx.dag.remembering():
+        with self.ctx.changes.gathered():
             yield
             opened = list(self._opened)
             self._settle()
@@ -210,33 +209,27 @@ class Conversation:
             codec.convert(event.body.body, Cut)
         if not log.is_live(event.key) and event.cid != self._in_time:
             self.ctx.db.execute("INSERT INTO late VALUES (?)", (event.cid,))
-        self._admitted = event.cid
 
     def apply(self, topic: Topic, event: Signed[Event], extra: bytes | None) -> None:
         kind, author = event.body.kind, event.body.author
-        has_content = kind in (KIND, HEARD) and extra is not None
-        is_fresh = has_content and event.cid not in self._fresh and not self._is_listed(event)
-        if is_fresh or not has_content:
-            self.ctx.changes.note(EVENT, event.cid.raw)
         if kind == CUT:
             self.ctx.db.execute("INSERT INTO cuts VALUES (?, ?, ?)", (self.space, author, event.cid))
         if kind == CUT or any(event.cid in last for last in self._limits(author)):
             self._doubted.add(author)
-        if is_fresh and extra is not None:
+        if extra is not None and kind in (KIND, HEARD):
+            self._opened[event.cid] = event
+            if event.cid in self._fresh or self.history.get(event.cid):
+                return
             person = self.party if kind == HEARD else self.person(author)
-            opened = (
-                self._at_hand
-                if extra == _AT_HAND
-                else Opened.decode(self.ctx.sealer.open(extra, event.cid.raw))
-            )
-            self._fresh[event.cid] = Fresh(event, opened, person, self.is_void(event))
+            self._fresh[event.cid] = Fresh(event, self._content(event, extra), person, self.is_void(event))
             if author == self.me.did:
                 self._regained[event.cid] = event
-        if has_content:
-            self._opened[event.cid] = event
+        self.ctx.changes.note(EVENT, event.cid.raw)
 
-    def _is_listed(self, event: Signed[Event]) -> bool:
-        return event.cid != self._admitted and bool(self.history.get(event.cid))
+    def _content(self, event: Signed[Event], extra: bytes) -> Opened:
+        return (
+            self._at_hand if extra == _AT_HAND else Opened.decode(self.ctx.sealer.open(extra, event.cid.raw))
+        )
 
     def forked(self, topic: Topic, fork: Fork) -> None:
         """The store keeps the proof, and `status` explains it."""
@@ -295,14 +288,14 @@ class Conversation:
 
     def _settle(self) -> None:
         """Bring the listings into line with the events, and send what follows from that."""
-        self.history.add(list(self._fresh.values()), self.party, self.is_shared)
-        self._fresh, self._admitted = {}, None
+        if self._fresh:
+            self.history.add(list(self._fresh.values()), self.party, self.is_shared)
         if self._doubted:
             self._judge()
         self.acknowledge([event for event in self._opened.values() if event.body.author != self.me.did])
         for event in self._regained.values():
             self.send_again(event)
-        self._doubted, self._opened, self._regained = set(), {}, {}
+        self._doubted, self._fresh, self._opened, self._regained = set(), {}, {}, {}
 
     def _reconsider(self) -> None:
         self._cuts, self._reaches = {}, {}

@@ -7,6 +7,8 @@ from itertools import groupby, takewhile
 from msgspec import Struct
 
 from dag.cid import CID
+from dag.event import Event
+from dag.signed import Signed
 from identity.didcomm import Message
 from node import transfers
 from node.content import KIND, MAX_FILES, MAX_LABEL, MAX_TEXT, Content, Opened
@@ -14,6 +16,7 @@ from node.context import Context, Later
 from node.errors import BadInput, Denied, Unreachable
 from node.services.contacts import Accept
 from node.services.messaging import Send, Sent, fitting, outgoing, stamps, wire
+from node.services.messaging.conversation import Conversation
 from node.services.messaging.group import Group, conversation_with
 from node.services.messaging.history import History, Row
 from node.state.directory import Party
@@ -24,28 +27,33 @@ AHEAD_FOR = 4  # recipients, up to which the first chunks of large files are sen
 _DRAFT = b"draft"  # holds a message's files until its event has a CID
 
 
+class _Draft(Struct):
+    action: Send
+    opened: Opened
+    answered: Row | None
+    is_stamped: bool
+
+
 def send(ctx: Context, action: Send) -> Later[Sent]:
     return send_all(ctx, [action])[0]
 
 
 def send_all(ctx: Context, actions: list[Send]) -> list[Later[Sent]]:
-    """Two that bear one key clash here, and are then sent one by one."""
-    outcomes = []
-    for who, some in groupby(actions, lambda action: action.who):
-        run = list(some)
-        for action in run:
-            _check(action)
-        party = _recipient(ctx, who)
-        earlier = [_sent_before(ctx, action, party) if action.key else None for action in run]
-        new = [action for action, event in zip(run, earlier, strict=True) if not event]
-        queued = iter(_queue(ctx, party, new) if new else ())
-        outcomes += [
-            outgoing.follow_repeat(ctx, action, event) if event else next(queued)
-            for action, event in zip(run, earlier, strict=True)
-        ]
+    """Two that bear one new key clash here, and so are sent one by one."""
+    for action in actions:
+        _check(action)
+    runs = groupby(actions, lambda action: action.who)
+    outcomes = [each for who, run in runs for each in _send_to(ctx, _recipient(ctx, who), list(run))]
     for uploaded in filter(None, (file.uploaded for action in actions for file in action.files)):
         ctx.uploads.drop(uploaded.upload)
     return outcomes
+
+
+def _send_to(ctx: Context, party: Party, actions: list[Send]) -> list[Later[Sent]]:
+    known = [(action, _sent_before(ctx, action, party) if action.key else None) for action in actions]
+    new = [action for action, event in known if not event]
+    queued = iter(_queue(ctx, party, new) if new else ())
+    return [outgoing.follow_repeat(ctx, action, event) if event else next(queued) for action, event in known]
 
 
 def _queue(ctx: Context, party: Party, actions: list[Send]) -> list[Later[Sent]]:
@@ -55,46 +63,29 @@ def _queue(ctx: Context, party: Party, actions: list[Send]) -> list[Later[Sent]]
         raise Denied(f"You are not in {party.name}.", "Ask its creator to add you.", code="not_a_member")
     recipients, withdrawn = conversation.recipients(), list(_withdrawn(ctx, party))[::-1]
     to = sorted(each.did for each in recipients)
+    stamp_all = ctx.settings.is_on("notarize") and bool(stamps.notaries(ctx))
 
-    drafts = [_draft(ctx, action, party, to) for action in actions]
+    drafts = [_draft(ctx, action, party, to, action.notarize or stamp_all) for action in actions]
     bodies = [{"fields": draft.opened.content.commitments()} for draft in drafts]
     events = conversation.write_run(KIND, bodies, [draft.opened for draft in drafts])
-    genesis = conversation.topic().genesis.block if conversation.is_shared else None
-    messages: list[Message] = []
-    for draft, event in zip(drafts, events, strict=True):
-        if draft.opened.blobs:
-            conversation.history.vouch(event.cid)
-            inline = fitting.inline(ctx, draft.action, conversation.is_shared, recipients)
-            draft.opened = conversation.history.opened(event.cid, inline)
-        earlier = [] if messages else withdrawn
-        messages.append(wire.write(event, draft.opened, genesis, earlier, bool(conversation.group)))
-        messages[-1].thid = _thread(ctx, draft.answered) if draft.answered and not genesis else None
-    if any(action.files for action in actions):
-        ctx.chunks.release(_DRAFT)
+    written = list(zip(drafts, events, strict=True))
+    messages = _letters(conversation, written, withdrawn)
     fitting.check(ctx, max(len(message.encode()) for message in messages), recipients)
 
     reached = [each for each in recipients if each.state != "blocked"]
     parties = ctx.outbox.put_all(messages, reached, "receipt")
-    stamps_all = ctx.settings.is_on("notarize") and bool(stamps.notaries(ctx))
-    stamped = [action.notarize or stamps_all for action in actions]
-    for draft, event, stamp in zip(drafts, events, stamped, strict=True):
+    for draft, event in written:
         if draft.opened.blobs and len(reached) <= AHEAD_FOR:
             transfers.send_ahead(ctx, event.cid.raw, reached)
         if draft.action.key:
             ctx.db.execute("INSERT INTO idempotency_keys VALUES (?, ?)", (draft.action.key, event.cid))
-        if stamp:
+        if draft.is_stamped:
             stamps.require_notary(ctx)
             stamps.want(ctx, event.cid)
-    return outgoing.follow(ctx, party, parties, zip(actions, (e.cid for e in events), stamped, strict=True))
+    return outgoing.follow(ctx, party, parties, [(d.action, event.cid, d.is_stamped) for d, event in written])
 
 
-class _Draft(Struct):
-    action: Send
-    opened: Opened
-    answered: Row | None
-
-
-def _draft(ctx: Context, action: Send, party: Party, to: list[str]) -> _Draft:
+def _draft(ctx: Context, action: Send, party: Party, to: list[str], is_stamped: bool) -> _Draft:
     answered = History(ctx).find(action.reply_to) if action.reply_to else None
     if answered and answered.party != party.id:
         raise BadInput(
@@ -108,7 +99,28 @@ def _draft(ctx: Context, action: Send, party: Party, to: list[str]) -> _Draft:
         else ctx.chunks.add(_DRAFT, file.data)
         for file in action.files
     ]
-    return _Draft(action, Opened(content, [], blobs), answered)
+    return _Draft(action, Opened(content, [], blobs), answered, is_stamped)
+
+
+def _letters(
+    conversation: Conversation, written: list[tuple[_Draft, Signed[Event]]], withdrawn: list[bytes]
+) -> list[Message]:
+    """Each draft is left with just those blobs that must travel apart."""
+    ctx, history, letters = conversation.ctx, conversation.history, list[Message]()
+    genesis = conversation.topic().genesis.block if conversation.is_shared else None
+    for draft, event in written:
+        if draft.opened.blobs:
+            history.vouch(event.cid)
+            inline = fitting.inline(ctx, draft.action, conversation.is_shared, conversation.recipients())
+            draft.opened = history.opened(event.cid, inline)
+        letter = wire.write(
+            event, draft.opened, genesis, [] if letters else withdrawn, bool(conversation.group)
+        )
+        letter.thid = _thread(ctx, draft.answered) if draft.answered and not genesis else None
+        letters.append(letter)
+    if any(draft.action.files for draft, _ in written):
+        ctx.chunks.release(_DRAFT)
+    return letters
 
 
 def _check(action: Send) -> None:

@@ -1,0 +1,150 @@
+"""Messages that are sent, carried and taken together fare just as each would alone."""
+
+import asyncio
+
+import pytest
+
+from node import BadInput, Client, Denied, NotFound, bundles
+from node.gate import default_policy_text
+from node.services.contacts import Accept, Remove
+from node.services.gate import ApplyPolicy, ReadGateLog
+from node.services.messaging import AddMembers, CreateGroup, File, ListOutbox, Send, receiving, sending
+from node.services.oracle import Approve
+from tests.node.people import settle
+
+TEXTS = [f"number {number}" for number in range(6)]
+LONG = "x" * 200
+
+
+def forbid_long(action):
+    rule = f'(forbid long "Keep it short." :when (and (= action "{action}") (> size 100)))'
+    return ApplyPolicy(f"{default_policy_text()}\n#+begin_src lisp\n{rule}\n#+end_src\n".encode())
+
+
+async def burst(person, *sends):
+    return await asyncio.gather(*map(person.call, sends), return_exceptions=True)
+
+
+async def post_all(person, who, texts=TEXTS):
+    await person.inside(lambda ctx: sending.send_all(ctx, [Send(who, text) for text in texts]))
+    await person.sync()
+
+
+async def verdicts(person, action):
+    return [each.decision for each in (await person.call(ReadGateLog())).items if each.action == action]
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """How many messages each call of a handler has queued, or taken."""
+    sizes, queue, take = {"queued": [], "taken": []}, sending._queue, receiving._take
+    monkeypatch.setattr(sending, "_queue", lambda *a: sizes["queued"].append(len(a[-1])) or queue(*a))
+    monkeypatch.setattr(receiving, "_take", lambda *a: sizes["taken"].append(len(a[-1])) or take(*a))
+    return sizes
+
+
+async def test_a_burst_is_queued_carried_and_taken_as_one_and_judged_one_by_one(alice, bob, runs):
+    sent = await burst(alice, *(Send("bob", text) for text in TEXTS))
+    assert len(await bob.mail()) == 1
+    assert (await bob.sync()).received == 6
+    assert runs == {"queued": [6], "taken": [6]}
+    assert [(m.id, m.text) for m in await bob.inbox()] == [
+        (s.id, t) for s, t in zip(sent, TEXTS, strict=True)
+    ]
+    assert await verdicts(alice, "message.send") == await verdicts(bob, "message.receive") == ["permit"] * 6
+    await alice.sync()
+    assert [(await alice.show(each.id)).status for each in sent] == ["delivered"] * 6
+
+
+async def test_a_send_that_fails_takes_no_other_with_it(alice, bob):
+    await alice.call(forbid_long("message.send"))
+    texts = ["one", LONG, "two", " ", "three"]
+    fates = await burst(
+        alice, *(Send("bob", text) for text in texts), Send("nobody", "x"), Send("bob", "four")
+    )
+    assert [type(fate) for fate in fates[1::2]] == [Denied, BadInput, NotFound]
+    assert await bob.texts() == ["one", "two", "three", "four"]
+    assert sorted(await verdicts(alice, "message.send")) == ["deny", *["permit"] * 6]
+
+
+async def test_one_key_sends_one_message_even_in_one_burst(alice, bob):
+    before = await alice.send("bob", "old", key="a")
+    sends = [Send("bob", "old", key="a"), *[Send("bob", "new", key="b")] * 2, Send("bob", "other", key="b")]
+    old, new, again, other = await burst(alice, *sends)
+    assert (old.id, again.id, other.code) == (before.id, new.id, "key_reused")
+    assert await bob.texts() == ["old", "new"]
+
+
+async def test_each_message_of_a_burst_keeps_its_own_files_reply_and_stamp(alice, bob):
+    first, file = await alice.send("bob", "first"), File("a.txt", b"the same bytes")
+    sent = await burst(
+        alice,
+        Send("bob", "plain"),
+        Send("bob", "stamped", [file], notarize=True),
+        Send("bob", "reply", [file, File("b.txt", b"more")], reply_to=first.id),
+    )
+    assert [each.notarized for each in sent] == [None, True, None]
+    assert [message.reply_to for message in await bob.inbox()] == [None, None, None, first.id]
+    held = [[file.data for file in await bob.files(each.id)] for each in sent]
+    assert held == [[], [file.data], [file.data, b"more"]]
+    assert await alice.sql("SELECT * FROM holds WHERE holder = ?", b"draft") == []
+
+
+async def test_an_approval_does_not_reach_the_rest_of_a_burst(alice, bob):
+    agent = Client._of(alice.node, "scribe")
+    with pytest.raises(Denied):
+        await agent.send("bob", "asked")
+    await alice.call(Approve(1))
+    fates = await burst(agent, Send("bob", "other"), Send("bob", "asked"), Send("bob", "asked"))
+    assert [isinstance(fate, Denied) for fate in fates] == [True, False, True]
+    assert await bob.texts() == ["asked"]
+
+
+async def test_the_gate_refuses_one_letter_of_a_bundle_and_only_that_one(alice, bob):
+    await bob.call(forbid_long("message.receive"))
+    await post_all(alice, "bob", ["one", LONG, "two"])
+    assert len(await bob.mail()) == 1
+    synced = await bob.sync()
+    assert (synced.received, len(synced.rejected)) == (2, 1)
+    assert await verdicts(bob, "message.receive") == ["permit", "deny", "permit"]
+    await settle(alice, bob)
+    assert await bob.history("alice") == ["one", "two"]
+    assert [each.status for each in (await alice.call(ListOutbox())).items] == ["refused"]
+
+
+async def test_a_node_that_makes_no_offer_gets_each_message_in_its_own_envelope(monkeypatch, alice, bob):
+    with monkeypatch.context() as older:
+        older.setattr(bundles, "OFFER", {})
+        await bob.send("alice", "from an earlier release")
+    await settle(alice)
+    await bob.lose_mail()
+    await post_all(alice, "bob")
+    assert len(await bob.mail()) == 6
+
+
+async def test_a_strangers_bundle_is_held_once_and_read_whole_when_they_are_accepted(alice, bob):
+    await bob.call(Remove("alice"))
+    await post_all(alice, "bob")
+    assert [reason.endswith("held until they are") for reason in await bob.rejections()] == [True]
+    assert await bob.sql("SELECT count(*) FROM held") == [(1,)]
+    assert await verdicts(bob, "message.receive") == ["deny"]
+    await bob.call(Accept("alice"))
+    await settle(bob, alice)
+    assert (await bob.history("alice"), (await alice.call(ListOutbox())).items) == (TEXTS, [])
+
+
+async def test_a_bundle_that_overtakes_the_news_of_a_group_waits_for_it(town, relay, alice, bob, runs):
+    await alice.call(CreateGroup("club", []))
+    await alice.call(AddMembers("club", ["bob"]))
+    await alice.sync()
+    await bob.lose_mail()
+    await post_all(alice, "club")
+    await bob.sync()
+    assert await bob.sql("SELECT count(*) FROM held") == [(1,)]
+    town.skew += 2 * 3_600
+    await settle(alice, bob)
+    assert await bob.history("club") == TEXTS
+
+    await post_all(alice, "club", ["one", "two"])
+    await bob.sync()
+    assert (runs["taken"][-1], await bob.history("club")) == (2, [*TEXTS, "one", "two"])
