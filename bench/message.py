@@ -5,14 +5,19 @@ limit. The figure is the CPU time of all three, the kernel's included, until the
 and the relay has been told to delete everything.
 
 The floor calls libsodium and OpenSSL directly, and encodes, stores and sends nothing. Each layer covers just the text,
-though real ones also hold addresses and a card. In a stream, the floor shares all that DIDComm lets letters share.
+though real ones also hold addresses and a card. In a stream, the floor shares all but each message's own envelope.
+
+The bare path adds to the floor only what makes a lone message safe: three processes, four hops and five synced commits.
 """
 
 import asyncio
 import contextlib
 import hashlib
 import hmac
+import itertools
+import multiprocessing
 import os
+import socket
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -25,6 +30,7 @@ from nacl import bindings as sodium
 
 from bench.meters import best, cpu_of
 from bench.table import Row, alone
+from dag.database import connect
 from node.client import Client
 from node.context import SPREAD_AT_LEISURE
 from node.services.home import SetSetting
@@ -94,6 +100,44 @@ def _floor(together: int) -> float:
     return seconds / count * 1e3
 
 
+def _stop(path: Path, hops: list[tuple[socket.socket, socket.socket]], is_recipient: bool) -> None:
+    """Commit what comes, and pass it on. The recipient does everyone's cryptography."""
+    (db := connect(path)).execute("CREATE TABLE mail (data BLOB)")
+    for source, onward in itertools.cycle(hops):
+        data = source.recv(len(_DATA), socket.MSG_WAITALL)
+        if is_recipient:
+            _cryptography(1)
+        db.execute("INSERT INTO mail VALUES (?)", (data,))
+        onward.sendall(data)
+
+
+def _bare_path(folder: Path, count: int = 300) -> Row:
+    (sender, near), (far, recipient) = socket.socketpair(), socket.socketpair()
+    stops = (
+        (folder / "relay.db", [(near, far), (far, near)], False),
+        (folder / "bob.db", [(recipient,) * 2], True),
+    )
+    others = [multiprocessing.Process(target=_stop, args=stop, daemon=True) for stop in stops]
+    with sender, near, far, recipient, contextlib.closing(connect(folder / "alice.db")) as db:
+        db.execute("CREATE TABLE mail (data BLOB)")
+
+        def spent_after(trips: int) -> float:
+            for _ in range(trips):
+                db.execute("INSERT INTO mail VALUES (?)", (_DATA,))
+                sender.sendall(_DATA)
+                db.execute("INSERT INTO mail VALUES (?)", (sender.recv(len(_DATA), socket.MSG_WAITALL),))
+            return time.process_time() + sum(cpu_of(other.pid) for other in others)
+
+        for other in others:
+            other.start()
+        before, after = spent_after(20), spent_after(count)
+        for other in others:
+            other.kill()
+            other.join()
+    cost = (after - before) / count * 1e3
+    return Row("A bare path for a lone message", cost, "CPU-ms", floor=_floor(1), beside="its cryptography")
+
+
 async def _in_turn(sender: Client, count: int) -> None:
     for _ in range(count):
         assert (await sender.send("bob", TEXT, wait=True)).status == "delivered"
@@ -152,6 +196,7 @@ async def _measure(folder: Path, pids: list[int], full: bool) -> list[Row]:
 def measure(full: bool) -> Iterator[Row]:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield _bare_path(folder)
         relay = stack.enter_context(RelayProcess(folder / "relay", "--rate", "0"))
         alice, bob = (User(folder / name).init(name, relay) for name in ("alice", "bob"))
         alice.befriend(bob)
