@@ -32,7 +32,7 @@ from node.state.relays import Relays
 from node.state.settings import Settings
 from node.state.timers import Timers
 from node.state.uploads import Uploads
-from relay.transport import Transport
+from relay.transport import Kept, Network, Transport
 
 if TYPE_CHECKING:
     from node.runtime import Node
@@ -301,6 +301,10 @@ class Task:
     def network(self) -> Transport:
         """Each connection that it makes is an action of this principal's."""
         return self.node.world.transport(lambda url, address: self.dispatch(Connect(url, address)))
+
+    def network_keeping(self, kept: Kept) -> Transport:
+        """`network`, for requests that may share a connection. A simulated one has none to share."""
+        return self.network.keeping(kept) if isinstance(self.network, Network) else self.network
 
     @cached_property
     def upkeep_network(self) -> Transport:

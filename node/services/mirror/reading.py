@@ -48,6 +48,8 @@ async def catch_up(task: Task, action: CatchUp) -> CaughtUp:
             except FAILURES as error:
                 if getattr(error, "code", None) not in ABSENT:
                     visit.troubles.append(f"Cannot read the mirror at {visit.url}: {error}.")
+            finally:
+                visit.close()
             result.troubles += visit.troubles
     return result
 

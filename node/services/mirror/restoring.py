@@ -78,9 +78,12 @@ async def _as_root(task: Task, text: str, sources: list[Source]) -> AsyncIterato
         if not ours:
             raise busy()
         await task.transact(lambda ctx: ctx.relays.vouch([source.url for source in sources], _WHY))
+        visits = [Visit(task, source.url, source.did, log.did, phrase.root) for source in sources]
         try:
-            yield phrase, [Visit(task, source.url, source.did, log.did, phrase.root) for source in sources]
+            yield phrase, visits
         finally:
+            for visit in visits:
+                visit.close()
             await task.transact(lambda ctx: ctx.relays.vouch([], _WHY))
 
 

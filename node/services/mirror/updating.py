@@ -34,8 +34,10 @@ class _Call(NamedTuple):
 
 
 async def update(task: Task, action: Mirror) -> bool:
-    async with turn(task, PATIENCE) as ours:
+    async with turn(task, PATIENCE) as ours, contextlib.AsyncExitStack() as visiting:
         calls = await task.transact(lambda ctx: _plan(task, ctx))
+        for call in calls:
+            visiting.callback(call.visit.close)
         if not ours:
             await asyncio.gather(*map(_only_show, calls))
             raise Unreachable(busy().message, busy().hint, code="busy")

@@ -24,8 +24,10 @@ from node.services.mirror.ledger import Ledger, Standing, State, keep_epoch, kno
 from relay import client, wire
 from relay.mirror_client import MirrorClient
 from relay.mirror_wire import OVERHEAD, Page
+from relay.transport import Kept
 
 R = TypeVar("R")
+Then = Callable[[Context, Ledger], object]
 
 MAX_OBJECTS = 10_000_000  # that we believe one mirror to hold
 
@@ -55,14 +57,20 @@ def log_digest(log: KeyLog) -> bytes:
 
 
 class Visit:
-    """`key` is this device's, or the root."""
+    """`key` is this device's, or the root. Its requests share a connection, as each names its sender anyway."""
 
     def __init__(self, task: Task, url: str, relay: str, did: str, key: SecretKey) -> None:
         self.task, self.url, self._relay = task, url, relay
-        self.client = MirrorClient(task.network, url, relay, key, did, task.node.world.clock)
+        self.did, self.key, self._kept = did, key, Kept()
+        self.client = MirrorClient(
+            task.network_keeping(self._kept), url, relay, key, did, task.node.world.clock
+        )
         self.epochs: list[Epoch] = []
         self.mark = ""  # the mirror's, when it was listed
         self.troubles: list[str] = []
+
+    def close(self) -> None:
+        self._kept.close()
 
     async def transact(self, work: Callable[[Context, Ledger], R]) -> R:
         return await self.task.transact(lambda ctx: work(ctx, Ledger(ctx, self._relay)))
@@ -135,10 +143,14 @@ class Visit:
     async def read_keys(self, recovery: SecretKey | None = None) -> None:
         """Take the epochs from the keyrings that are new; with the recovery key, from all of them."""
         states: Sequence[State] = ["new", "seen", "damaged"] if recovery else ["new"]
-        listed = await self.transact(lambda ctx, ledger: ledger.objects([KEYRING], states))
+        listed, self.epochs = await self.transact(
+            lambda ctx, ledger: (ledger.objects([KEYRING], states), known_epochs(ctx))
+        )
         async for batch in self.client.read([each.name for each in listed]):
 
-            def take(ctx: Context, ledger: Ledger, batch: Sequence[tuple[str, bytes | None]] = batch) -> None:
+            def take(
+                ctx: Context, ledger: Ledger, batch: Sequence[tuple[str, bytes | None]] = batch
+            ) -> list[Epoch]:
                 me = ctx.me
                 secrets = [*filter(None, [recovery]), ctx.node.keys.secrets(me.device).agree]
                 for name, data in batch:
@@ -148,17 +160,15 @@ class Visit:
                         ledger.mark(name, "seen")
                     except Invalid as error:
                         self.spoil(ledger, name, error)
+                return known_epochs(ctx)
 
-            await self.transact(take)
-        self.epochs = await self.task.transact(known_epochs)
+            self.epochs = await self.transact(take)
 
     def spoil(self, ledger: Ledger, name: str, error: Invalid) -> None:
         ledger.mark(name, "locked" if isinstance(error, epochs.Locked) else "damaged")
         self.troubles.append(f"The object {name} at {self.url} cannot be read: {error}.")
 
-    async def append(
-        self, name: str, data: bytes, then: Callable[[Context, Ledger], object] | None = None
-    ) -> None:
+    async def append(self, name: str, data: bytes, then: Then | None = None) -> None:
         """`then` records what follows from its being there."""
         entry = await self.client.append(name, data)
 

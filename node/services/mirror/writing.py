@@ -25,7 +25,7 @@ from node.items import Item
 from node.services.mirror import epochs, segments
 from node.services.mirror.epochs import KEYRING, NOTE, SEALING, SEGMENT, Epoch
 from node.services.mirror.ledger import Ledger, Standing, keep_epoch, known_epochs
-from node.services.mirror.visits import Visit
+from node.services.mirror.visits import Then, Visit
 from relay.mirror_wire import OVERHEAD
 
 RESERVE = 8  # files leave one part in so many of the quota
@@ -78,8 +78,7 @@ async def write_items(visit: Visit, epoch: Epoch) -> AsyncIterator[None]:
 
     while batch := await visit.transact(partial(_next_batch, epoch)):
         if batch.items:
-            await _write_segment(visit, epoch, SEGMENT, list(batch.items.values()))
-            await visit.transact(partial(stored, batch))
+            await _write_segment(visit, epoch, SEGMENT, list(batch.items.values()), partial(stored, batch))
         if not batch.upto:
             if not (await visit.standing()).overflowed:
                 await _write_segment(visit, epoch, NOTE, [])
@@ -116,13 +115,14 @@ def _next_batch(epoch: Epoch, ctx: Context, ledger: Ledger) -> _Batch | None:
     return _Batch(fresh, page.upto)
 
 
-async def _write_segment(visit: Visit, epoch: Epoch, kind: str, page: list[Item]) -> None:
-    world = visit.task.node.world
-    did, device = await visit.task.transact(lambda ctx: (ctx.me.did, ctx.me.signer))
-    for name, data in segments.pack(
-        kind, items.encode(page), epoch, did, device, world.clock(), world.random
-    ):
-        await visit.append(name, data)
+async def _write_segment(
+    visit: Visit, epoch: Epoch, kind: str, page: list[Item], then: Then | None = None
+) -> None:
+    world, encoded = visit.task.node.world, items.encode(page)
+    *parts, segment = segments.pack(kind, encoded, epoch, visit.did, visit.key, world.clock(), world.random)
+    for part in parts:
+        await visit.append(*part)
+    await visit.append(*segment, then)
 
 
 async def write_files(visit: Visit, epoch: Epoch) -> AsyncIterator[None]:

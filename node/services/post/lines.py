@@ -7,8 +7,7 @@ else goes over it, so it never names its sender.
 from collections import OrderedDict
 
 from identity.didcomm import Route
-from node.context import Task
-from relay.transport import Kept, Network, Transport
+from relay.transport import Kept
 
 MAX_LINES = 64
 
@@ -19,10 +18,6 @@ class Line:
     def __init__(self) -> None:
         self.kept = Kept()
         self.takes = 1  # envelopes in one forward
-
-    def network(self, task: Task) -> Transport:
-        network = task.network
-        return network.keeping(self.kept) if isinstance(network, Network) else network
 
 
 class Lines:

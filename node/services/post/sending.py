@@ -259,7 +259,7 @@ class _Courier:
         line = self._line(address, route)
         try:
             async with asyncio.timeout(patience):
-                line.takes = await client.post(line.network(self._task), route.url, forward)
+                line.takes = await client.post(self._task.network_keeping(line.kept), route.url, forward)
         except client.Refused as refusal:
             # If a mediator has lost its books or its keys, the recipient will come back to it, or move.
             permanent = refusal.code == client.TOO_LARGE if route.routing_keys else refusal.permanent
