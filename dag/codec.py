@@ -1,15 +1,15 @@
 """Strict DAG-CBOR: every value has exactly one encoding, and no other is read.
 
-cbor2 does the writing, once we have held a value to the data model and put its keys in order. Reading is
-one pass of our own, which refuses a form where it meets it and counts items before it builds them. Reading
-with cbor2 would mean encoding every block again to compare, which is slower and bounds no memory.
-What we have checked or written ourselves needs neither, so `load` leaves that to cbor2.
+Reading is one pass of our own, which refuses a form where it meets it and counts items before it builds them. With
+cbor2 it would mean encoding every block again to compare, which is slower and bounds no memory. Writing is one pass
+too, as holding a value to the data model and ordering its keys is already most of that work.
+What we have checked or written ourselves needs no checks, so `load` leaves that to cbor2.
 """
 
 import functools
 import math
 import struct
-from collections.abc import Collection
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import cbor2
@@ -35,15 +35,18 @@ _WIDE = {
 }  # bytes, and the least they may hold
 _CONSTANTS = {0xF4: False, 0xF5: True, 0xF6: None}
 _FLOAT = 0xFB
-_AS_IS = frozenset({str, bytes, bool, type(None)})
+_FEW = 8  # keys in a map that is likely to be a record, and so to come again
+_CONSTANT_CODES = {value: bytes([code]) for code, value in _CONSTANTS.items()}
 
 
 def encode(value: object) -> bytes:
     """Encode plain data, CIDs and msgspec structs (as maps)."""
+    pieces: list[bytes] = []
     try:
-        return cbor2.dumps(_prepare(value, MAX_DEPTH))
+        _write(value, pieces.append, MAX_DEPTH)
     except UnicodeEncodeError:
         raise Invalid("text holds something that is not a Unicode character") from None
+    return b"".join(pieces)
 
 
 def decode(data: bytes, *, limit: int = MAX_SIZE, depth: int = MAX_DEPTH) -> Any:
@@ -184,42 +187,66 @@ class _Reader:
         raise Invalid("not DAG-CBOR: a value is none of true, false, null or a finite 64-bit float")
 
 
-def _prepare(value: Any, room: int) -> object:
-    """Rebuild a value so that cbor2's plain encoding of it is the canonical one."""
+class _Heads(dict[int, bytes]):
+    """How an item of one major type starts, for each number or length. The small ones are kept."""
+
+    def __init__(self, major: int) -> None:
+        self._major = major << 5
+
+    def __missing__(self, number: int) -> bytes:
+        if number < 24:
+            head = bytes([self._major | number])
+        else:
+            code, size = next((code, size) for code, (size, _) in _WIDE.items() if number < 1 << 8 * size)
+            head = bytes([self._major | code]) + number.to_bytes(size)
+        return self.setdefault(number, head) if number < 2_048 else head
+
+
+_HEADS = [_Heads(major) for major in range(_TAG)]
+
+
+def _write(value: Any, put: Callable[[bytes], None], room: int) -> None:
     kind = type(value)
-    if kind in _AS_IS or (kind is int and -(2**64) <= value < 2**64):
-        return value
-    if kind is CID:
-        return cbor2.CBORTag(_LINK, b"\0" + value.raw)
-    if kind is float and math.isfinite(value):
-        return value
-    if not room:
+    if kind is bytes:
+        put(_HEADS[_BYTES][len(value)])
+        put(value)
+    elif kind is str:
+        put(_HEADS[_TEXT][len(value := value.encode())])
+        put(value)
+    elif kind is int and -(2**64) <= value < 2**64:
+        put(_HEADS[_UNSIGNED][value] if value >= 0 else _HEADS[_NEGATIVE][-1 - value])
+    elif kind is bool or value is None:
+        put(_CONSTANT_CODES[value])
+    elif kind is CID:
+        put(b"\xd8\x2a" + _HEADS[_BYTES][1 + len(value.raw)] + b"\0" + value.raw)
+    elif kind is float and math.isfinite(value):
+        put(struct.pack(">Bd", _FLOAT, value))
+    elif not room:
         raise Invalid(f"data is nested more than {MAX_DEPTH} deep")
-    if kind is list or kind is tuple:
-        return [item if type(item) in _AS_IS else _prepare(item, room - 1) for item in value]
-    if kind is dict:
-        members = {key: value[key] for key in _in_order(value)}
+    elif kind is list or kind is tuple:
+        put(_HEADS[_LIST][len(value)])
+        for item in value:
+            _write(item, put, room - 1)
+    elif kind is dict:
+        put(_HEADS[_MAP][len(value)])
+        for written, key in _in_order_again(tuple(value)) if len(value) <= _FEW else _in_order(value):
+            put(written)
+            _write(value[key], put, room - 1)
     elif isinstance(value, msgspec.Struct):
-        members = {key: getattr(value, key) for key in _in_order_once(value.__struct_fields__)}
+        put(_HEADS[_MAP][len(fields := _in_order_again(value.__struct_fields__))])
+        for written, key in fields:
+            put(written)
+            _write(getattr(value, key), put, room - 1)
     else:
         raise Invalid(f"DAG-CBOR cannot hold this {kind.__name__}")
-    for key, item in members.items():
-        if type(item) not in _AS_IS:
-            members[key] = _prepare(item, room - 1)
-    return members
 
 
-@functools.cache
-def _in_order_once(fields: tuple[str, ...]) -> list[str]:
-    return _in_order(fields)
-
-
-def _in_order(keys: Collection[str]) -> list[str]:
-    """Shorter keys first, then by their bytes, which is also the order of their code points."""
+def _in_order(keys: Iterable[str]) -> list[tuple[bytes, str]]:
+    """Each as it is written. That starts with its length, so the shorter sorts first."""
     try:
-        ascii_only = "".join(keys).isascii()
+        return sorted([(_HEADS[_TEXT][len(text := str.encode(key))] + text, key) for key in keys])
     except TypeError:
         raise Invalid("a map has a key that is not text") from None
-    ordered = sorted(keys)
-    ordered.sort(key=len if ascii_only else lambda key: len(key.encode()))
-    return ordered
+
+
+_in_order_again = functools.lru_cache(maxsize=512)(_in_order)
