@@ -60,6 +60,10 @@ class Action(msgspec.Struct, Generic[R]):
         """What the gate judges, besides the name, the effect and the principal. It is logged: no content."""
         return {}
 
+    def goes_together(self) -> bool:
+        """Whether it may share a call with its like. That can be undone, so none that writes a file should."""
+        return bool(self.declared.together)
+
 
 class Inbound(Action[None]):
     """What a peer's DIDComm message of type `TYPE` asks for. Its fields are the message's body."""
@@ -73,6 +77,10 @@ class Inbound(Action[None]):
             return msgspec.convert(message.body, cls)
         except msgspec.ValidationError as error:
             raise Invalid(f"the message's body is malformed: {error}") from None
+
+    @classmethod
+    def may_be_bundled(cls, message: "Message") -> bool:
+        return cls.BUNDLED
 
     def absorb(self, earlier: Self) -> bool:
         """Take on the work of the one before it, which is still in the outbox, if one message can do for both."""

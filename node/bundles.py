@@ -1,8 +1,8 @@
 """Several small letters for one device in one envelope, which is signed, encrypted and carried once.
 
 A bundle is only a wrapping: each letter in it is judged and acted on as if it had come alone. Every node takes
-bundles of letters that have no headers of their own. Messages have some, so they are bundled only for an address
-whose last letter bore `OFFER`.
+bundles of letters that have no headers of their own. Messages have some, so they are bundled only with one
+another, and only for an address whose last letter bore `OFFER`.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ TYPE = f"{PROTOCOLS}/post/1.0/bundle"
 OFFER = {"bundles": "2"}  # in the header `passepartout`
 MAX_LETTERS = 64
 MAX_SIZE = 128 << 10  # bytes of their bodies and own headers, for which a sender makes room
-QUICK_SIZE = 24 << 10  # in its place, while someone waits for the sending to end
+MAX_QUICK_SIZE = 24 << 10  # in its place, while a command waits for the sending to end
 
 _SHARED = {"card", *OFFER}
 
@@ -45,20 +45,32 @@ class Offers(set[str]):
     """The addresses of those known here whose last letter to this process bore `OFFER`."""
 
     def note(self, address: str, message: Message) -> None:
-        (self.add if OFFER.items() <= (message.passepartout or {}).items() else self.discard)(address)
+        self.discard(address)
+        if OFFER.items() <= (message.passepartout or {}).items():
+            self.add(address)
 
 
-def room_for(registry: Registry, message: Message, *, offered: bool) -> int | None:
-    """How much of a bundle a letter would fill. None if it must go alone."""
-    own = _own_headers(message)
-    if not _may_hold(registry, message) or (own and not offered):
-        return None
-    return len(msgspec.json.encode(message.body)) + sum(map(len, own.values()))
+class Packing:
+    """Cuts the letters for one address, given in their order, into envelopes of up to `size` bytes."""
+
+    def __init__(self, registry: Registry, size: int, *, offered: bool) -> None:
+        self._registry, self._size, self._offered = registry, size, offered
+        self._room, self._of_messages = 0, False
+
+    def joins_last(self, message: Message, *, alone: bool) -> bool:
+        own = _own_headers(message)
+        if alone or not _may_hold(self._registry, message) or (own and not self._offered):
+            self._room = 0
+            return False
+        need = len(msgspec.json.encode(message.body)) + sum(map(len, own.values()))
+        joins = need <= self._room and bool(own) == self._of_messages
+        self._room, self._of_messages = (self._room if joins else self._size) - need, bool(own)
+        return joins
 
 
 def _may_hold(registry: Registry, message: Message) -> bool:
     kind = registry.inbound.get(message.type)
-    return bool(kind and kind.BUNDLED and not message.attachments and not message.pthid)
+    return bool(kind and kind.may_be_bundled(message) and not message.attachments and not message.pthid)
 
 
 def _own_headers(message: Message) -> dict[str, str]:

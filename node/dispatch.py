@@ -7,17 +7,17 @@
 No other module calls a handler. Like actions that come in a burst are each judged, and may then share one call.
 """
 
+import asyncio
 import inspect
+import threading
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from node.actions import Action
 from node.consulting import denial, judge_action
-from node.context import Context, Later, Principal, Task, Transaction
+from node.context import SYSTEM, Context, Later, Principal, Task, Transaction
 from node.gate import Decision
-from relay.batch import Batcher
 
 if TYPE_CHECKING:
     from node.runtime import Node
@@ -27,14 +27,18 @@ R = TypeVar("R")
 BURST = 256  # actions in one transaction
 
 Rest = Callable[[], Awaitable[R]]  # of an action. Call it once its transaction has committed, and only then
-_Asked = tuple[Principal, Action[Any]]
 
 
 async def dispatch(node: "Node", principal: Principal, action: Action[R]) -> R:
     """Do an action from the outside. A plain handler shares the decision's commit; an async one follows it."""
     rest: Rest[R] | None = None
-    if action.declared.together:
-        rest = await node.resource(_Bursts).batcher.submit((principal, action))
+    if action.goes_together():
+        if not (node.burst and (joined := node.burst.join(principal, action))):
+            node.burst = Burst(node, principal, action)
+            joined = node.burst.outcome(0)
+        rest = await joined
+    elif principal is not SYSTEM:
+        node.burst = None  # or what follows this could overtake it
     rest = rest or await node.consulting(lambda transaction: begin(transaction, principal, action))
     return await rest()
 
@@ -76,21 +80,27 @@ def dispatch_together(
 
     Or else give None, having done and logged nothing: each must then go alone, to meet its own fate.
     """
-    context, logged = Context(transaction, principal), len(transaction.decided)
+    context = Context(transaction, principal)
+
+    def work() -> list[Any]:
+        if any(_permit(context, action).layer == "approval" for action in actions):
+            raise ValueError("an approval also covers an action's steps, but not those of its neighbours")
+        return list(actions[0].declared.load_together()(context, actions))
+
+    return _attempt(transaction, work)
+
+
+def _attempt(transaction: Transaction, work: Callable[[], R]) -> R | None:
+    """If it fails, it leaves no trace, even in the log: it is to be done again, in a way that reports why."""
+    logged = len(transaction.decided)
     try:
         with transaction.step():
-            if any(_permit(context, action).layer == "approval" for action in actions):
-                raise _Apart  # an approval also covers an action's steps, but not its neighbours'
-            return list(actions[0].declared.load_together()(context, actions))
+            return work()
     except Exception:
         if not transaction.db.in_transaction:  # the disk failed
             raise
         del transaction.decided[logged:]
         return None
-
-
-class _Apart(Exception):
-    pass
 
 
 def admit(transaction: Transaction, principal: Principal, action: Action[Any]) -> Context:
@@ -108,25 +118,31 @@ def _permit(context: Context, action: Action[Any]) -> Decision:
     return decision
 
 
-class _Bursts:
-    """Gathers the actions that can be done together, while those before them are being done. Order is kept."""
+class Burst:
+    """One principal's like actions, which share a transaction. Others can join until its turn comes."""
 
-    def __init__(self, node: "Node") -> None:
-        self.batcher = Batcher[_Asked, Rest[Any] | None](
-            lambda asked: node.transaction(partial(_begin_all, asked)), BURST
-        )
+    def __init__(self, node: "Node", principal: Principal, first: Action[Any]) -> None:
+        self._principal, self._kind = principal, type(first)
+        self._waiting: list[Action[Any]] = [first]  # emptied by the database's thread
+        self._lock = threading.Lock()
+        self._begun = node.start(self._begin)
 
-    async def close(self) -> None:
-        """Any that still wait will find the home closed."""
+    def join(self, principal: Principal, action: Action[R]) -> Awaitable[Rest[R] | None] | None:
+        with self._lock:
+            if (principal, type(action)) != (self._principal, self._kind) or not 0 < len(
+                self._waiting
+            ) < BURST:
+                return None
+            self._waiting.append(action)
+            return self.outcome(len(self._waiting) - 1)
 
+    async def outcome(self, place: int) -> Rest[Any] | None:
+        """None for one that has failed, or needs the oracle."""
+        return (await asyncio.shield(self._begun))[place]
 
-def _begin_all(asked: list[_Asked], transaction: Transaction) -> list[Rest[Any] | None]:
-    """None for one that fails, or needs the oracle."""
-
-    def begin_run(principal: Principal, actions: list[Action[Any]]) -> list[Rest[Any] | None]:
-        if outcomes := dispatch_together(transaction, principal, actions):
-            return list(map(partial(_rest, Task(transaction.node, principal)), outcomes))
-        return [rest for each in actions for rest in begin_run(principal, [each])] if actions[1:] else [None]
-
-    runs = groupby(asked, lambda each: (each[0], type(each[1])))
-    return [rest for (principal, _), run in runs for rest in begin_run(principal, [each[1] for each in run])]
+    def _begin(self, transaction: Transaction) -> Sequence[Rest[Any] | None]:
+        with self._lock:
+            actions, self._waiting = self._waiting, []
+        if len(actions) > 1 and (outcomes := dispatch_together(transaction, self._principal, actions)):
+            return list(map(partial(_rest, Task(transaction.node, self._principal)), outcomes))
+        return [_attempt(transaction, partial(begin, transaction, self._principal, each)) for each in actions]

@@ -20,7 +20,6 @@ from identity.card import Card
 from identity.did import Resolver, short_form
 from identity.didcomm import Message, protocols
 from identity.didcomm.naming import as_known
-from node import bundles
 from node.actions import Inbound
 from node.consulting import Open
 from node.context import SYSTEM, Letter, Principal, Task, Transaction
@@ -105,7 +104,7 @@ def _deliver_run(within: Transaction, run: list[Unpacked]) -> list[Rejected | No
             if _is_familiar(within, principal):
                 actions = [kind.from_message(letter.opened.message) for letter in run]
                 knocks = "contact" not in principal.roles and any(action.asks_contact() for action in actions)
-                alike = len(set(map(type, actions))) == 1
+                alike = all(type(each) is type(actions[0]) and each.goes_together() for each in actions)
                 if alike and not knocks and dispatch_together(within, principal, actions):
                     return [None] * len(run)
     return [_deliver(within, letter) for letter in run]
@@ -124,6 +123,8 @@ def _deliver(within: Transaction, letter: Unpacked) -> Rejected | None:
         if opened.prior and principal.roles and principal.letter and _has_news(within, principal.letter):
             dispatch(principal, UpdateContact())  # a rotation counts, whatever becomes of its message
             principal = _identify(within, letter)
+        if letter.flaw:
+            raise letter.flaw
         action = _translate(within, opened.message)
         if letter.bundle and not principal.roles and (letter.place or not action.asks_contact()):
             raise Invalid("a stranger's messages must come one at a time")  # the first may have it held
@@ -137,6 +138,8 @@ def _deliver(within: Transaction, letter: Unpacked) -> Rejected | None:
         if principal.roles and principal.letter and _has_news(within, principal.letter):
             dispatch(principal, UpdateContact())
         dispatch(principal, action)
+        if principal.roles and opened.sender:
+            within.node.offers.note(opened.sender, opened.message)
     except (HomeTrouble, Open):
         raise
     except (Invalid, NodeError) as error:
@@ -165,7 +168,7 @@ def _shown_card(message: Message) -> str | None:
 
 
 def _identify(within: Transaction, unpacked: Unpacked) -> Principal:
-    opened, arrival, bundle, _ = unpacked
+    opened, arrival, bundle, *_ = unpacked
     if not opened.recipient or not opened.sender:
         raise Invalid("the message is not encrypted, or does not prove who sent it")
     card, device, party = None, b"", None
@@ -183,8 +186,6 @@ def _identify(within: Transaction, unpacked: Unpacked) -> Principal:
     party = party or _agent(within, opened.sender) or _agent(within, opened.prior)
     letter = Letter(opened.message, *arrival, opened.recipient, opened.sender, card, device, party, bundle)
     roles = within.directory.roles(party) if party else frozenset()
-    if roles and card:
-        within.node.offers.note(opened.sender, opened.message)
     return Principal((card or party).did if party and roles else "stranger", roles, letter)
 
 
@@ -198,8 +199,6 @@ def _agent(within: Transaction, did: str | None) -> Party | None:
 
 def _translate(within: Transaction, message: Message) -> Inbound:
     kinds = within.node.registry.inbound
-    if message.type == bundles.TYPE:
-        bundles.unwrap(within.node.registry, message)  # which says why it was not opened
     if kind := kinds.get(as_known(message.type, kinds)):
         return kind.from_message(message)
     if as_known(message.type, [protocols.EMPTY]) == protocols.EMPTY:

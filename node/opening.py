@@ -38,6 +38,7 @@ class Unpacked(NamedTuple):
     arrival: Arrival
     bundle: str | None = None  # the id of the one that it came in
     place: int = 0  # in that
+    flaw: Invalid | None = None  # of a bundle that could not be opened, whose sender may be told
 
 
 async def open_all(task: Task, arrivals: Sequence[Arrival]) -> list[list[Unpacked] | Rejected]:
@@ -49,14 +50,16 @@ async def open_all(task: Task, arrivals: Sequence[Arrival]) -> list[list[Unpacke
 
 
 def _letters(registry: Registry, opened: Opened, arrival: Arrival) -> list[Unpacked]:
-    """A bundle that is unsound stays whole, so that its sender can be told why."""
-    if opened.message.type == bundles.TYPE:
-        with contextlib.suppress(Invalid):
-            return [
-                Unpacked(replace(opened, message=message), arrival, opened.message.id, place)
-                for place, message in enumerate(bundles.unwrap(registry, opened.message))
-            ]
-    return [Unpacked(opened, arrival)]
+    if opened.message.type != bundles.TYPE:
+        return [Unpacked(opened, arrival)]
+    try:
+        messages = bundles.unwrap(registry, opened.message)
+    except Invalid as flaw:
+        return [Unpacked(opened, arrival, flaw=flaw)]
+    return [
+        Unpacked(replace(opened, message=message), arrival, opened.message.id, place)
+        for place, message in enumerate(messages)
+    ]
 
 
 async def _unpack_all(task: Task, arrivals: Sequence[Arrival]) -> list[Opened | Rejected]:

@@ -41,6 +41,8 @@ class Resource(Protocol):
 R = TypeVar("R")
 K = TypeVar("K", bound=Resource)
 
+_News = list[Callable[[], None]]  # to be told once a transaction has committed
+
 
 class World(NamedTuple):
     """All that a node takes from outside. A simulation supplies its own."""
@@ -59,6 +61,7 @@ class Node:
         self.chunk_files = ChunkFiles(home, keys.sealer)
         self.is_online = False  # mail is taken and timers run without anyone asking
         self.chores = Chores()
+        self.burst: dispatch.Burst | None = None  # the one that a client's next action may join
         self.offers = bundles.Offers()
         # Runs last in each transaction that changes something. What it gives is called after the commit.
         self.observer: Callable[[Transaction], Callable[[], None]] | None = None
@@ -141,8 +144,14 @@ class Node:
 
     async def transaction(self, work: Callable[[Transaction], R]) -> R:
         """Run `work` atomically, and return once it is on disk. If it raises, only its decisions are kept."""
+        return await self._outcome(self._queue(work))
 
-        def job(db: sqlite3.Connection) -> tuple[R | Exception, list[Callable[[], None]]]:
+    def start(self, work: Callable[[Transaction], R]) -> asyncio.Task[R]:
+        """Like `transaction`, but it takes its place in the queue at once, and any number may wait for it."""
+        return asyncio.create_task(self._outcome(self._queue(work)))
+
+    def _queue(self, work: Callable[[Transaction], R]) -> asyncio.Future[tuple[R | Exception, _News]]:
+        def job(db: sqlite3.Connection) -> tuple[R | Exception, _News]:
             before = db.total_changes
             transaction = Transaction(self, db, self.world.clock(), [])
             outcome: R | Exception
@@ -153,7 +162,7 @@ class Node:
                 if not db.in_transaction:  # the disk failed, and took the whole batch with it
                     raise
                 outcome = error
-            news: list[Callable[[], None]] = []
+            news: _News = []
             if db.total_changes != before:  # a decision alone is nothing to wake anyone for
                 self.revision += 1
                 news.append(partial(self._announce, transaction.outbox.moved))
@@ -164,8 +173,11 @@ class Node:
             return outcome, news
 
         self.under_way += 1
+        return self._database.run(job)
+
+    async def _outcome(self, queued: asyncio.Future[tuple[R | Exception, _News]]) -> R:
         try:
-            outcome, news = await self._database.run(job)
+            outcome, news = await queued
             for tell in news:
                 tell()
             if isinstance(outcome, Exception):

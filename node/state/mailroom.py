@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from node.units import DAY
 
-MAX_HELD = 50  # messages from one sender
+MAX_HELD = 50  # envelopes from one sender
 MAX_HELD_BYTES = 16 << 20  # from one sender
 MAX_STRANGERS_BYTES = 128 << 20  # from all of them together
 HELD_FOR = 30 * DAY

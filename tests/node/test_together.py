@@ -8,17 +8,21 @@ from node import BadInput, Client, Denied, NotFound, bundles
 from node.gate import default_policy_text
 from node.services.contacts import Accept, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
-from node.services.messaging import AddMembers, CreateGroup, File, ListOutbox, Send, receiving, sending
+from node.services.messaging import CreateGroup, File, ListOutbox, Send, receiving, sending
 from node.services.oracle import Approve
-from tests.node.people import settle
+from relay.server import Settings, running
+from tests.node.people import Person, settle
 
 TEXTS = [f"number {number}" for number in range(6)]
 LONG = "x" * 200
 
 
-def forbid_long(action):
-    rule = f'(forbid long "Keep it short." :when (and (= action "{action}") (> size 100)))'
+def with_rule(rule):
     return ApplyPolicy(f"{default_policy_text()}\n#+begin_src lisp\n{rule}\n#+end_src\n".encode())
+
+
+def forbid_long(action):
+    return with_rule(f'(forbid long "Keep it short." :when (and (= action "{action}") (> size 100)))')
 
 
 async def burst(person, *sends):
@@ -100,6 +104,35 @@ async def test_an_approval_does_not_reach_the_rest_of_a_burst(alice, bob):
     assert await bob.texts() == ["asked"]
 
 
+async def test_an_approved_send_keeps_its_place_in_a_burst(alice, bob):
+    await alice.call(with_rule('(permit short "Short." :when (and (= action "message.send") (< size 100)))'))
+    agent = Client._of(alice.node, "scribe")
+    with pytest.raises(Denied):
+        await agent.send("bob", LONG)
+    await alice.call(Approve(1))
+    await burst(agent, Send("bob", LONG), Send("bob", "second"))
+    assert await bob.texts() == [LONG, "second"]
+
+
+async def test_a_burst_neither_passes_nor_is_passed_by_another_action(alice, bob):
+    before, _, after = await burst(alice, Send("bob", "goodbye"), Remove("bob"), Send("bob", "too late"))
+    assert (before.to, after.code) == ("bob", "not_a_contact")
+
+
+async def test_a_burst_outlives_its_first_caller_and_the_node(town, alice, bob):
+    async with Person.at(alice.folder, town.world) as again:
+        calls = [asyncio.ensure_future(again.call(Send("bob", text))) for text in TEXTS]
+        await asyncio.sleep(0)
+        calls[0].cancel()
+    await asyncio.gather(*calls, return_exceptions=True)
+    assert await alice.history("bob") == TEXTS
+
+
+async def test_a_file_that_was_sent_beside_a_failure_is_written_once(alice, bob):
+    await burst(alice, Send("bob", "x", [File("a", bytes(300_000))]), Send("nobody", "x"))
+    assert len([path for path in alice.node.home.chunks.rglob("*") if path.is_file()]) == 1
+
+
 async def test_the_gate_refuses_one_letter_of_a_bundle_and_only_that_one(alice, bob):
     await bob.call(forbid_long("message.receive"))
     await post_all(alice, "bob", ["one", LONG, "two"])
@@ -133,18 +166,38 @@ async def test_a_strangers_bundle_is_held_once_and_read_whole_when_they_are_acce
     assert (await bob.history("alice"), (await alice.call(ListOutbox())).items) == (TEXTS, [])
 
 
-async def test_a_bundle_that_overtakes_the_news_of_a_group_waits_for_it(town, relay, alice, bob, runs):
-    await alice.call(CreateGroup("club", []))
-    await alice.call(AddMembers("club", ["bob"]))
-    await alice.sync()
-    await bob.lose_mail()
-    await post_all(alice, "club")
-    await bob.sync()
-    assert await bob.sql("SELECT count(*) FROM held") == [(1,)]
-    town.skew += 2 * 3_600
+async def test_a_groups_messages_are_taken_together_but_share_no_envelope(alice, bob, runs):
+    """One that is held would keep the text of its neighbours, even once they were forgotten."""
+    await alice.call(CreateGroup("club", ["bob"]))
     await settle(alice, bob)
-    assert await bob.history("club") == TEXTS
-
-    await post_all(alice, "club", ["one", "two"])
+    await post_all(alice, "club")
+    assert len(await bob.mail()) == 6
     await bob.sync()
-    assert (runs["taken"][-1], await bob.history("club")) == (2, [*TEXTS, "one", "two"])
+    assert (runs["taken"], await bob.history("club")) == ([6], TEXTS)
+
+
+async def test_each_of_a_persons_devices_gets_a_bundle(town, relay, alice, bob):
+    other = await town.link(bob, "bob", "other", relay)
+    await settle(bob, other, alice)
+    await other.send("alice", "from my phone")
+    await settle(alice, bob, other)
+    await post_all(alice, "bob")
+    assert [len(await device.mail()) for device in (bob, other)] == [1, 1]
+
+
+async def test_a_mailbox_with_no_room_for_a_bundle_takes_what_it_can(town, new_relay, alice):
+    carol = await town.person("carol", await new_relay("small", quota=400 << 10, mirror_quota=0))
+    await alice.befriend(carol)
+    await post_all(alice, "carol", ["y" * 120_000])
+    await post_all(alice, "carol", ["x" * 1_000] * 60)
+    statuses = [each.status for each in (await alice.call(ListOutbox())).items]
+    assert statuses[:2] + statuses[-1:] == ["relayed", "relayed", "queued"]
+
+
+async def test_a_bundle_that_one_relay_finds_too_large_does_not_wait_for_a_dead_one(town, new_relay, alice):
+    small = await new_relay("small", max_message=64 << 10)
+    async with running(Settings(data=town.folder / "dead", rate=0)) as dead:
+        carol = await town.person("carol", small, dead)
+        await alice.befriend(carol)
+    await post_all(alice, "carol", texts := ["x" * 1_000] * 30)
+    assert await carol.texts() == texts

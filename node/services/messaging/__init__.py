@@ -70,6 +70,9 @@ class Send(Action[Sent]):
     def facts(self, ctx: "Context") -> Facts:
         return _size(self.text, self.files)
 
+    def goes_together(self) -> bool:
+        return not self.files
+
 
 @service.action("message.outbox", "read", "outgoing:list_outbox")
 class ListOutbox(Action[Listing[Undelivered]]):
@@ -202,7 +205,6 @@ class Receive(Inbound):
     """Take a basic message. From another node it comes with its event; from a stock agent, alone."""
 
     TYPE = "https://didcomm.org/basicmessage/2.0/message"
-    BUNDLED = True
 
     text: str
     files: list[File]
@@ -214,6 +216,14 @@ class Receive(Inbound):
         from node.services.messaging import wire
 
         return (ReceiveInGroup if wire.is_for_group(message) else Receive)(*wire.read(message))
+
+    @classmethod
+    def may_be_bundled(cls, message: "Plaintext") -> bool:
+        """Not a group's: its envelope may be held, and would keep its neighbours' text after they are forgotten."""
+        return {"message", "group", "apart"} & (message.passepartout or {}).keys() == {"message"}
+
+    def goes_together(self) -> bool:
+        return not self.files
 
     def asks_contact(self) -> bool:
         return True

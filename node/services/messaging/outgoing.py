@@ -71,7 +71,7 @@ async def _see_off(action: Send, event: CID, stamp: bool, only: str | None, task
     """
     loop, found = asyncio.get_running_loop(), _settled if action.wait else _tried
     deadline = loop.time() + min(action.timeout or WAIT, math.inf if action.wait else PATIENCE)
-    news = asyncio.Queue[Status | None]()
+    news: asyncio.Queue[Status | None] = asyncio.Queue()
     with task.node.following(str(event), news.put_nowait):
         if stamp:
             await _attempt([_notarize(task)], action.timeout)

@@ -42,7 +42,7 @@ def receive_in_group(ctx: Context, action: ReceiveInGroup) -> None:
         _take(group, [carried])
         return
     # It has overtaken the news that we, or they, were added; or we are a restored home, and have lost that.
-    ctx.mailroom.hold(ctx.peer.id, ctx.letter.name, ctx.letter.envelope, ctx.letter.arrived)
+    ctx.mailroom.hold(ctx.peer.id, ctx.letter.message.id, ctx.letter.envelope, ctx.letter.arrived)
     if group:
         asking.ask(group, group.person(group.creator) or ctx.peer)
     else:

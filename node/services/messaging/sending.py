@@ -39,7 +39,7 @@ def send(ctx: Context, action: Send) -> Later[Sent]:
 
 
 def send_all(ctx: Context, actions: list[Send]) -> list[Later[Sent]]:
-    """Two that bear one new key clash here, and so are sent one by one."""
+    """Sends for one recipient share the work. If two bear the same new key this fails, and each goes alone."""
     for action in actions:
         _check(action)
     runs = groupby(actions, lambda action: action.who)

@@ -48,7 +48,7 @@ class _Parcel(NamedTuple):
 class _Load(NamedTuple):
     """What is due for one party."""
 
-    parcels: list[_Parcel]
+    parcels: dict[str, list[_Parcel]]  # by address
     packer: Packer
     failing: set[str]  # URLs
     policy: str  # the digest of the one in force
@@ -133,20 +133,19 @@ class _Queues:
 def _load(ctx: Context, number: int, patience: float | None) -> _Load | None:
     if not (due := ctx.outbox.due(number, BATCH)):
         return None
-    me, party, size, room = ctx.me, ctx.directory[number], 0, 0
-    parcels: list[_Parcel] = []
+    me, party, size = ctx.me, ctx.directory[number], 0
+    room = bundles.MAX_QUICK_SIZE if patience else bundles.MAX_SIZE
+    parcels, packings = dict[str, list[_Parcel]](), dict[str, bundles.Packing]()
     for delivery in due:
         message = ctx.outbox.message(delivery.letter)
-        address = _address(ctx, message, party, delivery.device, me)
-        need = None
-        if party.card and not delivery.relayed:  # a resend goes alone, in case its company kept it out
-            need = bundles.room_for(ctx.node.registry, message, offered=address in ctx.node.offers)
-        if need is None or need > room or address != parcels[-1].address:
-            parcels.append(_Parcel([], [], address))
-            room = 0 if need is None else bundles.QUICK_SIZE if patience else bundles.MAX_SIZE
-        parcels[-1].deliveries.append(delivery)
-        parcels[-1].messages.append(message)
-        room -= need or 0
+        if (address := _address(ctx, message, party, delivery.device, me)) not in parcels:
+            parcels[address] = []
+            packings[address] = bundles.Packing(ctx.node.registry, room, offered=address in ctx.node.offers)
+        # A resend goes alone, in case it was its company that kept it out.
+        if not packings[address].joins_last(message, alone=not party.card or delivery.relayed > 0):
+            parcels[address].append(_Parcel([], [], address))
+        parcels[address][-1].deliveries.append(delivery)
+        parcels[address][-1].messages.append(message)
         size += sum(len(attachment.data.base64 or "") for attachment in message.attachments)
         if size > BATCH_ATTACHED:
             break
@@ -164,7 +163,7 @@ class _Courier:
         self._task = task
         self._party = party
         self._patience = patience
-        self._together = True  # until a shared forward fails
+        self._together = True  # until a shared envelope or forward fails
         self._tried: dict[str, bool] = {}
         self._stalled: dict[bytes, _Failure] = {}  # devices whose relays took nothing in this run
 
@@ -172,8 +171,7 @@ class _Courier:
         sent, load = 0, load or await self._task.transact(lambda ctx: _load(ctx, self._party, self._patience))
         while load:
             self._load, outcomes = load, []
-            for address in dict.fromkeys(parcel.address for parcel in load.parcels):
-                waiting = deque(parcel for parcel in load.parcels if parcel.address == address)
+            for waiting in map(deque, load.parcels.values()):
                 while waiting:
                     outcomes += await self._deliver_together(waiting) or await self._deliver(
                         waiting.popleft()
@@ -207,10 +205,14 @@ class _Courier:
         return [(delivery, None) for _ in envelopes for delivery in waiting.popleft().deliveries]
 
     async def _deliver(self, parcel: _Parcel) -> list[_Outcome]:
-        failure = await self._send(parcel)
-        if not failure or not failure.permanent or len(parcel.deliveries) == 1:
-            return [(delivery, failure) for delivery in parcel.deliveries]
-        return [  # a relay that will not take them together may take each
+        """Whatever keeps a bundle out, be it a quota or a slow link, may let its letters through one by one."""
+        device = parcel.deliveries[0].device
+        if len(parcel.deliveries) > 1 and self._together and device not in self._stalled:
+            if not await self._send(parcel):
+                return [(delivery, None) for delivery in parcel.deliveries]
+            self._together = False
+            self._stalled.pop(device, None)
+        return [
             (delivery, await self._send(_Parcel([delivery], [message], parcel.address)))
             for delivery, message in zip(parcel.deliveries, parcel.messages, strict=True)
         ]

@@ -88,7 +88,7 @@ def _put_by(ctx: Context, cid: CID, *, lacks_genesis: bool) -> None:
         return
     if lacks_genesis and peer.state == "contact":
         ctx.post(peer, AskBlocks(str(cid), codec.encode(wire.Request(1, None))), device=letter.device)
-    ctx.mailroom.hold(peer.id, letter.name, letter.envelope, letter.arrived)
+    ctx.mailroom.hold(peer.id, letter.message.id, letter.envelope, letter.arrived)
 
 
 def _store(replica: Replica, parcel: wire.Parcel) -> list[CID]:
