@@ -6,10 +6,9 @@ too, as holding a value to the data model and ordering its keys is already most 
 What we have checked or written ourselves needs no checks, so `load` leaves that to cbor2.
 """
 
-import functools
 import math
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import cbor2
@@ -35,7 +34,6 @@ _WIDE = {
 }  # bytes, and the least they may hold
 _CONSTANTS = {0xF4: False, 0xF5: True, 0xF6: None}
 _FLOAT = 0xFB
-_FEW = 8  # keys in a map that is likely to be a record, and so to come again
 _CONSTANT_CODES = {value: bytes([code]) for code, value in _CONSTANTS.items()}
 
 
@@ -202,7 +200,20 @@ class _Heads(dict[int, bytes]):
         return self.setdefault(number, head) if number < 2_048 else head
 
 
-_HEADS = [_Heads(major) for major in range(_TAG)]
+class _Orders(dict[tuple[str, ...], list[tuple[bytes, str]]]):
+    """A map's keys in order, each as it is written. That starts with its length, so the shorter sorts first."""
+
+    def __missing__(self, keys: tuple[str, ...]) -> list[tuple[bytes, str]]:
+        try:
+            order = sorted([(_HEADS[_TEXT][len(text := str.encode(key))] + text, key) for key in keys])
+        except TypeError:
+            raise Invalid("a map has a key that is not text") from None
+        if len(self) >= 512:
+            self.clear()
+        return self.setdefault(keys, order) if sum(len(written) for written, _ in order) <= 256 else order
+
+
+_HEADS, _ORDERS = [_Heads(major) for major in range(_TAG)], _Orders()
 
 
 def _write(value: Any, put: Callable[[bytes], None], room: int) -> None:
@@ -229,24 +240,13 @@ def _write(value: Any, put: Callable[[bytes], None], room: int) -> None:
             _write(item, put, room - 1)
     elif kind is dict:
         put(_HEADS[_MAP][len(value)])
-        for written, key in _in_order_again(tuple(value)) if len(value) <= _FEW else _in_order(value):
+        for written, key in _ORDERS[tuple(value)]:
             put(written)
             _write(value[key], put, room - 1)
     elif isinstance(value, msgspec.Struct):
-        put(_HEADS[_MAP][len(fields := _in_order_again(value.__struct_fields__))])
+        put(_HEADS[_MAP][len(fields := _ORDERS[value.__struct_fields__])])
         for written, key in fields:
             put(written)
             _write(getattr(value, key), put, room - 1)
     else:
         raise Invalid(f"DAG-CBOR cannot hold this {kind.__name__}")
-
-
-def _in_order(keys: Iterable[str]) -> list[tuple[bytes, str]]:
-    """Each as it is written. That starts with its length, so the shorter sorts first."""
-    try:
-        return sorted([(_HEADS[_TEXT][len(text := str.encode(key))] + text, key) for key in keys])
-    except TypeError:
-        raise Invalid("a map has a key that is not text") from None
-
-
-_in_order_again = functools.lru_cache(maxsize=512)(_in_order)
