@@ -117,25 +117,37 @@ def decode(data: bytes) -> list[Item]:
 
 
 def merge(ctx: Context, items: Iterable[Item], origin: bytes | None = None) -> Merged:
-    """Each item goes in whole or not at all. `origin` names the carrier, for `page` to leave these out."""
-    kinds, merged, before = _Kinds(ctx), Merged([], []), ctx.changes.latest()
-    for item in items:
-        try:
-            with ctx.step():
-                kinds[item.kind].merge(item.value)
-                for block in item.chunks:
-                    ctx.chunks.offer(item.holder or b"", chunk(block).cid, block)
-        except HomeTrouble:
-            raise
-        except (Invalid, NodeError) as error:
-            merged.faults.append(f"{item.kind[:64]}: {error}")
-            kinds.clear()  # they may remember what has been undone
-        else:
-            if item.holder and not ctx.chunks.is_whole(item.holder):
-                merged.unfinished.append(item.holder)
+    """Each item goes in whole or not at all. `origin` names the carrier, for `page` to leave these out.
+
+    A savepoint copies each page of the database that is written under it, so the items share one unless some fail.
+    """
+    merged, before, together = Merged([], []), ctx.changes.latest(), list(items)
+    with ctx.changes.gathered():
+        if _merge_all(ctx, together, merged.unfinished):
+            faults = (_merge_all(ctx, [item], merged.unfinished) for item in together)
+            merged.faults.extend(filter(None, faults))
     if origin:
         ctx.changes.credit(origin, before)
     return merged
+
+
+def _merge_all(ctx: Context, items: list[Item], unfinished: list[bytes]) -> str | None:
+    """Or else none of them, and then it says why."""
+    kinds, lacking = _Kinds(ctx), []
+    try:
+        with ctx.step():
+            for item in items:
+                kinds[item.kind].merge(item.value)
+                for block in item.chunks:
+                    ctx.chunks.offer(item.holder or b"", chunk(block).cid, block)
+                if item.holder and not ctx.chunks.is_whole(item.holder):
+                    lacking.append(item.holder)
+    except HomeTrouble:
+        raise
+    except (Invalid, NodeError) as error:
+        return f"{item.kind[:64]}: {error}"
+    unfinished += lacking
+    return None
 
 
 class _Kinds(dict[str, Kind]):

@@ -66,6 +66,7 @@ class Conversation:
         self._opened: dict[CID, Signed[Event]] = {}  # messages whose content has just come
         self._regained: dict[CID, Signed[Event]] = {}  # ours, that were lost or void until now
         self._in_time: CID | None = None  # an event that one of our devices had before its own was revoked
+        self._unread: dict[CID, bool] = {}  # as on another device, even if we have blocked its author
         self._cuts: dict[str, Cuts] = {}
         self._reaches: dict[tuple[CID, ...], dict[int, int]] = {}
 
@@ -160,9 +161,12 @@ class Conversation:
         for row in self.history.standing(opened, whole=False):
             self.history.expect_files(row, peer)
 
-    def restore(self, event: Signed[Event], opened: Opened | None, *, late: bool) -> None:
+    def restore(
+        self, event: Signed[Event], opened: Opened | None, *, late: bool, unread: bool | None = None
+    ) -> None:
         """Take an event from another device of ours, or a backup. It has sent whatever there was to send."""
         self._in_time = None if late else event.cid
+        self._unread = {} if unread is None else {event.cid: unread}
         self._add(event, opened)
         if not late and self.ctx.db.execute("DELETE FROM late WHERE event = ?", (event.cid,)).rowcount:
             self._doubted.add(event.body.author)
@@ -221,7 +225,9 @@ class Conversation:
             if event.cid in self._fresh or self.history.get(event.cid):
                 return
             person = self.party if kind == HEARD else self.person(author)
-            self._fresh[event.cid] = Fresh(event, self._content(event, extra), person, self.is_void(event))
+            unread = self._unread.get(event.cid, bool(person and person.state != "blocked"))
+            opened = self._content(event, extra)
+            self._fresh[event.cid] = Fresh(event, opened, person, unread, self.is_void(event))
             if author == self.me.did:
                 self._regained[event.cid] = event
         self.ctx.changes.note(EVENT, event.cid.raw)

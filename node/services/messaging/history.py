@@ -53,6 +53,7 @@ class Fresh(NamedTuple):
     event: Signed[Event]
     opened: Opened
     author: Party | None
+    unread: bool
     void: bool
 
 
@@ -134,8 +135,8 @@ class History:
         """List messages of one conversation. The caller has noted the change."""
         self._hold([(fresh.event.cid, fresh.opened) for fresh in messages])
         rows = []
-        for event, _, author, void in messages:
-            place, unread = self._ctx.dag.place(event.cid), bool(author and author.state != "blocked")
+        for event, _, author, unread, void in messages:
+            place = self._ctx.dag.place(event.cid)
             assert place
             whose = (event.cid.raw, party.id, author and author.id)
             rows.append((*whose, event.body.time, signed, unread, void, short(event.cid), place.height))

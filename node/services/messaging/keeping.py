@@ -133,9 +133,7 @@ class Events(_Keeper):
         if item.wire_id and not execute("INSERT OR IGNORE INTO heard VALUES (?, ?, ?)", heard).rowcount:
             opened = opened if history.get(event.cid) else None
         is_new = not history.get(event.cid)
-        conversation.restore(event, opened, late=item.late)
-        if is_new and item.unread:  # even if we have blocked its author, as it is so on the other device
-            execute("UPDATE messages SET unread = 1 WHERE event = ?", (event.cid,))
+        conversation.restore(event, opened, late=item.late, unread=item.unread)
         if (
             item.key
             and execute(
@@ -143,7 +141,8 @@ class Events(_Keeper):
             ).rowcount
         ):
             self.ctx.changes.note(EVENT, event.cid.raw)
-        if opened and (row := history.get(event.cid)):
+        is_whole = is_new and content and content.text is not None and not item.blobs
+        if opened and not is_whole and (row := history.get(event.cid)):
             if item.blobs and not item.arriving:
                 history.correct(event.cid, opened)
             if opened.content.text is None:
@@ -179,7 +178,7 @@ class Marks(_Keeper):
 
     def merge(self, value: bytes) -> None:
         item, history, outbox = codec.decode_as(value, _Mark), self.history, self.ctx.outbox
-        if not item.unread:
+        if not item.unread and (row := history.get(item.event)) and row.unread:
             history.mark_read(item.event)
         if item.cancelled:
             outbox.cancel(str(item.event))
