@@ -11,7 +11,7 @@ from identity import invitation
 from identity.didcomm import Message, Route, protocols
 from node import BadInput
 from node.services.post import AddRelay
-from tests.node.people import basic, post
+from tests.node.people import basic, post, settle
 from tests.relay.people import Person
 
 pytestmark = pytest.mark.long
@@ -115,3 +115,14 @@ async def test_an_invitation_to_another_profile_is_refused(relay, alice):
     )
     with pytest.raises(BadInput, match="does not accept DIDComm v2"):
         await alice.join(invitation.to_url(invited, relay.url))
+
+
+async def test_what_an_agent_said_reaches_the_owners_other_devices(town, relay, alice, agent, address):
+    await alice.send(agent.address, "hello to you")
+    await agent.say(address, **basic("not read yet"))
+    await alice.sync()
+    other = await town.link(alice, "alice", "other", relay)
+    await settle(alice, other)
+    assert await other.rejections() == []
+    assert await other.texts() == ["not read yet"]
+    assert await other.history(agent.address) == ["hello", "hello to you", "not read yet"]

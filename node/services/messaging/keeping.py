@@ -13,12 +13,12 @@ from dag.checkpoint import Stamp, check_stamp
 from dag.cid import CID
 from dag.errors import Invalid
 from dag.event import Event, Genesis, Receipt
-from node.content import MAX_ENCODED, Content, Opened
+from node.content import KIND, MAX_ENCODED, Content, Opened
 from node.context import Context
 from node.items import Dumped
 from node.proof.format import leaf
 from node.services.messaging import EVENT, STAMP, TOPIC
-from node.services.messaging.conversation import JOURNAL, Conversation
+from node.services.messaging.conversation import HEARD, JOURNAL, Conversation
 from node.services.messaging.group import GROUP, Group, conversation_with
 from node.services.messaging.history import History
 from node.state.directory import Party
@@ -127,7 +127,10 @@ class Events(_Keeper):
         conversation, content = self._conversation_of(event.body.topic), item.content
         opened = Opened(content, [], item.blobs) if content else None
         if opened and opened.content.text is not None:
-            opened.check(event.body)
+            is_record = (
+                event.body.kind == HEARD and not conversation.is_shared
+            )  # it commits as a message does
+            opened.check(msgspec.structs.replace(event.body, kind=KIND) if is_record else event.body)
         # Each of our devices records for itself what a stock agent said, and one record is enough.
         heard = (conversation.party.id, item.wire_id, event.cid)
         if item.wire_id and not execute("INSERT OR IGNORE INTO heard VALUES (?, ?, ?)", heard).rowcount:
