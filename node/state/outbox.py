@@ -163,14 +163,14 @@ class Outbox:
             best.setdefault(delivery.party, delivery)
         return best
 
-    def unreceipted(self, party: int | None = None) -> list[Delivery]:
-        """Of those that wait for a receipt, each party's that is under way or has failed, oldest first."""
-        found = self._select(
-            f"""party = coalesce(?, party) AND (due IS NOT NULL OR status IN ('refused', 'expired'))
-                AND {_UNRECEIPTED} ORDER BY created, id""",
-            party,
-        )
-        return list({(delivery.letter, delivery.party): delivery for delivery in found}.values())
+    def unreceipted(self, party: int | None = None, since: float = 0, limit: int = -1) -> list[Delivery]:
+        """Of those that wait for a receipt, each party's last that is under way or has failed, oldest first."""
+        waits = "until = 'receipt' AND (due IS NOT NULL OR status IN ('refused', 'expired'))"
+        later = f"""SELECT 1 FROM deliveries AS later WHERE (letter, party) = (deliveries.letter, deliveries.party)
+                    AND (+created, id) > (deliveries.created, deliveries.id) AND {waits}"""
+        condition = f"""party = coalesce(?, party) AND created >= ? AND {waits} AND {_UNRECEIPTED}
+                        AND NOT EXISTS ({later}) ORDER BY created, id LIMIT ?"""
+        return list(self._select(condition, party, since, limit))
 
     def count_unreceipted(self) -> int:
         """How many letters are under way to someone whose receipt has not come."""

@@ -97,8 +97,7 @@ class History:
         received = "author IS NOT NULL AND NOT void AND number < ? ORDER BY number DESC"
         for older in self.rows(received, row.number if row else sys.maxsize):
             if older.time < time:
-                rest = f"party IN (SELECT id FROM parties) AND time >= ? AND {received}"
-                yield from self.rows(rest, time, older.number, by="by_time")
+                yield from self.rows(f"time >= ? AND {received}", time, older.number, by="received")
                 return
             yield older
 

@@ -149,13 +149,12 @@ def _settled(ctx: Context, event: CID) -> Sent | None:
 
 
 def list_outbox(ctx: Context, action: ListOutbox) -> Listing[Undelivered]:
+    since = math.ceil(action.since.timestamp()) if action.since else 0  # times are shown in whole seconds
+
     def undelivered() -> Iterator[Undelivered]:
-        for d in ctx.outbox.unreceipted():
-            if not action.since or when(d.created) >= action.since:
-                party, next_try = ctx.directory[d.party], when(d.due) if d.due else None
-                yield Undelivered(
-                    d.letter, party.did, party.name, d.status, d.reason, when(d.created), next_try
-                )
+        for d in ctx.outbox.unreceipted(None, since, action.limit + 1 if action.limit else -1):
+            party, next_try = ctx.directory[d.party], when(d.due) if d.due else None
+            yield Undelivered(d.letter, party.did, party.name, d.status, d.reason, when(d.created), next_try)
 
     return listing(undelivered(), action.limit)
 

@@ -49,4 +49,7 @@ SCHEMA = (
     CREATE INDEX messages_void ON messages (party) WHERE void;
     CREATE INDEX wanted_by_party ON wanted (party);
     """,
+    """
+    CREATE INDEX messages_received ON messages (time) WHERE author IS NOT NULL;
+    """,
 )
