@@ -7,14 +7,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import msgspec
-
 from dag import codec, signed
 from dag.cid import CID
 from dag.event import Event, Receipt
 from governance.events import Ballot
 from identity.did import device_id
-from identity.didcomm import Message
 from node.content import KIND, Content, Opened
 from node.keys import DeviceSecrets
 from node.services import messaging, voting
@@ -26,6 +23,7 @@ from node.services.store.sharing import ReadAudit
 from node.services.voting.docket import Matter
 from node.services.voting.wire import Parcel
 from node.units import HOUR
+from tests.scale.assembly import Assembly
 
 
 class Errand(NamedTuple):
@@ -78,17 +76,13 @@ async def write_as(puppet, owner, who, text):
     await puppet.post(*await owner.inside(compose))
 
 
-def _letter(action):
-    return Message(type=action.TYPE, body=msgspec.to_builtins(action))
-
-
 async def acknowledge(puppets, owner, *sent):
     address = (await owner.id()).address
     for puppet in puppets:
         receipts = [
             signed.sign(Receipt(CID.parse(each.id), puppet.did, 0), puppet.signer).block for each in sent
         ]
-        await puppet.post(_letter(messaging.TakeReceipts(receipts)), address)
+        await puppet.ask(messaging.TakeReceipts(receipts), address)
 
 
 async def members_of(owner, puppets):
@@ -248,7 +242,7 @@ async def _vote(puppets, owner, proposal):
 
     address = (await owner.id()).address
     for puppet, action in await owner.inside(lambda ctx: list(parcels(ctx))):
-        await puppet.post(_letter(action), address)
+        await puppet.ask(action, address)
 
 
 @errand("community: witness all ballots, and certify the result", "members")
@@ -273,3 +267,25 @@ async def _(owner, puppets):
     await _vote([last], owner, proposal)
     yield
     assert (await owner.sync()).sent == 1
+
+
+@errand("as a member: take all ballots, and the result", "members")
+async def _(owner, puppets):
+    assembly = await Assembly.convene(owner, await members_of(owner, puppets))
+    await assembly.vote(assembly.puppets)
+    await assembly.close()
+    yield
+    await owner.sync()
+    result = await owner.call(voting.GetResult(assembly.proposal))
+    assert (result.final, result.totals["yes"]) == (True, len(assembly.puppets))
+
+
+@errand("as a member: take one more ballot")
+async def _(owner, puppets):
+    assembly = await Assembly.convene(owner, await members_of(owner, puppets))
+    *others, last = assembly.puppets
+    await assembly.vote(others)
+    await owner.sync()
+    await assembly.vote([last])
+    yield
+    assert (await owner.sync()).received == 1

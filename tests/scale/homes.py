@@ -9,6 +9,8 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+import msgspec
+
 from dag import codec, signed
 from dag.bases import to_base64url
 from dag.cid import CID
@@ -16,7 +18,7 @@ from dag.commitment import commit
 from dag.event import Genesis
 from identity.card import Card, address_of
 from identity.did import Resolver
-from identity.didcomm import Keyring, Packer
+from identity.didcomm import Keyring, Message, Packer
 from identity.keylog import KeyLog
 from identity.keys import SecretKey
 from node.content import KIND
@@ -71,6 +73,9 @@ class Puppet:
         card = to_base64url(self.card.encode(self.address))
         message.passepartout = {**(message.passepartout or {}), "card": card}
         await post(packer, packer.anoncrypt(packer.sign(message), address), address)
+
+    async def ask(self, action, address):
+        await self.post(Message(type=action.TYPE, body=msgspec.to_builtins(action)), address)
 
 
 async def puppets_of(person, number):

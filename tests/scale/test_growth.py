@@ -19,6 +19,7 @@ from tests.voting.coop import introduce, newcomer
 pytestmark = pytest.mark.long
 
 NOISE = 300  # steps or calls, as ids and the order of mail are random
+VOTING = ("community", "as a member")  # how the names of its errands start
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def grown(small, large):
 
 
 async def test_a_longer_history_adds_no_work(home):
-    errands = [errand for errand in ERRANDS.values() if not errand.name.startswith("community")]
+    errands = [errand for errand in ERRANDS.values() if not errand.name.startswith(VOTING)]
     short, long = [await work(await home(Size(count, 4, 4)), errands) for count in (600, 3_000)]
     assert grown(short, long) == {}
 
@@ -91,6 +92,12 @@ async def test_a_ballot_opens_no_more_in_a_larger_community(home, monkeypatch):
     assert await opened(3) == await opened(9)
 
 
+async def test_a_members_work_for_a_ballot_does_not_grow_with_the_community(home):
+    errands = [ERRANDS["as a member: take one more ballot"]]
+    few, many = [await work(await home(Size(0, count, count)), errands) for count in (4, 24)]
+    assert grown(few, many) == {}
+
+
 async def test_past_votes_add_no_work_to_a_ballot(home):
     both, (whole, one) = (
         await home(Size(0, 6, 7)),
@@ -111,6 +118,28 @@ async def test_mail_that_waits_for_receipts_adds_no_work_to_sending(home):
     for _ in range(50):
         await owner.send("club", "Anyone?")
     assert grown(early, await work(both, errands)) == {}
+
+
+async def test_the_head_of_a_long_outbox_is_listed_with_no_more_work(home):
+    owner, _ = both = await home(Size(10, 4, 4))
+    sent = [await owner.send("club", "Anyone?") for _ in range(2)]
+    early = await work(both, [ERRANDS["outbox"]])
+    sent += [await owner.send("club", "Anyone?") for _ in range(20)]
+    assert grown(early, await work(both, [ERRANDS["outbox"]])) == {}
+    whole = (await owner.call(messaging.ListOutbox())).items
+    assert [each.id for each in whole] == [each.id for each in sent for _ in range(3)]
+    for since in {each.time for each in whole}:
+        found, wanted = (
+            await owner.call(messaging.ListOutbox(4, since)),
+            [e for e in whole if e.time >= since],
+        )
+        assert (found.items, found.cut) == (wanted[:4], len(wanted) > 4)
+
+
+async def test_the_inbox_since_a_time_does_not_look_into_each_conversation(home):
+    errands = [ERRANDS["inbox --all --since, with nothing so new"]]
+    few, many = [await work(await home(Size(300, count, 3)), errands) for count in (3, 80)]
+    assert grown(few, many) == {}
 
 
 async def test_each_receipt_is_carried_once(home):

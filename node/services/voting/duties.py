@@ -7,6 +7,7 @@ is in its memory on disk before anyone can see it.
 import hashlib
 from collections.abc import Iterable
 
+from dag.cid import CID
 from governance.events import Act, Ballot, Delegation, Said
 from governance.holdings import Certified, Holdings
 from governance.state import State
@@ -20,6 +21,7 @@ from node.state.directory import DEVICES
 from node.units import DAY, MINUTE
 
 MAX_DIRECT = 250  # members; in a larger community ballots and delegations go only to the witnesses
+REPEATED = 16  # ballots and key entries that go with their certificate, as so few cost less than a request
 
 
 def say(replica: Replica, said: Said) -> Act:
@@ -170,9 +172,25 @@ def _send(replica: Replica, before: State, acted: Acted) -> None:
                 _to_witnesses(replica, state, parcels)
             continue
         dids = known | state.concerned if audience == MEMBERS else {audience}
-        parcels = wire.pack(replica, cids, dids - known)
-        for party in replica.parties(dids):
-            wire.send(replica, party, parcels)
+        voters, theirs = _held_by_voters(replica, before, acted) if audience == MEMBERS else (set(), set())
+        for some, blocks in ((dids - voters, cids), (voters, cids - theirs)):
+            parties = list(replica.parties(sorted(some)))
+            parcels = wire.pack(replica, blocks, dids - known) if parties else []
+            for party in parties:
+                wire.send(replica, party, parcels)
+
+
+def _held_by_voters(replica: Replica, before: State, acted: Acted) -> tuple[set[str], set[CID]]:
+    """Who has been sent the ballots and key entries that were just certified, by their authors; and which those are.
+
+    Whoever lacks one asks for it. So those who are removed, and would get no answer, are not among them.
+    """
+    endings = [ended for certified in acted.certified for ended in certified.ended]
+    blocks = {cid for ended in endings for cid in (*ended.events, *ended.keys)}
+    if len(blocks) <= REPEATED or len(before.concerned) > MAX_DIRECT:
+        return set(), set()
+    rolls = (ended.opened.roll.members for ended in endings if ended.opened)
+    return set(replica.state.concerned).intersection(*rolls), blocks
 
 
 def _ask_if_behind(replica: Replica) -> None:

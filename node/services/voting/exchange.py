@@ -6,12 +6,12 @@ from dag import codec, signed
 from dag.cid import CID
 from dag.errors import Invalid
 from dag.event import Genesis
-from governance.events import Ballot
+from governance.events import Ballot, Delegation
 from governance.testimony import Vote
 from identity.card import Card
 from node.context import Context
 from node.services.voting import AskBlocks, TakeBlocks, Tend, duties, papers, wire
-from node.services.voting.blocks import label_of
+from node.services.voting.blocks import Label, label_of
 from node.services.voting.docket import Matter
 from node.services.voting.replica import Replica
 from node.services.voting.shares import Shares
@@ -33,6 +33,8 @@ def take(ctx: Context, action: TakeBlocks) -> None:
     cards = _learn(replica, [*cards, *filter(None, [ctx.letter.card])])
     if peer.id != DEVICES and parcel.number >= replica.state.number:
         replica.write(heard=parcel.number if parcel.more is None else 0, heard_from=peer.did)
+    if _can_wait(replica, parcel, fresh):
+        return None
     if fresh and _may_advance(replica):
         duties.turn(replica, patient=True)  # now, for the next letter may be from someone whom it admits
         _learn(replica, cards)
@@ -44,6 +46,29 @@ def take(ctx: Context, action: TakeBlocks) -> None:
         wire.ask(replica, peer, ctx.letter.device, after=parcel.more)
     ctx.timers.set(Tend(cid.raw))
     return None
+
+
+def _can_wait(replica: Replica, parcel: wire.Parcel, fresh: list[CID]) -> bool:
+    """Whether it is only another member's ballot. A turn looks at every member, so one for each costs their square."""
+    if len(parcel.blocks) != 1 or not fresh or parcel.cards or parcel.more is not None:
+        return False
+    if replica.is_witness or replica.standing != "member":
+        return False
+    if replica.wanted or parcel.number > replica.state.number:
+        return False
+    row = replica.blocks.get(fresh[0])
+    assert row
+    return row.label.kind == Ballot.KIND and not _may_speak_for_us(replica, row.label)
+
+
+def _may_speak_for_us(replica: Replica, ballot: Label) -> bool:
+    me, blocks = replica.me.did, replica.blocks
+    scopes = (None, ballot.proposal)
+    made = [
+        row for each in scopes for row in blocks.where("proposal IS ? AND kind = ?", each, Delegation.KIND)
+    ]
+    acts = replica.library.acts(row.cid for row in made) if any(r.label.author == me for r in made) else []
+    return ballot.author in {me, *(act.said.trustee for act in acts if isinstance(act.said, Delegation))}
 
 
 def _may_advance(replica: Replica) -> bool:
