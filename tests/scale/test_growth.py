@@ -1,6 +1,7 @@
 """No errand does more work in a larger home, unless its job is larger. Work is counted, not timed."""
 
 import contextlib
+from functools import partial
 
 import pytest
 
@@ -183,6 +184,24 @@ async def test_a_populated_home_is_one_that_a_node_would_accept(town, relay, hom
         "SELECT tip, is_head FROM branches ORDER BY tip",
     ):
         assert await other.sql(query) == await owner.sql(query)
+
+
+async def test_a_page_is_merged_under_one_savepoint_unless_an_item_fails(town, relay, home):
+    owner, _ = await home(Size(40, 2, 3))
+    other = await town.link(owner, owner.folder.name, "other", relay)
+    page = (await owner.inside(lambda ctx: items.page(ctx, 0))).items
+
+    def merge(some, ctx):
+        ctx.db.set_trace_callback((statements := []).append)
+        faults = items.merge(ctx, some).faults
+        ctx.db.set_trace_callback(None)
+        return len(faults), statements.count("SAVEPOINT step")
+
+    bad = items.Item(messaging.EVENT, b"\xf6", None, [])
+    assert (await other.inside(partial(merge, [*page[:50], bad, *page[50:]])))[0] == 1
+    listed = "SELECT event, unread FROM messages ORDER BY event"
+    assert await other.sql(listed) == await owner.sql(listed)
+    assert await other.inside(partial(merge, page)) == (0, 1)
 
 
 async def test_a_long_gap_in_a_group_is_not_filled_by_every_member(town, relay, alice, monkeypatch):
