@@ -127,9 +127,8 @@ class Events(_Keeper):
         conversation, content = self._conversation_of(event.body.topic), item.content
         opened = Opened(content, [], item.blobs) if content else None
         if opened and opened.content.text is not None:
-            is_record = (
-                event.body.kind == HEARD and not conversation.is_shared
-            )  # it commits as a message does
+            # Our record of what a stock agent said commits to its content as a message does.
+            is_record = event.body.kind == HEARD and not conversation.is_shared
             opened.check(msgspec.structs.replace(event.body, kind=KIND) if is_record else event.body)
         # Each of our devices records for itself what a stock agent said, and one record is enough.
         heard = (conversation.party.id, item.wire_id, event.cid)
@@ -144,8 +143,8 @@ class Events(_Keeper):
             ).rowcount
         ):
             self.ctx.changes.note(EVENT, event.cid.raw)
-        is_whole = is_new and content and content.text is not None and not item.blobs
-        if opened and not is_whole and (row := history.get(event.cid)):
+        is_done = is_new and content and content.text is not None and not item.blobs
+        if opened and not is_done and (row := history.get(event.cid)):
             if item.blobs and not item.arriving:
                 history.correct(event.cid, opened)
             if opened.content.text is None:

@@ -1,6 +1,7 @@
 """What other members' letters do: bring blocks, or ask for them."""
 
 import contextlib
+from functools import partial
 
 from dag import codec, signed
 from dag.cid import CID
@@ -33,7 +34,7 @@ def take(ctx: Context, action: TakeBlocks) -> None:
     cards = _learn(replica, [*cards, *filter(None, [ctx.letter.card])])
     if peer.id != DEVICES and parcel.number >= replica.state.number:
         replica.write(heard=parcel.number if parcel.more is None else 0, heard_from=peer.did)
-    if _can_wait(replica, parcel, fresh):
+    if _needs_no_turn(replica, parcel, fresh):
         return None
     if fresh and _may_advance(replica):
         duties.turn(replica, patient=True)  # now, for the next letter may be from someone whom it admits
@@ -48,7 +49,7 @@ def take(ctx: Context, action: TakeBlocks) -> None:
     return None
 
 
-def _can_wait(replica: Replica, parcel: wire.Parcel, fresh: list[CID]) -> bool:
+def _needs_no_turn(replica: Replica, parcel: wire.Parcel, fresh: list[CID]) -> bool:
     """Whether it is only another member's ballot. A turn looks at every member, so one for each costs their square."""
     if len(parcel.blocks) != 1 or not fresh or parcel.cards or parcel.more is not None:
         return False
@@ -62,11 +63,9 @@ def _can_wait(replica: Replica, parcel: wire.Parcel, fresh: list[CID]) -> bool:
 
 
 def _may_speak_for_us(replica: Replica, ballot: Label) -> bool:
-    me, blocks = replica.me.did, replica.blocks
-    scopes = (None, ballot.proposal)
-    made = [
-        row for each in scopes for row in blocks.where("proposal IS ? AND kind = ?", each, Delegation.KIND)
-    ]
+    """Whether it is ours; or we have delegated, and someone has to its author."""
+    me, scoped = replica.me.did, partial(replica.blocks.where, "kind = ? AND proposal IS ?", Delegation.KIND)
+    made = [*scoped(None), *scoped(ballot.proposal)]
     acts = replica.library.acts(row.cid for row in made) if any(r.label.author == me for r in made) else []
     return ballot.author in {me, *(act.said.trustee for act in acts if isinstance(act.said, Delegation))}
 
