@@ -63,6 +63,7 @@ def test_files_are_put_read_restored_and_removed_by_keyboard(net, ada):
     expect(page.get_by_text("This folder is empty")).to_be_visible()
     upload(page, {"plan 10.bin": LARGE, "bad\u202ename": b"x", MARKUP: PAGE_SOURCE.encode()})
     expect(page.get_by_text("1 file could not be stored")).to_be_visible()
+    expect(page.get_by_text("bad\ufffdname", exact=True)).to_be_visible()
     (minutes := net.folder / "minutes").mkdir()
     (minutes / "june.json").write_text('{"id":12345678901234567890,"a":[]}')
     (net.folder / "plan 9.txt").write_text("dropped")

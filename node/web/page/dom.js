@@ -29,11 +29,11 @@ export function svg(tag, props, ...children) {
 }
 
 /**
- * Someone else's words, kept from turning the text around them right to left.
+ * Someone else's words, kept from turning the text around them right to left, or from reading backwards themselves.
  * @param {string | null | undefined} words
  */
 export function text(words) {
-  return h("bdi", null, words);
+  return h("bdi", null, words?.replace(/[\u202d\u202e]/g, "\ufffd"));
 }
 
 /**

@@ -61,9 +61,7 @@ export function day(when) {
 
 /** @param {{text: string | null}} message */
 export function gist(message) {
-  return message.text === null
-    ? h("em", null, "Erased from your node")
-    : text(message.text.replace(/[\u202d\u202e]/g, "\ufffd"));
+  return message.text === null ? h("em", null, "Erased from your node") : text(message.text);
 }
 
 /** A right-to-left override could make a program's name read as a picture's. @param {{name: string}} file */
