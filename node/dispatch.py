@@ -85,7 +85,8 @@ def dispatch_together(
     def work() -> list[Any]:
         if any(_permit(context, action).layer == "approval" for action in actions):
             raise ValueError("an approval also covers an action's steps, but not those of its neighbours")
-        return list(actions[0].declared.load_together()(context, actions))
+        outcomes = actions[0].declared.load_together()(context, actions)
+        return [outcome for _, outcome in zip(actions, outcomes, strict=True)]
 
     return _attempt(transaction, work)
 
@@ -128,10 +129,11 @@ class Burst:
         self._begun = node.start(self._begin)
 
     def join(self, principal: Principal, action: Action[R]) -> Awaitable[Rest[R] | None] | None:
+        """None if it is unlike the others, or too late."""
+        if (principal, type(action)) != (self._principal, self._kind) or self._begun.done():
+            return None
         with self._lock:
-            if (principal, type(action)) != (self._principal, self._kind) or not 0 < len(
-                self._waiting
-            ) < BURST:
+            if not 0 < len(self._waiting) < BURST:
                 return None
             self._waiting.append(action)
             return self.outcome(len(self._waiting) - 1)

@@ -1,10 +1,12 @@
 """Messages that are sent, carried and taken together fare just as each would alone."""
 
 import asyncio
+import contextlib
 
 import pytest
 
-from node import BadInput, Client, Denied, NotFound, bundles
+from dag.database import connect
+from node import BadInput, Client, Denied, HomeTrouble, NotFound, bundles
 from node.gate import default_policy_text
 from node.services.contacts import Accept, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
@@ -126,6 +128,16 @@ async def test_a_burst_outlives_its_first_caller_and_the_node(town, alice, bob):
         calls[0].cancel()
     await asyncio.gather(*calls, return_exceptions=True)
     assert await alice.history("bob") == TEXTS
+
+
+async def test_a_burst_that_never_got_its_turn_fails_no_later_send(alice, bob):
+    await alice.sql("PRAGMA busy_timeout = 0")
+    with contextlib.closing(connect(alice.node.home.database)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(HomeTrouble):
+            await alice.call(Send("bob", "locked out"))
+    await alice.call(Send("bob", "let in"))
+    assert await bob.texts() == ["let in"]
 
 
 async def test_a_file_that_was_sent_beside_a_failure_is_written_once(alice, bob):
