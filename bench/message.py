@@ -5,7 +5,7 @@ limit. The figure is the CPU time of all three, the kernel's included, until the
 and the relay has been told to delete everything.
 
 The floor calls libsodium and OpenSSL directly, and encodes, stores and sends nothing. Each layer covers just the text,
-though real ones also hold addresses and a card. In a stream, the floor shares all but each message's own envelope.
+though real ones also hold addresses and a card. In a stream, all but each event and receipt is shared.
 
 The bare path adds to the floor only what makes a lone message safe: three processes, four hops and five synced commits.
 """
@@ -45,6 +45,7 @@ WITHIN = 3
 QUIET = SPREAD_AT_LEISURE + 1  # seconds in which all is mirrored and acknowledged
 
 _DATA = TEXT.encode()
+_HASHED = len(_DATA), 64, 64, 400  # bytes in three commitments and a CID
 _SIGNER, _SIGNING = sodium.crypto_sign_keypair()
 _READER, _READING = sodium.crypto_box_keypair()
 
@@ -73,22 +74,15 @@ def _cbc(key: bytes, data: bytes) -> None:
 
 
 def _cryptography(together: int) -> None:
-    """For so many messages. Each has its own envelope; their forward, their delivery and the answer are shared."""
+    """For so many messages, which share their envelope, its forward and its delivery, as do their receipts."""
     for _ in range(together):
-        for hashed in (
-            _DATA,
-            _DATA[:64],
-            _DATA[:64],
-            _DATA[:400],
-        ) * 2:  # three commitments and a CID, at each end
-            hashlib.sha256(hashed).digest()
+        for size in _HASHED * 2:  # at each end
+            hashlib.sha256(_DATA[:size]).digest()
         _signed(_DATA[:400])  # the event
-        _signed(_DATA)
-        _encrypted(_DATA, _gcm)
         _signed(_DATA[:160])  # the receipt
-    _signed(receipts := _DATA[:256] * together)
-    _encrypted(receipts, _gcm)
-    for carried in (_DATA * together, receipts):
+    for carried in (_DATA * together, _DATA[:256] * together):  # the messages, and their receipts
+        _signed(carried)
+        _encrypted(carried, _gcm)  # the envelope
         _encrypted(carried, _gcm)  # the forward
         _encrypted(carried, _cbc)  # the relay's delivery
 
