@@ -10,6 +10,7 @@ from dag.bases import from_base64
 from identity import invitation
 from identity.didcomm import Message, Route, protocols
 from node import BadInput
+from node.services.messaging import keeping
 from node.services.post import AddRelay
 from tests.node.people import basic, post, settle
 from tests.relay.people import Person
@@ -126,3 +127,16 @@ async def test_what_an_agent_said_reaches_the_owners_other_devices(town, relay, 
     assert await other.rejections() == []
     assert await other.texts() == ["not read yet"]
     assert await other.history(agent.address) == ["hello", "hello to you", "not read yet"]
+
+
+async def test_a_device_that_refused_it_gets_it_after_an_upgrade(town, relay, alice, agent, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(keeping, "HEARD", None)
+        other = await town.link(alice, "alice", "other", relay)
+        await settle(alice, other)
+        await other.sql("UPDATE versions SET version = 2 WHERE part = 'service devices'")
+    assert await other.history(agent.address) == []
+    upgraded = await town.open(other.folder)
+    await alice.send(agent.address, "hello to you")
+    await settle(alice, upgraded)
+    assert await upgraded.history(agent.address) == ["hello", "hello to you"]

@@ -16,6 +16,10 @@ SCHEMA = (
     CREATE TABLE sibling_pages (letter TEXT PRIMARY KEY, device BLOB NOT NULL);
     """,
     "ALTER TABLE siblings ADD COLUMN max_message INTEGER;",
+    """
+    -- A home of version 2 refused other devices' records of what stock agents said, so it takes everything again.
+    UPDATE siblings SET taken = 0 WHERE EXISTS (SELECT 1 FROM topics WHERE space GLOB 'journal/*');
+    """,
 )
 
 service = Service("devices", __name__, SCHEMA)
