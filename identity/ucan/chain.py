@@ -35,7 +35,7 @@ def validate(
     if any(cid not in given for cid in asked.prf):
         raise errors.UnavailableProof("a proof that the invocation names was not given")
     chain = [given[cid] for cid in asked.prf]
-    _check_time("the invocation", None, asked.exp, now)
+    _check_time("the invocation", asked.nbf, asked.exp, now)
     holder = check_chain(chain, asked.sub, now, speaks_for=speaks_for, revoked=revoked)
     if not speaks_for(bare(asked.iss), holder):
         if not chain:

@@ -41,6 +41,8 @@ class _Payload(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     nonce: bytes
     exp: Time | None
     meta: dict[str, Any] | None = None
+    nbf: Time | None = None
+    iat: Time | None = None  # only the issuer's claim, so it binds nothing
 
 
 class Delegation(_Payload, frozen=True, kw_only=True):
@@ -51,7 +53,6 @@ class Delegation(_Payload, frozen=True, kw_only=True):
     aud: Did
     sub: Did | None
     pol: list[Any]
-    nbf: Time | None = None
 
 
 class Invocation(_Payload, frozen=True, kw_only=True):
@@ -63,7 +64,6 @@ class Invocation(_Payload, frozen=True, kw_only=True):
     args: dict[str, Any]
     prf: list[CID]
     aud: Did | None = None
-    iat: Time | None = None
     cause: CID | None = None
 
 

@@ -229,3 +229,23 @@ def test_only_the_expected_envelope_is_read():
     ):
         with pytest.raises(ucan.Refusal):
             ucan.verify(resigned(wrong), Delegation)
+
+
+def with_fields(token, key, **more):
+    """As another writer might have signed it."""
+    signed, tag = codec.decode(token.block)[1], f"ucan/{token.payload.TAG}@1.0.0"
+    signed[tag] |= more
+    return ucan.verify(codec.encode([key.sign(codec.encode(signed)), signed]), type(token.payload))
+
+
+def test_a_delegation_may_say_when_it_was_issued_which_binds_nothing():
+    chain = [with_fields(delegation(), ALICE, iat=50)]
+    assert ucan.validate(invocation(chain), chain, 0) == chain
+
+
+def test_an_invocation_may_wait_for_its_time():
+    chain = [delegation()]
+    later = with_fields(invocation(chain), BOB, nbf=10)
+    assert ucan.validate(later, chain, 10) == chain
+    with pytest.raises(errors.TooEarly):
+        ucan.validate(later, chain, 9)
