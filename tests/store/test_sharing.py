@@ -11,6 +11,8 @@ from node.gate import default_policy_text
 from node.services.contacts import Accept, Block, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
 from node.services.store.sharing import MAX_INLINE, ReadAudit, Request, serving, wire
+from node.services.store.sharing.grant import Grant
+from node.services.store.sharing.ledger import Ledger
 from node.store.client import Queued
 from node.store.peer import Sharing
 from tests.node.people import settle
@@ -245,6 +247,17 @@ async def test_passing_on_introduces_a_stranger_whose_held_request_is_replayed(a
     assert "suspended" in await denial(at_alices(carol).get("/a/sub/2"), alice)
     await alice.call(Accept("bob"))
     assert await answered(at_alices(carol).get("/a/sub/2"), alice)
+
+
+async def test_a_fragment_does_not_hide_a_blocked_person_in_a_chain(alice, bob, carol, granted):
+    def pass_on(ctx):
+        held = next(Ledger(ctx).held()).grant
+        return Grant.issue(ctx.me.signer, held, carol.did + "#key", held.scope, b"n")
+
+    await alice.befriend(carol)
+    await alice.call(Block("carol"))
+    hidden = await bob.inside(pass_on)
+    assert await alice.inside(lambda ctx: Ledger(ctx).state(hidden)) == "suspended"
 
 
 async def test_only_what_is_held_can_be_passed_on(alice, bob, carol):

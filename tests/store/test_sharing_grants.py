@@ -170,3 +170,25 @@ def test_only_those_above_a_link_can_revoke_it(who):
     for forged in (revocation, middle.revoke(DEVICES[who], DIDS[0])):
         with pytest.raises(Invalid, match="not from someone who gave"):
             grant.revoked_by(forged, LOGS.get)
+
+
+def test_a_revocation_shows_the_path_down_to_the_link_that_it_ends():
+    grant = Grant(chain_of(READ, READ))
+    assert grant.revoke(DEVICES[1], DIDS[1]).payload.args == {"revoke": grant.id, "path": grant.links}
+
+
+def test_a_fragment_makes_nobody_someone_else():
+    owner, middle = DIDS[0] + "#key", DIDS[1] + "#key"
+    first = Grant.issue(DEVICES[0], owner, middle, READ, b"n")
+    grant = Grant.issue(DEVICES[1], first, DIDS[2], READ, b"n")
+    assert grant.people == DIDS[:3]
+    assert grant.revoked_by(grant.revoke(DEVICES[1], middle), LOGS.get) == grant.id
+    token = invoke(DEVICES[2], owner, grant.links, "/store/read/x", {"path": "/a"}, b"n", None)
+    assert authorize(token, grant.chain, DIDS[0], LOGS.get, (), 0).id == grant.id
+
+
+def test_a_kept_grant_with_someone_twice_under_a_fragment_opens_and_gives_nothing():
+    twice = Grant.issue(DEVICES[1], Grant(chain_of(READ)), DIDS[1] + "#again", READ, b"n")
+    assert Grant.load(twice.blocks).state(LOGS.get, (), 0) == "void"
+    with pytest.raises(Invalid, match="twice"):
+        ask(twice.chain, device=DEVICES[1])

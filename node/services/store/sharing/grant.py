@@ -54,6 +54,11 @@ def _under(prefix: str) -> list[Any]:
     return ["or", [["==", ".path", prefix], ["like", ".path", below]]]
 
 
+def _check_once(people: list[str]) -> None:
+    if len(set(people)) != len(people):
+        raise Invalid("a grant passes through someone twice")
+
+
 def through(logs: Logs, *, ever: bool = False) -> SpeaksFor:
     """Principal alignment through key logs. With `ever`, a device that has since been revoked counts too."""
 
@@ -83,10 +88,10 @@ class Grant:
         self.chain = list(chain)
         self.id = chain[-1].cid
         self.scope = scopes[-1]
-        self.people = [chain[0].payload.sub, *(link.payload.aud for link in chain)]
+        named = [chain[0].payload.sub, *(link.payload.aud for link in chain)]
+        _check_once(named)  # as spelled, so that any kept grant opens; `check` and `authorize` go by person
+        self.people = list(map(bare, named))
         self.owner, self.giver, self.holder = self.people[0], self.people[-2], self.people[-1]
-        if len(set(self.people)) != len(self.people):
-            raise Invalid("a grant passes through someone twice")
 
     @classmethod
     def verify(cls, blocks: Sequence[bytes]) -> Self:
@@ -124,6 +129,7 @@ class Grant:
 
     def check(self, logs: Logs, *, ever: bool = False) -> None:
         """Raise `Invalid` unless each link is signed by a device of the person who could give it."""
+        _check_once(self.people)
         ucan.check_chain(self.chain, self.owner, None, speaks_for=through(logs, ever=ever))
 
     def state(self, logs: Logs, revoked: Container[CID], now: float) -> State:
@@ -142,7 +148,7 @@ class Grant:
         return Grant(self.chain[: self.links.index(link) + 1])
 
     def revoke(self, device: SecretKey, person: str) -> Token[Invocation]:
-        return invoke(device, person, [], REVOKE, {"revoke": self.id, "path": self.links[:-1]}, b"", None)
+        return invoke(device, person, [], REVOKE, {"revoke": self.id, "path": self.links}, b"", None)
 
     def revoked_by(self, revocation: Token[Invocation], logs: Logs | None) -> CID:
         """The link that a revocation ends. It must be from whoever issued that link, or one above it.
@@ -156,8 +162,8 @@ class Grant:
             or link not in self.links
         ):
             raise Invalid("the revocation is not of this grant")
-        is_theirs = not logs or through(logs, ever=True)(said.iss, said.sub)
-        if said.sub not in self.upto(link).people[:-1] or not is_theirs:
+        is_theirs = not logs or through(logs, ever=True)(said.iss, bare(said.sub))
+        if bare(said.sub) not in self.upto(link).people[:-1] or not is_theirs:
             raise Invalid("the revocation is not from someone who gave the grant")
         return link
 
@@ -193,8 +199,10 @@ def authorize(
 ) -> Grant:
     """The grant that covers a request to `owner`; or raise `Invalid`."""
     asked = invocation.payload
-    if asked.sub != owner or asked.aud not in (None, owner):
+    if bare(asked.sub) != owner or bare(asked.aud or owner) != owner:
         raise Invalid("the request is for someone else's store")
     if not isinstance(path := asked.args.get("path"), str) or not paths.is_prefix(path):
         raise Invalid("the path is not in its one spelling")  # `like` alone would let /a/../b through
-    return Grant(ucan.validate(invocation, proofs, now, speaks_for=through(logs), revoked=revoked))
+    grant = Grant(ucan.validate(invocation, proofs, now, speaks_for=through(logs), revoked=revoked))
+    _check_once(grant.people)
+    return grant
