@@ -33,7 +33,7 @@ _NAME = r"[^\s+\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,255}"
 _KEY = rf"({_NAME})\+[0-9a-f]{{8}}\+(\S{{44}})"
 _BODY = r"([^\x00-\x1f\ud800-\udfff]{1,512})\n(0|[1-9][0-9]{0,18})\n(\S{44})\n"
 _EXTENDED = r"((?:.+\n){3})((?:[^\x00-\x1f\ud800-\udfff]+\n)*)\n(.+\n(?:.+\n)*)"
-_SIGNATURE = rf"— ({_NAME}) (\S+)\n"
+_SIGNATURE = r"— ([^\s+\x00-\x1f\ud800-\udfff]+) (\S+)\n"  # an unknown key's name need not be a `_NAME`
 
 
 class NotaryKey(NamedTuple):
@@ -181,6 +181,12 @@ class Note(NamedTuple):
         for line, key in theirs.items():
             key.check_signature(self.text, line)
         return list(theirs)
+
+    def cosigned_by(self, key: NotaryKey) -> dict[str, int]:
+        """This key's cosignature lines, each with its time. Others are passed over; a bad one of its is `Invalid`."""
+        known = key.name, key._id(_COSIGNER)
+        theirs = dict.fromkeys(line for name, key_id, line in self.lines if (name, key_id) == known)
+        return {line: key.check_cosignature(self.text, line) for line in theirs}
 
 
 def _signature_line(line: str) -> tuple[str, bytes, str]:

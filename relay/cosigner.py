@@ -4,7 +4,6 @@ Stamps never fail for a cosigner. One that fails is left alone for a while, long
 """
 
 import asyncio
-import contextlib
 import logging
 import re
 import time
@@ -12,7 +11,7 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from dag.bases import to_base64
-from dag.checkpoint import MAX_NOTE, Checkpoint, NotaryKey
+from dag.checkpoint import MAX_FOREIGN_NOTE, Checkpoint, NotaryKey, Note
 from dag.errors import Invalid
 from relay.answers import accepted
 from relay.client import describe
@@ -70,17 +69,19 @@ class Cosigner:
             raise Invalid("it is this relay itself")
         request = "\n".join([f"old {self.size}", *map(to_base64, proof), "", checkpoint.note([signature])])
         url = f"{self._url}/notary/add-checkpoint?key={quote(str(self._ours), safe='')}"
-        response = await self._network.request("POST", url, request.encode(), "text/plain", limit=MAX_NOTE)
+        response = await self._network.request(
+            "POST", url, request.encode(), "text/plain", limit=MAX_FOREIGN_NOTE
+        )
         if response.status == 409 and re.fullmatch(rb"[0-9]{1,18}\n", response.body):
             if int(response.body) == self.size:
                 raise Invalid("it disputes the very size that it names")
             self.size, self.corrected = int(response.body), True
             return None
-        for line in accepted(response).decode(errors="replace").split("\n"):
-            with contextlib.suppress(Invalid):
-                if key.check_cosignature(checkpoint.body, line + "\n"):  # a time of 0 stands for none
-                    self.size = checkpoint.size
-                    return key, line + "\n"
+        note = Note.parse(checkpoint.note([accepted(response).decode(errors="surrogateescape")]))
+        for line, when in note.cosigned_by(key).items():
+            if when:  # a time of 0 stands for none
+                self.size = checkpoint.size
+                return key, line
         raise Invalid("its answer holds no timed cosignature under its key")
 
     async def _admit(self, url: str, address: str) -> None:

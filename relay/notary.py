@@ -93,7 +93,8 @@ class Notary:
         old, proof = int(match[1]), [from_exact_base64(line) for line in match[2].split()]
         note = Note.parse(match[3])
         keys = [key for key in self._followed(claimed_key) if key.owns(note.checkpoint.origin)]
-        if not keys:
+        # Our cosignature calls a checkpoint the newest that we know, and anyone can show us an old one of ours.
+        if not keys or self._signer.key.owns(note.checkpoint.origin):
             raise Refused(NOT_FOUND, "this relay does not cosign that log")
         try:
             signatures = note.signed_by(keys)

@@ -3,6 +3,7 @@
 import json
 import os
 from hashlib import sha256
+from urllib.parse import quote
 
 import pytest
 from nacl.signing import VerifyKey
@@ -11,6 +12,7 @@ from dag import merkle
 from dag.bases import from_base64, to_base64
 from dag.checkpoint import MAX_EXTENSIONS, Checkpoint, NotaryKey, Signer
 from relay import backup, client
+from relay.notary import Notary
 from relay.server import Settings
 from tests.relay.people import NETWORK
 
@@ -45,6 +47,19 @@ async def test_sixteen_large_signatures_by_unknown_keys_are_passed_over(witness)
     unknown = [f"— log.example {to_base64(os.urandom(5_000))}\n" for _ in range(16)]
     assert (await submit(witness, BODY, *unknown)).status == 403
     assert (await submit(witness, BODY, *unknown, LOG.sign(BODY))).status == 200
+
+
+@pytest.mark.parametrize("name", ["n" * 256, "a\x7fb", "a\x9fb"], ids=["long", "delete", "control"])
+async def test_an_unknown_key_may_have_a_name_that_no_notary_could(witness, name):
+    assert (await submit(witness, BODY, f"— {name} AAAAAAAA\n", LOG.sign(BODY))).status == 200
+
+
+async def test_a_relay_does_not_cosign_an_old_checkpoint_of_its_own_as_the_newest(start_with, tmp_path):
+    relay = await start_with(data=tmp_path / "relay")
+    (old,) = await client.stamp(NETWORK, relay.url, [bytes(32)])
+    await client.stamp(NETWORK, relay.url, [bytes(32)])
+    url = f"{relay.url}/notary/add-checkpoint?key={quote(relay.notary_key, safe='')}"
+    assert (await NETWORK.request("POST", url, f"old 0\n\n{old.checkpoint}".encode())).status == 404
 
 
 async def test_one_bad_signature_by_the_logs_key_spoils_the_note(witness):
@@ -84,3 +99,26 @@ async def test_a_cosignature_with_no_time_is_left_out_of_a_stamp(start_with, tmp
     relay = await start_with(data=tmp_path / "relay", cosigners=(timeless.url,))
     (stamp,) = await client.stamp(NETWORK, relay.url, [bytes(32)])
     assert stamp.keys == [relay.notary_key]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "counts"),
+    [
+        (lambda line: f"— other {to_base64(bytes(5_000))}\n" * 15, lambda line: "", True),
+        (lambda line: line[:-9] + "AAAAAA==\n", lambda line: "", False),
+        (lambda line: "", lambda line: line[:-9] + "AAAAAA==\n", False),
+    ],
+    ids=["large unknown ones", "a bad one first", "a bad one last"],
+)
+async def test_a_cosigners_answer_is_read_as_a_notes_signatures(
+    start_with, tmp_path, monkeypatch, before, after, counts
+):
+    async def among_others(*arguments, cosign=Notary.cosign):
+        line = await cosign(*arguments)
+        return before(line) + line + after(line)
+
+    monkeypatch.setattr(Notary, "cosign", among_others)
+    other = await start_with(data=tmp_path / "other")
+    relay = await start_with(data=tmp_path / "relay", cosigners=(other.url,))
+    (stamp,) = await client.stamp(NETWORK, relay.url, [bytes(32)])
+    assert (other.notary_key in stamp.keys) == counts
