@@ -2,19 +2,26 @@
 
 import { fromBase64, join, need, same, sha256, toHex, toInteger } from "./bytes.js";
 import { isSignedBy } from "./signed.js";
-import { base64, count, listOf, record, text } from "./values.js";
+import { base64, listOf, record, text } from "./values.js";
 
 /** @import {Bytes} from "./bytes.js" */
-/** @import {Cid} from "./values.js" */
+/** @import {Cid, Shape} from "./values.js" */
 /** @typedef {{time: number, trusted: boolean, notary: string, witnesses: string[]}} Notarized */
 
 const [LOG, COSIGNER] = [0x01, 0x04];
 const MAX_NOTE = 16_384;
+const MAX_SIZE = 2n ** 63n - 1n; // leaves
 export const YEAR_10000 = 253_402_300_800;
+
+/** A log may be larger than a `number` can count. @type {Shape<bigint>} */
+const place = (value, name) => {
+  need(typeof value === "bigint" && value >= 0n, `${name} is not a whole number in range`);
+  return value;
+};
 
 export const TIME = record({
   salt: base64(32),
-  stamp: record({ index: count, path: listOf(base64(32), 64), checkpoint: text, keys: listOf(text, 16) }),
+  stamp: record({ index: place, path: listOf(base64(32), 64), checkpoint: text, keys: listOf(text, 16) }),
 });
 
 /** @param {Bytes} salt @param {Cid} cid */
@@ -45,7 +52,7 @@ async function payloadOf(line, notary, type) {
 /** The root that an audit path leads to (RFC 6962), or null if it is not of the right length.
  * @param {Bytes} leaf @param {bigint} index @param {bigint} size @param {Bytes[]} path */
 async function rootOf(leaf, index, size, path) {
-  if (index >= size) return null;
+  if (index >= size || size > MAX_SIZE) return null;
   let [hash, used] = [await sha256([0], leaf), 0];
   for (let last = size - 1n; last > 0n; index >>= 1n, last >>= 1n) {
     const onTheRight = index % 2n === 1n;
@@ -87,7 +94,7 @@ export async function checkTime({ salt, stamp }, cid, trust) {
     said.push({ time, trusted: trust.includes(notary.spelled), notary: notary.spelled });
   }
 
-  const reached = await rootOf(await leafOf(salt, cid), BigInt(stamp.index), BigInt(size), stamp.path);
+  const reached = await rootOf(await leafOf(salt, cid), stamp.index, BigInt(size), stamp.path);
   need(reached && same(reached, fromBase64(root)), "the stamp is for something else");
   const [best = said[0]] = said.filter((each) => each.trusted).sort((a, b) => a.time - b.time);
   return { ...best, witnesses: stamp.keys };

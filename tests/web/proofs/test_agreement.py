@@ -170,6 +170,11 @@ def test_on_every_place_in_small_logs(agreed):
     assert agreed(crafted.stamped(at, size, at + 1) for at, size in cases) == {"time": len(cases)}
 
 
+def test_on_the_largest_logs(agreed):
+    assert agreed(map(crafted.stamped_last, (2**53, 2**53 + 1, 2**63 - 1))) == {"valid": 3}
+    assert agreed(map(crafted.stamped_last, (2**63, 2**63 + 1))) == {"time": 2}
+
+
 def test_on_credentials(agreed):
     found = agreed(crafted.odd_credentials())
     assert min(found["valid"], found["credential"]) > 50
