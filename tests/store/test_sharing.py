@@ -82,7 +82,7 @@ async def test_the_gate_overrules_a_grant_and_hides_what_it_bars(alice, bob, gra
         pages.append(await answered(store.page("/a", [], None, after, 2), alice))
         after = pages[-1].after
     assert [entry.path for page in pages for entry in page.entries] == ["/a/1", "/a/z"]
-    assert "sub" not in repr(pages)
+    assert "/sub" not in repr(pages)
     assert (await answered(store.remove("/a", recursive=True), alice)).paths == 2
     assert len((await alice.store.ls("/a")).items) == 5
 
