@@ -10,6 +10,7 @@ from node import BadInput, Denied, NotFound, Unreachable, transfers
 from node.gate import default_policy_text
 from node.services.contacts import Accept, Block, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
+from node.services.home import SetSetting
 from node.services.store.sharing import MAX_INLINE, ReadAudit, Request, serving, wire
 from node.services.store.sharing.grant import Grant
 from node.services.store.sharing.ledger import Ledger
@@ -223,6 +224,18 @@ async def test_a_large_write_is_dropped_if_its_grant_ends_on_the_way(alice, bob,
     assert [end for *_, end in await audit(alice)] == ["receiving", "denied"]
     assert len((await alice.store.ls("/a")).items) == 2
     assert await alice.sql("SELECT * FROM holds WHERE CAST(holder AS TEXT) LIKE 'incoming%'") == []
+
+
+async def test_a_large_write_is_dropped_if_its_request_expires_on_the_way(town, alice, bob, granted):
+    await bob.call(SetSetting("outbox.expiry", "1h"))
+    with pytest.raises(Unreachable):
+        await at_alices(bob, timeout=0.05).put("/a/late", LARGE[: MAX_INLINE + 1])
+    await alice.sync()
+    await bob.sync()  # all of its content now waits for her
+    town.skew += 3_700
+    await alice.sync()
+    assert [end for *_, end in await audit(alice)] == ["receiving", "refused"]
+    assert len((await alice.store.ls("/a")).items) == 2
 
 
 async def test_passing_on_introduces_a_stranger_whose_held_request_is_replayed(alice, bob, carol, granted):

@@ -31,6 +31,7 @@ class Permit(NamedTuple):
     operation: Operation
     arguments: wire.Arguments
     grant: Grant
+    expires: int | None = None  # the request's own time, not the grant's
 
 
 def access(ctx: Context, action: Access) -> None:
@@ -97,7 +98,8 @@ def _examine(ctx: Context, invocation: bytes, proofs: list[bytes], record: Recor
     ledger.check_room(grant)
     ledger.keep(grant)
     record.grant = str(grant.id)
-    return Permit(wire.OPERATION[token.payload.cmd], codec.convert(token.payload.args, wire.Arguments), grant)
+    arguments = codec.convert(token.payload.args, wire.Arguments)
+    return Permit(wire.OPERATION[token.payload.cmd], arguments, grant, token.payload.exp)
 
 
 def barred(ctx: Context, operation: Operation, path: str) -> str | None:

@@ -85,7 +85,9 @@ def put(ctx: Context, permit: Permit, record: Record, content: bytes | None) -> 
     sealed = ctx.sealer.seal(
         codec.encode(_Incoming(record, blob, ctx.letter.message.id, ctx.letter.device)), _LABEL
     )
-    lasts = ctx.settings.seconds("outbox.expiry")
+    lasts: float = ctx.settings.seconds("outbox.expiry")
+    if permit.expires is not None:
+        lasts = min(lasts, permit.expires - ctx.now)
     row = (record.request, ctx.peer.id, path, ctx.now + lasts, sealed)
     ctx.db.execute("INSERT INTO incoming VALUES (?, ?, ?, ?, ?)", row)
     ctx.chunks.hold(_holder(record.request), blob, reuse=False)
@@ -117,12 +119,12 @@ def complete(ctx: Context, action: Complete) -> None:
     query = "SELECT party, expires FROM incoming WHERE request = ?"
     if not (row := ctx.db.execute(query, (action.request,)).fetchone()):
         return
-    if ctx.chunks.is_whole(_holder(action.request)) or Audit(ctx).settled(
+    if ctx.now >= row[1]:
+        _end(ctx, action.request, "Its content did not arrive in time.")
+    elif ctx.chunks.is_whole(_holder(action.request)) or Audit(ctx).settled(
         action.request, ctx.directory[row[0]].did
     ):
         _end(ctx, action.request)
-    elif ctx.now >= row[1]:
-        _end(ctx, action.request, "Its content did not arrive in time.")
     else:
         ctx.timers.set(action, after=row[1] - ctx.now)
 
