@@ -6,12 +6,13 @@ import msgspec
 import pytest
 
 from dag import blob
+from identity import ucan
 from node import BadInput, Denied, NotFound, Unreachable, transfers
 from node.gate import default_policy_text
 from node.services.contacts import Accept, Block, Remove
 from node.services.gate import ApplyPolicy, ReadGateLog
 from node.services.home import SetSetting
-from node.services.store.sharing import MAX_INLINE, ReadAudit, Request, serving, wire
+from node.services.store.sharing import MAX_INLINE, ReadAudit, Request, notices, serving, wire
 from node.services.store.sharing.grant import Grant
 from node.services.store.sharing.ledger import Ledger
 from node.store.client import Queued
@@ -271,6 +272,23 @@ async def test_a_fragment_does_not_hide_a_blocked_person_in_a_chain(alice, bob, 
     await alice.call(Block("carol"))
     hidden = await bob.inside(pass_on)
     assert await alice.inside(lambda ctx: Ledger(ctx).state(hidden)) == "suspended"
+
+
+async def test_a_grant_that_has_not_begun_does_not_hide_one_that_has(alice, bob, carol, granted):
+    def for_tomorrow(ctx):
+        said = next(Ledger(ctx).given()).grant.chain[0].payload
+        later = Grant([ucan.sign(msgspec.structs.replace(said, nbf=int(ctx.now) + 86_400), ctx.me.signer)])
+        Ledger(ctx).keep(later)
+        notices.tell(ctx, [later])
+
+    await Sharing(alice).grant("bob", "/a", BOTH, expires=datetime.now(UTC) + timedelta(hours=1))
+    await alice.inside(for_tomorrow)
+    await Sharing(alice).revoke(granted.id)
+    await settle(alice, bob)
+    assert await answered(at_alices(bob).get("/a/1"), alice)
+    await Sharing(bob).grant("carol", "/a", owner="alice")
+    await settle(alice, carol)
+    assert await answered(at_alices(carol).get("/a/1"), alice)
 
 
 async def test_only_what_is_held_can_be_passed_on(alice, bob, carol):

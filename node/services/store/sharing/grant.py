@@ -143,6 +143,10 @@ class Grant:
             return "void"
         return "active"
 
+    def has_begun(self, now: float) -> bool:
+        """We write no `nbf`, but a link may have one."""
+        return all((link.payload.nbf or 0) <= now for link in self.chain)
+
     def upto(self, link: CID) -> "Grant":
         """This grant's ancestor, or itself."""
         return Grant(self.chain[: self.links.index(link) + 1])

@@ -38,7 +38,7 @@ async def give(task: Task, action: Give) -> GrantInfo:
         ledger, party, scope = Ledger(ctx), _grantee(ctx, action.who), _scope(action, ctx.now)
         source: str | Grant = ctx.me.did
         if action.owner is not None:
-            source = _parent(ledger, ctx.directory.require(action.owner), party, scope)
+            source = _parent(ledger, ctx.directory.require(action.owner), party, scope, ctx.now)
             scope = scope._replace(expires=scope.expires or source.scope.expires)
         grant = Grant.issue(ctx.me.signer, source, party.did, scope, ctx.random(12))
         ledger.keep(grant)
@@ -73,8 +73,8 @@ def _scope(action: Give, now: float) -> Scope:
     )
 
 
-def _parent(ledger: Ledger, owner: Party, to: Party, scope: Scope) -> Grant:
-    """Of the grants from which this one could come, the one that lasts longest."""
+def _parent(ledger: Ledger, owner: Party, to: Party, scope: Scope, now: float) -> Grant:
+    """Of the grants from which this one could come, the one that lasts longest; if it can be, one that has begun."""
     active = [kept.grant for kept in ledger.held(owner.did) if ledger.state(kept.grant) == "active"]
     wide = [grant for grant in active if grant.scope.includes(scope._replace(expires=grant.scope.expires))]
     if not wide:
@@ -87,7 +87,10 @@ def _parent(ledger: Ledger, owner: Party, to: Party, scope: Scope) -> Grant:
     if not (wide := [grant for grant in wide if len(grant.chain) < ucan.MAX_CHAIN]):
         hint = f"Ask {owner.name} to give a new one."
         raise BadInput(f"That grant has passed through {ucan.MAX_CHAIN} hands, which is the limit.", hint)
-    best = max(wide, key=lambda grant: grant.scope.expires or float("inf"))
+    begun = [
+        grant for grant in wide if grant.has_begun(now) and (not scope.expires or grant.scope.includes(scope))
+    ]
+    best = max(begun or wide, key=lambda grant: grant.scope.expires or float("inf"))
     if scope.expires and not best.scope.includes(scope):
         ends = f"{when(best.scope.expires or 0):%Y-%m-%d %H:%M} UTC"
         raise Denied(

@@ -51,7 +51,8 @@ def choose(ctx: Context, owner: Party, operation: Operation, path: str) -> Choic
 
     def rank(grant: Grant) -> tuple[bool, ...]:
         inside, allowed = paths.covers(grant.scope.prefix, path), right in grant.scope.can
-        return inside and allowed, ledger.state(grant) == "active", inside, len(grant.chain) == 1
+        is_active = ledger.state(grant) == "active"
+        return inside and allowed, is_active, grant.has_begun(ctx.now), inside, len(grant.chain) == 1
 
     grant = max(reversed([kept.grant for kept in ledger.held(owner.did)]), key=rank, default=None)
     hint = f"`passepartout store shared` lists what you may do. Ask {owner.name} for a grant."
