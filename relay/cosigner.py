@@ -15,6 +15,7 @@ from dag.checkpoint import MAX_FOREIGN_NOTE, Checkpoint, NotaryKey, Note
 from dag.errors import Invalid
 from relay.answers import accepted
 from relay.client import describe
+from relay.connection import Kept
 from relay.report import Report, log
 from relay.transport import Network, Unreachable
 from relay.wire import Refused
@@ -25,7 +26,8 @@ FIRST_REST, LONGEST_REST = 0.5, 30.0  # seconds
 class Cosigner:
     def __init__(self, url: str, ours: NotaryKey, report: Report) -> None:
         self._url, self._ours, self._report = url, ours, report
-        self._network = Network(self._admit)
+        self._kept = Kept()  # a checkpoint that arrives twice is cosigned again, or answered with its size
+        self._network = Network(self._admit).keeping(self._kept)
         self._key: NotaryKey | None = None
         self._origin = ""
         self._rest = self._rests_until = 0.0
@@ -35,6 +37,9 @@ class Cosigner:
     @property
     def awake(self) -> bool:
         return time.monotonic() >= self._rests_until
+
+    def close(self) -> None:
+        self._kept.close()
 
     async def ask(
         self, checkpoint: Checkpoint, signature: str, proofs: Mapping[int, list[bytes]], deadline: float

@@ -40,6 +40,8 @@ class Notary:
 
     async def close(self) -> None:
         await self._rounds.close()
+        for cosigner in self._cosigners:
+            cosigner.close()
 
     async def stamp(self, leaves: Sequence[bytes]) -> list[Stamp]:
         return await self._rounds.submit(leaves, len(leaves))

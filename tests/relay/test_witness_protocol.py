@@ -12,6 +12,7 @@ from dag import merkle
 from dag.bases import from_base64, to_base64
 from dag.checkpoint import MAX_EXTENSIONS, Checkpoint, NotaryKey, Signer
 from relay import backup, client
+from relay.cosigner import Cosigner
 from relay.notary import Notary
 from relay.server import Settings
 from tests.relay.people import NETWORK
@@ -122,3 +123,19 @@ async def test_a_cosigners_answer_is_read_as_a_notes_signatures(
     relay = await start_with(data=tmp_path / "relay", cosigners=(other.url,))
     (stamp,) = await client.stamp(NETWORK, relay.url, [bytes(32)])
     assert (other.notary_key in stamp.keys) == counts
+
+
+async def test_a_log_keeps_its_connection_to_a_cosigner(start_with, tmp_path, monkeypatch):
+    dialled = []
+
+    async def counted(self, url, address, admit=Cosigner._admit):
+        dialled.append(url)
+        await admit(self, url, address)
+
+    monkeypatch.setattr(Cosigner, "_admit", counted)
+    other = await start_with(data=tmp_path / "other")
+    relay = await start_with(data=tmp_path / "relay", cosigners=(other.url,))
+    for _ in range(5):
+        (stamp,) = await client.stamp(NETWORK, relay.url, [bytes(32)])
+        assert other.notary_key in stamp.keys
+    assert len(dialled) < 5
