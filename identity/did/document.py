@@ -23,9 +23,12 @@ PROFILE = "didcomm/v2"
 SERVICE_TYPE = "DIDCommMessaging"
 
 _KEY_NAME = re.compile(r"[!-~]{1,255}")
+_BARE = re.compile(r"z[1-9A-HJ-NP-Za-km-z]{32,44}")  # 32 bytes, with no room for a multicodec prefix
 _BASE58_CURVES = {
     "Ed25519VerificationKey2018": "Ed25519",
+    "Ed25519VerificationKey2020": "Ed25519",
     "X25519KeyAgreementKey2019": "X25519",
+    "X25519KeyAgreementKey2020": "X25519",
     "EcdsaSecp256k1VerificationKey2019": "secp256k1",
     "P256Key2021": "P-256",
 }
@@ -83,8 +86,10 @@ class _Method(msgspec.Struct, rename="camel"):
             if self.public_key_multibase is not None:
                 raise Invalid("a DID document spells one key in two ways")
             return PublicKey.from_jwk(self.public_key_jwk)
-        if self.public_key_multibase is not None:
-            return PublicKey.from_multibase(self.public_key_multibase)
+        if (multibase := self.public_key_multibase) is not None:
+            if _BARE.fullmatch(multibase) and self.type in _BASE58_CURVES:
+                return PublicKey(_BASE58_CURVES[self.type], from_base58(multibase[1:]))
+            return PublicKey.from_multibase(multibase)
         if self.public_key_base58 is not None and self.type in _BASE58_CURVES:
             return PublicKey(_BASE58_CURVES[self.type], from_base58(self.public_key_base58))
         raise UnknownCurve

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dag.bases import to_base64url
+from dag.bases import to_base58, to_base64url
 from dag.errors import Invalid
 from identity import invitation
 from identity.did import Document, Resolver, check_did, did_key
@@ -148,3 +148,19 @@ def test_only_another_agents_short_link_has_to_be_fetched():
     assert invitation.pointer(f"See {theirs}.") == theirs
     with pytest.raises(Invalid, match="only `join` can fetch"):
         invitation.from_text(theirs)
+
+
+@pytest.mark.parametrize(
+    ("purpose", "kind", "curve"),
+    [
+        ("authentication", "Ed25519VerificationKey2020", "Ed25519"),
+        ("keyAgreement", "X25519KeyAgreementKey2019", "X25519"),
+        ("keyAgreement", "X25519KeyAgreementKey2020", "X25519"),
+    ],
+)
+def test_a_multibase_key_may_leave_its_curve_to_its_type(purpose, kind, curve):
+    key = SecretKey.generate(curve).public
+    for spelling in (f"z{to_base58(key.raw)}", key.multibase):
+        method = {"id": "#k", "type": kind, "publicKeyMultibase": spelling}
+        document = Document.from_json({"id": "did:web:a", purpose: [method]})
+        assert {**document.authentication, **document.agreement} == {"did:web:a#k": key}
