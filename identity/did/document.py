@@ -77,7 +77,7 @@ class _Method(msgspec.Struct, rename="camel"):
     type: str = ""
     public_key_jwk: dict[str, Any] | None = None
     public_key_multibase: str | None = None
-    public_key_base58: Annotated[str, msgspec.Meta(max_length=MAX_MULTIBASE)] | None = None
+    public_key_base58: str | None = None
 
     def key(self) -> PublicKey:
         if self.public_key_jwk is not None:
@@ -86,12 +86,13 @@ class _Method(msgspec.Struct, rename="camel"):
             if self.public_key_multibase is not None:
                 raise Invalid("a DID document spells one key in two ways")
             return PublicKey.from_jwk(self.public_key_jwk)
-        if (multibase := self.public_key_multibase) is not None:
+        multibase, base58 = self.public_key_multibase or "", self.public_key_base58
+        if multibase.startswith("z") and len(multibase) <= MAX_MULTIBASE:
             if _BARE.fullmatch(multibase) and self.type in _BASE58_CURVES:
                 return PublicKey(_BASE58_CURVES[self.type], from_base58(multibase[1:]))
             return PublicKey.from_multibase(multibase)
-        if self.public_key_base58 is not None and self.type in _BASE58_CURVES:
-            return PublicKey(_BASE58_CURVES[self.type], from_base58(self.public_key_base58))
+        if base58 is not None and len(base58) <= MAX_MULTIBASE and self.type in _BASE58_CURVES:
+            return PublicKey(_BASE58_CURVES[self.type], from_base58(base58))
         raise UnknownCurve
 
 

@@ -164,3 +164,21 @@ def test_a_multibase_key_may_leave_its_curve_to_its_type(purpose, kind, curve):
         method = {"id": "#k", "type": kind, "publicKeyMultibase": spelling}
         document = Document.from_json({"id": "did:web:a", purpose: [method]})
         assert {**document.authentication, **document.agreement} == {"did:web:a#k": key}
+
+
+@pytest.mark.parametrize(
+    "material",
+    [
+        {"publicKeyMultibase": "u" + to_base64url(bytes(range(50)))},
+        {"publicKeyMultibase": "z" + "2" * 1800},
+        {"publicKeyBase58": "2" * 1800},
+        {"publicKeyBase58": "2" * 1800, "type": "Ed25519VerificationKey2018"},
+    ],
+    ids=range(4),
+)
+def test_a_long_key_or_one_in_another_base_does_not_hide_the_rest(material):
+    key = SecretKey.generate("Ed25519").public
+    methods = [{"id": "#other", **material}, {"id": "#k", "publicKeyMultibase": key.multibase}]
+    assert Document.from_json({"id": "did:web:a", "authentication": methods}).authentication == {
+        "did:web:a#k": key
+    }
