@@ -65,6 +65,9 @@ class _Layer(Struct):
     ciphertext: Raw = Raw()
     signatures: Raw = Raw()
     signature: Raw = Raw()
+    type: Raw = Raw()
+    protected: Raw = Raw()
+    payload: Raw = Raw()
 
 
 class _Rotation(Struct, omit_defaults=True):
@@ -219,8 +222,9 @@ class Packer:
 
 
 def _layer(data: bytes) -> _Layer:
-    """It is read in full next, as the kind that it is."""
-    return bounded_json.read(bounded_json.gist(data), _LAYER, "an envelope")
+    """It is read in full next, as the kind that it is. A plaintext may have a header such as `signature`."""
+    layer = bounded_json.read(bounded_json.gist(data), _LAYER, "an envelope")
+    return _Layer() if layer.type and not (layer.protected or layer.payload) else layer
 
 
 def _is_forward(message: Message) -> bool:

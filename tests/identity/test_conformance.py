@@ -182,3 +182,11 @@ def test_a_long_key_or_one_in_another_base_does_not_hide_the_rest(material):
     assert Document.from_json({"id": "did:web:a", "authentication": methods}).authentication == {
         "did:web:a#k": key
     }
+
+
+@pytest.mark.parametrize("name", ["signature", "signatures", "ciphertext"])
+def test_an_unknown_header_may_be_named_like_a_part_of_an_envelope(name):
+    alice, bob = Party(), Party()
+    written = json.dumps(json.loads((message := alice.message(bob.did)).encode()) | {name: "Yours, Alice"})
+    opened = bob.packer.unpack(alice.packer.anoncrypt(written.encode(), bob.did))
+    assert (opened.message, opened.signed, opened.sender) == (message, False, None)
