@@ -140,3 +140,13 @@ async def test_a_device_that_refused_it_gets_it_after_an_upgrade(town, relay, al
     await alice.send(agent.address, "hello to you")
     await settle(alice, upgraded)
     assert await upgraded.history(agent.address) == ["hello", "hello to you"]
+
+
+async def test_a_reply_stays_in_the_thread_of_what_it_answers(alice, agent, address):
+    first = await alice.send(agent.address, "ours")
+    await agent.say(address, **basic("in ours"), thid=first.id)
+    await agent.say(address, **basic("theirs"), id="Theirs-1")
+    for answered in await alice.inbox():
+        reply = await alice.send(agent.address, "reply", reply_to=answered.id)
+        await alice.send(agent.address, "and more", reply_to=reply.id)
+    assert [each.thid for each in await agent.heard()] == [None, first.id, first.id, "Theirs-1", "Theirs-1"]

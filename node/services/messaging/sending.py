@@ -176,6 +176,11 @@ def _withdrawn(ctx: Context, party: Party) -> Iterator[bytes]:
 
 
 def _thread(ctx: Context, answered: Row) -> str:
-    """A stock agent knows its own messages by the ids that it gave them."""
+    """The id of the message that began the thread. A stock agent knows its own by the ids that it gave them."""
+    history = History(ctx)
+    while (reply := history.content(answered.event).reply) and answered.author is None:
+        if not (earlier := history.get(CID.parse(reply))):
+            break
+        answered = earlier
     heard = ctx.db.execute("SELECT wire_id FROM heard WHERE event = ?", (answered.event,)).fetchone()
-    return str(heard[0] if heard else answered.event)
+    return reply or str(heard[0] if heard else answered.event)
