@@ -112,7 +112,7 @@ class _Incoming(_Headers, kw_only=True):
     id: _Name
     body: dict[str, Any] | None = None
     attachments: Annotated[list[_IncomingAttachment], Meta(max_length=MAX_ATTACHMENTS)] | None = None
-    ack: Any = None  # we act on none, so one in another form spoils nothing
+    ack: Any = None  # one in another form is dropped, and spoils nothing
 
 
 _INCOMING = msgspec.json.Decoder(_Incoming)

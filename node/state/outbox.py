@@ -243,6 +243,14 @@ class Outbox:
     def refuse(self, letter: str, party: int, device: bytes, reason: str) -> None:
         self._end("refused", reason, "letter = ? AND party = ? AND device = ?", letter, party, device)
 
+    def disputed(self, letter: str, party: int, reason: str) -> None:
+        """A stock agent refuses a letter. Its delivery has most likely ended, as such agents send no receipt."""
+        self.refuse(letter, party, b"", reason)
+        query = """UPDATE deliveries SET status = 'refused', reason = ?
+                   WHERE (letter, party, device, status) = (?, ?, x'', 'relayed')"""
+        if self._db.execute(query, (reason, letter, party)).rowcount:
+            self.moved.append((letter, "refused"))
+
     def answered(self, letter: str, party: int, device: bytes, until: Until) -> None:
         """What a delivery waited for has come. That settles it, even if we had given up."""
         self.all_answered([letter], party, device, until)

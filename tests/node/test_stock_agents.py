@@ -150,3 +150,20 @@ async def test_a_reply_stays_in_the_thread_of_what_it_answers(alice, agent, addr
         reply = await alice.send(agent.address, "reply", reply_to=answered.id)
         await alice.send(agent.address, "and more", reply_to=reply.id)
     assert [each.thid for each in await agent.heard()] == [None, first.id, first.id, "Theirs-1", "Theirs-1"]
+
+
+async def test_an_agents_complaint_is_shown_on_the_message_that_it_names(alice, agent, address):
+    first, warned, named = [await alice.send(agent.address, text) for text in ("first", "warned", "named")]
+    reply = await alice.send(agent.address, "reply", reply_to=first.id)
+    for code, headers in [
+        ("e.m.msg", {"pthid": first.id, "ack": [reply.id.upper()]}),
+        ("w.m.msg", {"pthid": warned.id}),
+        ("e.m.msg", {"pthid": named.id}),
+    ]:
+        body = {"code": code, "comment": "No {1}", "args": ["thanks"]}
+        await agent.say(address, type=protocols.PROBLEM_REPORT, body=body, **headers)
+    assert await alice.rejections() == []
+    assert [(each.status, each.reason) for each in (await alice.log(agent.address))[1:]] == [
+        *[("relayed", None)] * 2,
+        *[("refused", "They said: No thanks")] * 2,
+    ]

@@ -37,7 +37,8 @@ def complain(ctx: Context, action: Complain) -> None:
 def problem(ctx: Context, action: Problem) -> None:
     if action.code.startswith("e."):  # the others are warnings
         words = str(action.comment) if ctx.peer.card and action.comment else problems.in_words(asdict(action))
-        said = " ".join(words[:MAX_REASON].split())
-        ctx.outbox.refuse(
-            our_id(ctx.letter.message.pthid), ctx.peer.id, ctx.letter.device, f"They said: {said}"
-        )
+        reason, report = f"They said: {' '.join(words[:MAX_REASON].split())}", ctx.letter.message
+        if ctx.letter.device:
+            ctx.outbox.refuse(our_id(report.pthid), ctx.peer.id, ctx.letter.device, reason)
+        else:  # `pthid` names only the first message of a thread, and `ack` ends with the one at fault
+            ctx.outbox.disputed(our_id(report.ack[-1] if report.ack else report.pthid), ctx.peer.id, reason)
