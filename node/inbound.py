@@ -213,5 +213,5 @@ def _has_news(within: Transaction, letter: Letter) -> bool:
         return letter.card is not within.me.card
     if party.invitation or letter.card:
         return bool(party.invitation) or letter.card is not party.card
-    caught_up = letter.to != party.knows_me_as and letter.to == within.me.address
-    return caught_up or bool(letter.message.from_prior and not within.directory.get(letter.address))
+    followed = within.me.supersedes(letter.to, party.knows_me_as)
+    return followed or bool(letter.message.from_prior and not within.directory.get(letter.address))

@@ -55,6 +55,13 @@ class Me:
             address for (address,) in self._db.execute(query, (device or self.device, self.account(device)))
         ]
 
+    def supersedes(self, address: str, known: str | None) -> bool:
+        """Whether someone who wrote to `known`, and now to `address`, has followed a move. Old mail may come late."""
+        if address == known or not known or address == self.address:
+            return address != known
+        places = {each: place for place, each in enumerate(self.addresses())}
+        return places.get(address, -1) > places.get(known, -1)
+
     def packer(self) -> Packer:
         return self._keys.packer(self._db.execute("SELECT address, device FROM my_addresses"))
 

@@ -11,7 +11,7 @@ from identity import invitation
 from identity.didcomm import Message, Route, protocols
 from node import BadInput
 from node.services.messaging import keeping
-from node.services.post import AddRelay
+from node.services.post import AddRelay, RemoveRelay
 from tests.node.people import basic, post, settle
 from tests.relay.people import Person
 
@@ -167,3 +167,15 @@ async def test_an_agents_complaint_is_shown_on_the_message_that_it_names(alice, 
         *[("relayed", None)] * 2,
         *[("refused", "They said: No thanks")] * 2,
     ]
+
+
+async def test_a_rotation_starts_from_the_address_that_the_agent_last_used(relay, new_relay, alice, agent):
+    await alice.call(AddRelay((await new_relay("second")).url))
+    second = (await alice.id()).address
+    await alice.call(RemoveRelay(relay.url))
+    await agent.say(second, **basic("I followed your first move"))
+    await alice.sync()
+    await agent.heard()
+    await alice.send(agent.address, "I have moved again")
+    (mail,) = await agent.mediator.fetch()
+    assert agent.packer.unpack(mail.envelope).prior == second

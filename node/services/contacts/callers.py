@@ -73,7 +73,5 @@ def _note_sender(ctx: Context) -> Party:
     party = (
         ctx.learn(letter.card) if letter.card else directory.get(did) or directory.add(did, "agent", "known")
     )
-    caught_up = not party.knows_me_as or letter.to == ctx.me.address
-    return directory.update(
-        party._replace(invitation=None, knows_me_as=letter.to if caught_up else party.knows_me_as)
-    )
+    known = letter.to if ctx.me.supersedes(letter.to, party.knows_me_as) else party.knows_me_as
+    return directory.update(party._replace(invitation=None, knows_me_as=known))
