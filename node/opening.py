@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -78,8 +78,19 @@ async def _unpack_all(task: Task, arrivals: Sequence[Arrival]) -> list[Opened | 
 
 
 async def _unpack(task: Task, arrival: Arrival) -> Opened | Rejected:
+    """An agent repeats its rotation until we answer, and by then the DID that it left may be gone."""
+    unpack = functools.partial(task.node.keys.packer(()).receive, *arrival)
+    opened = await _looking_up(task, functools.partial(unpack, need_prior=False))
+    if isinstance(opened, Rejected) or opened.message.from_prior is None or opened.prior:
+        return opened
+    sender = opened.sender
+    is_known = await task.transact(lambda ctx: bool(sender and ctx.directory.get(sender)))
+    return opened if is_known else await _looking_up(task, unpack)
+
+
+async def _looking_up(task: Task, unpack: Callable[[], Opened]) -> Opened | Rejected:
     """A sender's DID is looked up for someone whom we know, and once for a stranger who may ask."""
-    unpack, known = functools.partial(task.node.keys.packer(()).receive, *arrival), False
+    known = False
     try:
         try:
             with contextlib.suppress(NotOurs):

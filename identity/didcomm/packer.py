@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from dag.errors import Invalid
-from identity.did import Resolver, bounded_json, did_of
+from identity.did import Resolver, Unresolved, bounded_json, did_of
 from identity.did.syntax import brief
 from identity.didcomm import jwe, jws
 from identity.didcomm.ciphers import CBC, GCM
@@ -132,8 +132,11 @@ class Packer:
         claims = msgspec.json.encode(_Rotation(old_did, new_did, int(now)))
         return jws.sign_token(claims, *self.keyring.signer(old_did))
 
-    def unpack(self, envelope: bytes, now: float | None = None) -> Opened:
-        """Open and check every layer. Times are enforced only when `now` is given."""
+    def unpack(self, envelope: bytes, now: float | None = None, *, need_prior: bool = True) -> Opened:
+        """Open and check every layer. Times are enforced only when `now` is given.
+
+        Without `need_prior`, a rotation from a DID whose document is not known is passed over.
+        """
         data, layer = envelope, _layer(envelope)
         recipient: str | None = None
         provers: list[jws.Signer] = []
@@ -157,7 +160,14 @@ class Packer:
             raise Invalid("a signed message does not say who it is for")
         if recipient and not _is_for(message, recipient):
             raise Invalid("a message's `to` leaves out the DID that it was encrypted to")
-        prior = None if message.from_prior is None else self._prior(message.from_prior, message.sender, now)
+        try:
+            prior = (
+                None if message.from_prior is None else self._prior(message.from_prior, message.sender, now)
+            )
+        except Unresolved:
+            if need_prior:
+                raise
+            prior = None
         if now is not None and message.expires_time is not None and message.expires_time <= now:
             raise Expired("the message has expired")
         return Opened(
@@ -171,10 +181,10 @@ class Packer:
             prior=prior if provers and recipient else None,
         )
 
-    def receive(self, envelope: bytes, now: float | None = None) -> Opened:
+    def receive(self, envelope: bytes, now: float | None = None, *, need_prior: bool = True) -> Opened:
         """`unpack`, for the end of a route: a mediator may have wrapped the mail again, in a forward to us."""
         for _ in range(MAX_REWRAPS + 1):
-            opened = self.unpack(envelope, now)
+            opened = self.unpack(envelope, now, need_prior=need_prior)
             message = opened.message
             if not opened.encrypted or not _is_forward(message):
                 return opened

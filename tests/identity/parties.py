@@ -1,5 +1,9 @@
 """A DID with its secrets and a packer of its own, for tests of envelopes."""
 
+import hashlib
+import json
+
+from dag.bases import to_base58
 from identity.did import Resolver, peer2
 from identity.didcomm import Keyring, Message, Packer
 from identity.didcomm.protocols import BASIC_MESSAGE
@@ -23,3 +27,14 @@ class Party:
             "body": {"content": "héllo 世界"},
         }
         return Message(**usual | headers)
+
+
+def peer4(signing, agreement):
+    """The long did:peer:4 of two secrets."""
+    document = {
+        "authentication": [{"id": "#s", "publicKeyMultibase": signing.public.multibase}],
+        "keyAgreement": [{"id": "#a", "publicKeyMultibase": agreement.public.multibase}],
+    }
+    encoded = "z" + to_base58(b"\x80\x04" + json.dumps(document).encode())
+    digest = to_base58(b"\x12\x20" + hashlib.sha256(encoded.encode()).digest())
+    return f"did:peer:4z{digest}:{encoded}"

@@ -8,10 +8,12 @@ from aiohttp.test_utils import RawTestServer
 
 from dag.bases import from_base64
 from identity import invitation
+from identity.did import short_form
 from identity.didcomm import Message, Route, protocols
 from node import BadInput
 from node.services.messaging import keeping
 from node.services.post import AddRelay, RemoveRelay
+from tests.identity.parties import peer4
 from tests.node.people import basic, post, settle
 from tests.relay.people import Person
 
@@ -179,3 +181,24 @@ async def test_a_rotation_starts_from_the_address_that_the_agent_last_used(relay
     await alice.send(agent.address, "I have moved again")
     (mail,) = await agent.mediator.fetch()
     assert agent.packer.unpack(mail.envelope).prior == second
+
+
+async def test_a_former_did_need_not_resolve_once_its_rotation_is_known(town, relay, alice, address):
+    old, new, liar = [await Agent(relay).join() for _ in range(3)]
+    long = old.address = peer4(*old.keys)
+    for did in (long, short_form(long)):
+        old.packer.keyring.add(old.packer.resolver.resolve(did), *old.keys)
+    await old.say(address, **basic("before"), pthid=(await alice.invite()).id)
+    await alice.sync()
+    token = old.packer.from_prior(short_form(long), new.address, 0)
+    await new.say(address, **basic("moved"), from_prior=token)
+    await alice.sync()
+
+    await new.say(address, **basic("again"), from_prior=token)
+    await liar.say(
+        address, **basic("me too"), from_prior=old.packer.from_prior(short_form(long), liar.address, 0)
+    )
+    restarted = await town.open(alice.folder)
+    (reason,) = await restarted.rejections()
+    assert "is not known" in reason
+    assert await restarted.history(new.address) == ["before", "moved", "again"]
