@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 AT_ONCE = 256  # envelopes opened together, and letters in one transaction
 
+_IDLE = protocols.EMPTY, protocols.DISCLOSE  # of which only the headers count
 _merged = functools.lru_cache(maxsize=64)(Card.merge)  # cards are immutable, and most letters bring no news
 
 
@@ -201,7 +202,7 @@ def _translate(within: Transaction, message: Message) -> Inbound:
     kinds = within.node.registry.inbound
     if kind := kinds.get(as_known(message.type, kinds)):
         return kind.from_message(message)
-    if as_known(message.type, [protocols.EMPTY]) == protocols.EMPTY:
+    if as_known(message.type, _IDLE) in _IDLE:
         return Ping(response_requested=False)  # which is no more than its headers either
     raise Invalid(f"this node does not take messages of type {message.type[:200]!r}")
 

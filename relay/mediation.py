@@ -51,6 +51,7 @@ class Mediation:
         self._handlers: dict[str, Callable[[Caller, Message], Awaitable[None]]] = {
             protocols.PING: self._ping,
             protocols.QUERIES: self._disclose,
+            protocols.DISCLOSE: self._ignore,
             protocols.PROBLEM_REPORT: self._ignore,
             protocols.EMPTY: self._ignore,
             **Coordination(core).handlers,
@@ -144,7 +145,7 @@ class Mediation:
         await caller.tell(protocols.disclose(request, self._protocols, ["return_route"], constraints))
 
     async def _ignore(self, caller: Caller, request: Message) -> None:
-        """An empty message asks nothing, and answering a problem report with another could go on for ever."""
+        """These ask nothing, and answering a problem report with another could go on for ever."""
 
     async def _unsupported(self, caller: Caller, request: Message) -> None:
         raise Refused(wire.UNSUPPORTED, "the relay does not handle this type of message")

@@ -202,3 +202,8 @@ async def test_a_former_did_need_not_resolve_once_its_rotation_is_known(town, re
     (reason,) = await restarted.rejections()
     assert "is not known" in reason
     assert await restarted.history(new.address) == ["before", "moved", "again"]
+
+
+async def test_features_may_be_disclosed_unasked(alice, agent, address):
+    await agent.say(address, type=protocols.DISCLOSE, body={"disclosures": []})
+    assert await alice.rejections() == await agent.heard() == []

@@ -28,8 +28,9 @@ async def test_types_are_known_in_any_spelling_and_minor_version(relay, bob):
     assert (await bob.ask("messagepickup/4.0/status-request")).body["code"] == "e.p.unsupported"
 
 
-async def test_an_empty_message_is_taken_in_silence(relay, bob):
-    response = await NETWORK.request("POST", relay.url, bob.request("empty/1.0/empty"), wire.ENVELOPE)
+@pytest.mark.parametrize("kind", ["empty/1.0/empty", "discover-features/2.0/disclose"])
+async def test_a_message_that_asks_nothing_is_taken_in_silence(relay, bob, kind):
+    response = await NETWORK.request("POST", relay.url, bob.request(kind), wire.ENVELOPE)
     assert (response.status, response.body) == (202, b"")
 
 
