@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from dag.errors import Invalid
-from identity.did import did_of
+from identity.did import Unresolved, did_of
 from identity.didcomm import Attachment, Expired, Message, NotOurs, Opened, protocols
 from identity.didcomm.naming import as_known
 from relay import wire
@@ -22,7 +22,7 @@ from relay.caller import Caller, Line
 from relay.coordination import Coordination
 from relay.core import Core
 from relay.pickup import Pickup
-from relay.storage import mail
+from relay.storage import accounts, mail
 from relay.storage.accounts import id_of
 from relay.wire import MAX_ATTACHED, Refused
 
@@ -68,7 +68,7 @@ class Mediation:
         keys, size = self._core.keys, len(envelope)
         try:
             for _ in range(MAX_WRAPS):
-                opened = await self._core.compute(size, partial(keys.packer.unpack, envelope, time.time()))
+                opened = await self._unpack(envelope, size)
                 message = opened.message
                 message.type = as_known(message.type, self._types)
                 if not opened.encrypted:
@@ -89,6 +89,19 @@ class Mediation:
             raise Refused(
                 wire.EXPIRED if isinstance(error, Expired) else wire.MALFORMED, str(error)
             ) from None
+
+    async def _unpack(self, envelope: bytes, size: int) -> Opened:
+        """An account may speak under the short form of its did:peer, which this process may never have met."""
+        core = self._core
+        unpack = partial(core.keys.packer.unpack, envelope, time.time())
+        try:
+            return await core.compute(size, unpack)
+        except Unresolved as missing:
+            is_short = missing.did.startswith("did:peer:")
+            if not is_short or not (did := await core.storage.run(accounts.long_form, missing.did)):
+                raise
+        core.keys.packer.resolver.resolve(did)
+        return await core.compute(size, unpack)
 
     async def handle(self, opened: Opened, line: Line) -> None:
         """Raises `Refused` where the no cannot go to a proved account as a problem report, or is passing."""

@@ -76,6 +76,12 @@ async def mailbox(tx: Transaction, account: str, *, lock: bool = False) -> Mailb
     return Mailbox(*counts)
 
 
+async def long_form(tx: Transaction, short: str) -> str | None:
+    """The DID under which an account enrolled, if `short` stands for it."""
+    rows = await tx.rows("SELECT did FROM accounts WHERE id = $1", id_of(short))
+    return next((did for (did,) in rows if short_form(did) == short), None)
+
+
 async def holder(tx: Transaction, address: str) -> str | None:
     """The account that takes mail for an address's id."""
     query = """SELECT account FROM addresses JOIN accounts ON accounts.id = account

@@ -4,10 +4,13 @@ import asyncio
 
 import pytest
 
+from identity.did import short_form
 from identity.didcomm import Attachment, Message, protocols
 from relay import client, wire
 from relay.lines import MAX_FRAME
-from tests.relay.people import ANYONE, NETWORK, Person, letter, wrapped
+from relay.server import Settings, running
+from tests.identity.parties import peer4
+from tests.relay.people import ANYONE, NETWORK, Person, letter, send, texts, wrapped
 from tests.relay.test_limits import raw, status_of
 from tests.relay.test_pickup import socket_to
 
@@ -64,3 +67,20 @@ async def test_only_http_1_1_is_told_to_continue(relay, version, first):
     request = f"POST / HTTP/{version}\r\nHost: relay\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\nx"
     async with raw(relay, request.encode()) as (reader, _):
         assert await asyncio.wait_for(status_of(reader), 10) == first
+
+
+async def test_an_account_may_use_its_short_form_after_a_restart(start_with, place):
+    async with running(Settings(**place)) as relay:
+        bob, stranger = Person(relay), Person(relay)
+        for person in (bob, stranger):
+            person.account = peer4(*person.keys)
+            for did in (person.account, short_form(person.account)):
+                person.packer.keyring.add(person.packer.resolver.resolve(did), *person.keys)
+        await bob.at(relay).enrol()
+        await bob.at(relay).register(bob.address)
+        await send(relay, bob.address, "waiting")
+    relay = await start_with(**place)
+    bob.account, stranger.account = short_form(bob.account), short_form(stranger.account)
+    assert texts(await bob.at(relay).fetch()) == ["waiting"]
+    with pytest.raises(client.Refused, match="is not known"):
+        await stranger.at(relay).fetch()
