@@ -13,7 +13,7 @@ from typing import Any, Self
 import msgspec
 
 from dag.errors import Invalid
-from identity.did import check_did, did_of
+from identity.did import check_did, did_of, short_form
 from identity.didcomm import Attachment, Message, Packer, problems, routes
 from identity.didcomm.naming import as_known, our_id
 from identity.didcomm.protocols import PROBLEM_REPORT
@@ -142,7 +142,8 @@ class Mediator:
 
     def _open(self, data: bytes) -> Message:
         opened = self._packer.unpack(data)
-        if not opened.authcrypted or opened.sender != self.did or opened.recipient != self.account:
+        is_mediator = opened.sender == self.did or opened.sender == short_form(self.did)
+        if not opened.authcrypted or not is_mediator or opened.recipient != self.account:
             raise Invalid("it is not from the mediator to this account")
         opened.message.type = as_known(opened.message.type, _ANSWERS)
         return opened.message

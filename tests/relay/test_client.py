@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from identity.did import short_form
 from identity.didcomm import Attachment, Message, protocols
 from relay import client, mediator, wire
 from relay.client import Refused, Unreachable
@@ -197,3 +198,10 @@ async def test_a_mediators_problem_is_told_with_its_arguments(other):
     other.spoil = complain
     with pytest.raises(Refused, match=r"^Out of disk,  \[2Jsorry$"):
         await Person(other, other).mediator.fetch()
+
+
+async def test_a_mediator_may_answer_under_its_short_form(other):
+    short = short_form(other.did)
+    other.owner.packer.keyring.add(other.owner.packer.resolver.resolve(short), *other.owner.keys)
+    other.spoil = lambda answer: setattr(answer, "sender", short)
+    assert await Person(other, other).mediator.enrol() == other.did
