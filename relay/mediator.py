@@ -25,6 +25,7 @@ from relay.wire import COORDINATE_2, COORDINATE_3, PICKUP, Mail, Refused
 BATCH = 100  # messages asked for at once
 START_WAIT = 30.0  # seconds for a mediator to agree to live mode
 REPLY_WAIT = 300.0  # seconds for an answer on a socket, where it may queue behind a large delivery
+STATUS_WAIT = 30.0  # seconds for the answer to an acknowledgement, which a mediator need not give
 MAX_HELD = 32 << 20  # bytes of pushed mail kept for a slow reader; the rest is fetched again later
 
 _AT_ONCE = 200  # addresses or ids in one request
@@ -180,6 +181,7 @@ class Live:
         self._passed: set[str] = set()  # fetched while behind, and not yet acknowledged
         self._after: str | None = None  # the last id fetched
         self._given: dict[str, None] = {}
+        self._confirms = True  # until an acknowledgement goes unanswered
         self._reader = asyncio.create_task(self._read())
 
     def __aiter__(self) -> Self:
@@ -196,8 +198,20 @@ class Live:
 
     async def acknowledge(self, ids: Iterable[str]) -> None:
         ids = list(ids)
-        await _acknowledge(self._ask, ids)
+        await _acknowledge(self._tell, ids)
         self._passed.difference_update(ids)
+
+    async def _tell(self, kind: str, body: dict[str, Any]) -> None:
+        """If it is lost, the mail only comes again."""
+        if not self._confirms:
+            await self._socket.send(self._mediator._pack(kind, body)[1])
+            return
+        try:
+            await self._ask(kind, body, STATUS_WAIT)
+        except Unreachable:
+            if self._failure:
+                raise
+            self._confirms = False
 
     async def _start(self) -> None:
         await self._ask(f"{PICKUP}/live-delivery-change", {"live_delivery": True}, START_WAIT)

@@ -205,3 +205,19 @@ async def test_a_mediator_may_answer_under_its_short_form(other):
     other.owner.packer.keyring.add(other.owner.packer.resolver.resolve(short), *other.owner.keys)
     other.spoil = lambda answer: setattr(answer, "sender", short)
     assert await Person(other, other).mediator.enrol() == other.did
+
+
+async def test_live_mail_goes_on_if_an_acknowledgement_gets_no_status(other, monkeypatch):
+    async def send(data):
+        answer = other.answer(data)
+        if not other.asked[-1].endswith("messages-received"):
+            other.frames.put_nowait(answer)
+
+    other.send, other.queue = send, {name: Attachment.of_json(letter(name), id=name) for name in "ab"}
+    async with asyncio.timeout(10), Person(other, other).mediator.live() as live:
+        await take(live, 2)
+        for name, wait in [("a", 0.05), ("b", 60)]:  # it is waited for only once
+            monkeypatch.setattr(mediator, "STATUS_WAIT", wait)
+            await live.acknowledge(name)
+        other.frames.put_nowait(letter("c"))
+        assert (texts(await take(live, 1)), other.queue) == (["c"], {})
