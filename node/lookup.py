@@ -45,11 +45,10 @@ async def routes_to(task: Task, did: str) -> list[Route]:
     resolver = task.node.keys.resolver
     endpoints = (await resolving(task, lambda: resolver.resolve(did))).endpoints
     if len(endpoints) > 1:  # `routes` would pass over a mediator that it cannot resolve
-        for uri in [endpoint.uri for endpoint in endpoints if endpoint.uri.startswith(web.PREFIX)][
-            :MAX_LOOKUPS
-        ]:
+        named = dict.fromkeys(did_of(name) for uri, keys in endpoints for name in (uri, *keys))
+        for mediator in [name for name in named if name.startswith(web.PREFIX)][:MAX_LOOKUPS]:
             with contextlib.suppress(Invalid, Denied, Unreachable):
-                await resolving(task, partial(resolver.resolve, did_of(uri)))
+                await resolving(task, partial(resolver.resolve, mediator))
     return await resolving(task, lambda: routes(resolver, did))
 
 

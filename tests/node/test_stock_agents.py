@@ -6,11 +6,13 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from dag.bases import from_base64
+from dag.bases import from_base64, to_base64url
 from identity import invitation
 from identity.did import short_form
 from identity.didcomm import Message, Route, protocols
-from node import BadInput
+from node import BadInput, lookup
+from node.context import OWNER, Task
+from node.errors import Unreachable
 from node.services.messaging import keeping
 from node.services.post import AddRelay, RemoveRelay
 from tests.identity.parties import peer4
@@ -207,3 +209,20 @@ async def test_a_former_did_need_not_resolve_once_its_rotation_is_known(town, re
 async def test_features_may_be_disclosed_unasked(alice, agent, address):
     await agent.say(address, type=protocols.DISCLOSE, body={"disclosures": []})
     assert await alice.rejections() == await agent.heard() == []
+
+
+async def test_a_routing_key_that_cannot_be_looked_up_does_not_hide_the_next(relay, alice, monkeypatch):
+    agent, hop, asked = await Agent(relay).join(), "did:web:hop.example", []
+    key = agent.packer.resolver.resolve(relay.did).agreement[f"{relay.did}#key-2"]
+
+    async def fetch(task, url):
+        asked.append(url)
+        if "gone" in url:
+            raise Unreachable("It is gone.")
+        return {"id": hop, "keyAgreement": [{"id": f"{hop}#k", "publicKeyMultibase": key.multibase}]}
+
+    monkeypatch.setattr(lookup, "_fetch", fetch)
+    places = [{"uri": relay.url, "r": [f"{did}#k"]} for did in ("did:web:gone.example", hop)]
+    did = f"{agent.account}.S{to_base64url(json.dumps({'t': 'dm', 's': places}).encode())}"
+    assert await lookup.routes_to(Task(alice.node, OWNER), did) == [Route(relay.url, (f"{hop}#k",))]
+    assert len(asked) == 2
