@@ -71,7 +71,7 @@ class NotaryKey(NamedTuple):
         payload = self._payload(_COSIGNER, line)
         time = int.from_bytes(payload[:8])
         self._verify(_cosigned(body, time), payload[8:])
-        if time > MAX_TIME:
+        if not 0 < time <= MAX_TIME:  # 0 stands for no time, not for 1970
             raise Invalid("a cosignature's time is not a date")
         return time
 
@@ -182,11 +182,13 @@ class Note(NamedTuple):
             key.check_signature(self.text, line)
         return list(theirs)
 
-    def cosigned_by(self, key: NotaryKey) -> dict[str, int]:
-        """This key's cosignature lines, each with its time. Others are passed over; a bad one of its is `Invalid`."""
+    def cosigned_by(self, key: NotaryKey) -> list[str]:
+        """This key's cosignature lines. Others are passed over; a bad one of its is `Invalid`."""
         known = key.name, key._id(_COSIGNER)
         theirs = dict.fromkeys(line for name, key_id, line in self.lines if (name, key_id) == known)
-        return {line: key.check_cosignature(self.text, line) for line in theirs}
+        for line in theirs:
+            key.check_cosignature(self.text, line)
+        return list(theirs)
 
 
 def _signature_line(line: str) -> tuple[str, bytes, str]:

@@ -83,11 +83,10 @@ class Cosigner:
             self.size, self.corrected = int(response.body), True
             return None
         note = Note.parse(checkpoint.note([accepted(response).decode(errors="surrogateescape")]))
-        for line, when in note.cosigned_by(key).items():
-            if when:  # a time of 0 stands for none
-                self.size = checkpoint.size
-                return key, line
-        raise Invalid("its answer holds no timed cosignature under its key")
+        if not (lines := note.cosigned_by(key)):
+            raise Invalid("its answer holds no cosignature under its key")
+        self.size = checkpoint.size
+        return key, lines[0]
 
     async def _admit(self, url: str, address: str) -> None:
         """The operator chose this URL, wherever it leads; but the cosigner may not send us elsewhere."""

@@ -88,7 +88,7 @@ export async function checkTime({ salt, stamp }, cid, trust) {
     const time = Number(toInteger(payload.slice(0, 8)));
     const message = join(`cosignature/v1\ntime ${time}\n`, body);
     need(
-      time < YEAR_10000 && (await isSignedBy(notary.key, payload.slice(8), message)),
+      time > 0 && time < YEAR_10000 && (await isSignedBy(notary.key, payload.slice(8), message)),
       "a signature on the time is false",
     );
     said.push({ time, trusted: trust.includes(notary.spelled), notary: notary.spelled });

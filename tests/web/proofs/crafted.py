@@ -144,14 +144,14 @@ def stamped(index, size, said_index):
     return proof(time=file.Timing(to_base64(salt), Stamp(said_index, path, note, [str(notary.key)])))
 
 
-def stamped_last(size):
-    """A proof whose leaf is the last of a log too large to build."""
+def stamped_last(size, time=1_800_000_000):
+    """A proof whose leaf is the last of a log, which may be too large to build."""
     notary, salt = Signer("notary", bytes(32)), bytes(32)
     root, path = merkle.leaf_hash(file.leaf(salt, EVENT.cid)), [bytes(32)] * (size - 1).bit_count()
     for sibling in path:
         root = merkle.node_hash(sibling, root)
     head = Checkpoint("notary/log", size, root)
-    note = head.note([notary.sign(head.body), notary.cosign(head.body, 1_800_000_000)])
+    note = head.note([notary.sign(head.body), notary.cosign(head.body, time)])
     stamp = Stamp(size - 1, list(map(to_base64, path)), note, [str(notary.key)])
     return proof(time=file.Timing(to_base64(salt), stamp))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from dag.checkpoint import MAX_TIME
 from node import BadInput
 from node.proof.format import embed
 from node.proof.verify import verify
@@ -173,6 +174,11 @@ def test_on_every_place_in_small_logs(agreed):
 def test_on_the_largest_logs(agreed):
     assert agreed(map(crafted.stamped_last, (2**53, 2**53 + 1, 2**63 - 1))) == {"valid": 3}
     assert agreed(map(crafted.stamped_last, (2**63, 2**63 + 1))) == {"time": 2}
+
+
+def test_on_which_times_are_dates(agreed):
+    assert agreed(crafted.stamped_last(1, time) for time in (1, MAX_TIME)) == {"valid": 2}
+    assert agreed(crafted.stamped_last(1, time) for time in (0, MAX_TIME + 1)) == {"time": 2}
 
 
 def test_on_credentials(agreed):
