@@ -4,6 +4,7 @@ A client is given up on when nothing moves for `patience` seconds, or the pace f
 """
 
 import asyncio
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
@@ -96,6 +97,7 @@ class Socket(_Line):
             compress=False,
             max_msg_size=MAX_FRAME + 1,  # aiohttp refuses a message of exactly this size
             timeout=1,
+            writer_limit=sys.maxsize,  # `_write` does the waiting
         )
         self._sending = asyncio.Lock()
         self._kind = WSMsgType.TEXT  # we answer in the kind of frame that the client last used
@@ -136,10 +138,15 @@ class Socket(_Line):
             feed.cancel()
         await asyncio.gather(*feeds, return_exceptions=True)
         try:
-            await asyncio.wait_for(self.response.close(code=WSCloseCode.GOING_AWAY), 1)
+            await asyncio.wait_for(self.response.close(code=WSCloseCode.GOING_AWAY, drain=False), 1)
         except (TimeoutError, ConnectionError):
             self.hang_up()
+        if (transport := self._request.transport) and transport.get_write_buffer_size():
+            self.hang_up()  # a closed transport keeps what is unsent for as long as nobody reads it
 
     async def _write(self, data: bytes, kind: WSMsgType) -> None:
         async with self._sending:
-            await self._watched(self.response.send_frame(data, kind))
+            await self.response.send_frame(data, kind)
+            if self._request.protocol.writing_paused:
+                # aiohttp's writers all wait on one future, so cancelling this wait would cancel the next too.
+                await asyncio.shield(self._watched(self._request.writer.drain()))

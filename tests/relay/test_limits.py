@@ -16,6 +16,7 @@ from identity.didcomm import Attachment, Message
 from identity.didcomm.protocols import FORWARD
 from relay import limits, wire
 from relay.limits import SMALL, Clients, Rate, Room
+from relay.server import Settings, running
 from relay.wire import Refused
 from tests.relay.people import ANYONE, NETWORK, Person, letter, send, wrapped
 from tests.relay.running import RelayProcess
@@ -198,6 +199,60 @@ async def test_slow_senders_and_readers_are_dropped(start):
         with contextlib.suppress(ConnectionError):
             assert len(await asyncio.wait_for(reader.read(), 10)) < 8 * MIB
     assert await bob.waiting() == 1
+
+
+def upgrade(*headers, key="dGhlIHNhbXBsZSBub25jZQ=="):
+    asking = ["Upgrade: websocket", "Connection: Upgrade", "Sec-WebSocket-Version: 13"]
+    lines = ["GET /ws HTTP/1.1", "Host: relay", *asking, f"Sec-WebSocket-Key: {key}", *headers]
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
+def frame(kind, data=b""):
+    """As a client writes it, with a mask of zeros."""
+    size = bytes([0x80 | len(data)]) if len(data) < 126 else b"\xfe" + len(data).to_bytes(2)
+    return bytes([0x80 | kind]) + size + bytes(4) + data
+
+
+def go_live(person, wanted=True):
+    request = person.request("messagepickup/3.0/live-delivery-change", {"live_delivery": wanted})
+    return frame(aiohttp.WSMsgType.TEXT, request)
+
+
+@contextlib.asynccontextmanager
+async def clogged(relay):
+    """A live socket whose owner has stopped reading in the middle of a large delivery."""
+    bob = await Person(relay).join()
+    async with raw(relay, upgrade() + go_live(bob)) as (reader, writer):
+        await reader.readuntil(b"ciphertext")
+        await send(relay, bob.address, "x" * 8 * MIB)
+        await reader.readexactly(SMALL)
+        yield bob, reader, writer
+
+
+async def test_a_socket_that_closes_without_reading_leaves_nothing_held(start):
+    async with clogged(await start()) as (_, reader, writer):
+        writer.write(frame(aiohttp.WSMsgType.CLOSE))
+        await asyncio.sleep(1.5)
+        with contextlib.suppress(ConnectionError):
+            assert len(await asyncio.wait_for(reader.read(), 10)) < 8 * MIB
+
+
+async def test_a_relay_stops_while_a_socket_is_not_read(tmp_path):
+    async with contextlib.AsyncExitStack() as outliving, running(Settings(data=tmp_path)) as relay:
+        await outliving.enter_async_context(clogged(relay))
+
+
+async def test_a_socket_outlasts_a_push_that_it_called_off(start):
+    relay = await start()
+    async with clogged(relay) as (bob, reader, writer):
+        asking = bob.request("messagepickup/3.0/delivery-request", {"limit": 1})
+        writer.write(go_live(bob, False) + frame(aiohttp.WSMsgType.TEXT, asking))
+        writer.write(frame(aiohttp.WSMsgType.PING, b"still here?"))
+        await asyncio.sleep(1)
+        end = b""
+        while not end.endswith(b"still here?"):
+            end = end[-16:] + (more := await asyncio.wait_for(reader.read(MIB), 30))
+            assert more
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
