@@ -44,6 +44,7 @@ class Relay(NamedTuple):
 async def running(settings: Settings) -> AsyncIterator[Relay]:
     """Serve for as long as the block lasts, then finish the requests in hand and close everything."""
     bases.settle_in()
+    logging.getLogger("aiohttp.websocket").disabled = True  # it names whoever offers a subprotocol
     async with contextlib.AsyncExitStack() as stack:
         if not settings.url and settings.listen[0] in ("0.0.0.0", "::"):
             hint = "Give --url, such as https://relay.example. It becomes part of the relay's DID."

@@ -195,7 +195,8 @@ class Site:
 
     async def _socket(self, request: web.BaseRequest, client: str) -> web.StreamResponse:
         socket, rate = Socket(request, client, self._settings.patience), self._core.rate
-        if not socket.response.can_prepare(request):
+        key = request.headers.get("Sec-WebSocket-Key", "")  # aiohttp raises at one that is not ASCII
+        if not (key.isascii() and socket.response.can_prepare(request)):
             raise Invalid("this path is for WebSockets")
         await socket.response.prepare(request)
         self._sockets.add(socket)

@@ -255,6 +255,15 @@ async def test_a_socket_outlasts_a_push_that_it_called_off(start):
             assert more
 
 
+async def test_an_odd_handshake_is_no_fault_and_logs_no_address(start, caplog):
+    relay = await start()
+    async with raw(relay, upgrade("Sec-WebSocket-Protocol: didcomm/v2")) as (reader, _):
+        assert await status_of(reader) == 101
+    assert "127.0.0.1" not in caplog.text
+    async with raw(relay, upgrade(key="clé")) as (reader, _):
+        assert await status_of(reader) == 400
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.long
 async def test_memory_stays_bounded_under_the_worst_that_is_allowed(tmp_path):
