@@ -1,5 +1,6 @@
 """The WebSocket half of `transport.Network`, apart because aiohttp is slow to import."""
 
+import asyncio
 import contextlib
 import ssl
 from collections.abc import AsyncIterator
@@ -8,6 +9,8 @@ import aiohttp
 from aiohttp import ClientHandlerType, ClientRequest, ClientResponse, WSMsgType
 
 from relay.transport import MAX_DELIVERY, Socket, Target
+
+CLOSE_WAIT = 1.0  # seconds
 
 
 class Moved(Exception):
@@ -34,7 +37,6 @@ async def connect(
                 server_hostname=target.host if tls else None,
                 heartbeat=heartbeat,
                 max_msg_size=MAX_DELIVERY + 1,  # aiohttp refuses a message of exactly this size
-                timeout=aiohttp.ClientWSTimeout(ws_close=1.0),
             )
         except aiohttp.ClientConnectorCertificateError as error:
             raise error.certificate_error from None
@@ -44,8 +46,12 @@ async def connect(
             raise target.unreachable(f"did not open a WebSocket (HTTP {error.status})") from None
         except aiohttp.ClientError:
             raise target.unreachable("did not open a WebSocket") from None
-        async with opened:
+        try:
             yield _Socket(target, opened)
+        finally:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(CLOSE_WAIT):  # aiohttp's own limit starts again at each message
+                    await opened.close()
 
 
 async def _stop_at_redirects(request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
@@ -67,7 +73,10 @@ class _Socket:
             raise self._target.unreachable("closed the connection") from None
 
     async def receive(self) -> bytes:
-        frame = await self._socket.receive()
+        try:
+            frame = await self._socket.receive()
+        except (OSError, aiohttp.ClientError):  # in answering a ping
+            raise self._target.unreachable("closed the connection") from None
         if frame.type is WSMsgType.TEXT:
             return str(frame.data).encode()
         if frame.type is WSMsgType.BINARY:

@@ -46,6 +46,12 @@ async def site(request):
     if request.path == "/ws":
         ws = web.WebSocketResponse(autoping="deaf" not in request.query)
         await ws.prepare(request)
+        if "parting" in request.query:
+            await ws.ping()
+            request.transport.close()
+        while "chatty" in request.query and request.transport:
+            request.transport.write(b"\x81\x01x")
+            await asyncio.sleep(0.05)
         async for frame in ws:
             if frame.type is web.WSMsgType.TEXT:
                 await ws.send_str(f"{request.host} {frame.data}")
@@ -236,6 +242,18 @@ async def test_a_socket_whose_peer_answers_no_ping_fails(serve):
     ) as ws:
         with pytest.raises(Unreachable, match="stopped answering"):
             await ws.receive()
+
+
+async def test_a_ping_that_can_no_longer_be_answered_is_a_closed_connection(serve):
+    async with NETWORK.websocket(f"ws://127.0.0.1:{await serve()}/ws?parting") as ws:
+        await asyncio.sleep(0.2)
+        with pytest.raises(Unreachable, match="closed the connection"):
+            await ws.receive()
+
+
+async def test_a_peer_that_talks_on_cannot_keep_a_socket_from_closing(serve):
+    async with asyncio.timeout(10), NETWORK.websocket(f"ws://127.0.0.1:{await serve()}/ws?chatty") as ws:
+        assert await ws.receive() == b"x"
 
 
 async def test_a_slow_upload_may_take_longer_than_the_timeout(serve):
