@@ -81,11 +81,10 @@ class Postgres:
         isolation: Any = "repeatable_read" if snapshot else "read_committed"
         for _ in range(ATTEMPTS):
             try:
-                async with asyncio.timeout(wait), self._pool.acquire() as connection:
+                async with asyncio.timeout(wait) as limit, self._pool.acquire() as connection:
                     # Waiting for a silent server to confirm a cancellation would never end; hang up instead.
-                    hang_up = (
-                        asyncio.get_running_loop().call_later(wait, connection.terminate) if wait else None
-                    )
+                    due = limit.when()
+                    hang_up = asyncio.get_running_loop().call_at(due, connection.terminate) if due else None
                     try:
                         async with connection.transaction(isolation=isolation, readonly=snapshot):
                             return await work(Transaction(connection))

@@ -136,3 +136,21 @@ async def test_a_database_that_hangs_is_given_up_on(cluster, start_with, monkeyp
     await eventually(healthy)
     await asyncio.gather(*(send(relay, bob.address, "thawed") for _ in range(12)))
     assert await bob.collect() == ["thawed"] * 12
+
+
+async def test_a_job_that_waited_for_its_connection_is_given_up_on_too(cluster, monkeypatch):
+    monkeypatch.setattr(postgres, "POOL_SIZE", 1)
+    storage = await postgres.Postgres.open(cluster.new_database())
+    monkeypatch.setattr(postgres, "JOB_WAIT", 1.0)
+    with contextlib.ExitStack() as later:
+
+        async def freeze(tx):
+            later.enter_context(cluster.frozen())  # just before the commit
+
+        jobs = [storage.run(lambda tx: asyncio.sleep(0.3)), storage.run(freeze)]
+        jobs = list(map(asyncio.create_task, jobs))
+        _, stuck = await asyncio.wait(jobs, timeout=5)
+    outcomes = await asyncio.gather(*jobs, return_exceptions=True)
+    await storage.close()
+    assert not stuck
+    assert isinstance(outcomes[1], postgres.Unavailable)
