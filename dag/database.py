@@ -13,10 +13,12 @@ Several processes may open one file: each batch takes the write lock first.
 
 import asyncio
 import contextlib
+import inspect
 import queue
 import sqlite3
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -121,13 +123,30 @@ def savepoint(db: sqlite3.Connection) -> Iterator[None]:
     db.execute("SAVEPOINT step")
     try:
         yield
-    except BaseException:
+    except BaseException as error:
+        _drop_cursors(error)
         if db.in_transaction:  # a full disk has already rolled everything back
             db.execute("ROLLBACK TO step")
         raise
     finally:
         if db.in_transaction:
             db.execute("RELEASE step")
+
+
+def _drop_cursors(error: BaseException | None) -> None:
+    """Clear the variables of the functions that an error has left.
+
+    A half-read cursor among them would keep its snapshot past the commit, for as long as anyone keeps the error. Once
+    another connection had written, this one could begin no transaction.
+    """
+    while error:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if not frame.f_code.co_flags & (
+                inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+            ):  # it may go on
+                with contextlib.suppress(RuntimeError):  # it is still running
+                    frame.clear()
+        error = error.__context__
 
 
 class _Job(NamedTuple):

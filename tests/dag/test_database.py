@@ -52,6 +52,24 @@ async def together(db, *jobs):
     return await asyncio.gather(*futures, return_exceptions=True)
 
 
+async def test_an_error_that_is_kept_holds_no_query_open(db, file):
+    def give_up(connection):
+        rows = connection.execute("SELECT x FROM t")
+        raise KeyError(next(rows))
+
+    def explain(connection):
+        try:
+            give_up(connection)
+        except KeyError:
+            raise LookupError from None
+
+    *_, kept = await together(db, insert(1), insert(2), insert(3), explain)
+    assert isinstance(kept, LookupError)
+    with contextlib.closing(connect(file)) as other:
+        insert(4)(other)
+    assert await db.run(insert(5)) == 5
+
+
 async def test_it_is_private_and_durable(db, file):
     assert {path.stat().st_mode & 0o777 for path in file.parent.iterdir()} == {0o600}
     modes = await db.run(
