@@ -1,5 +1,6 @@
 """wasmtime as the profile fixes it, and what each way of stopping means."""
 
+import re
 from dataclasses import replace
 
 import wasmtime
@@ -97,7 +98,8 @@ def trapped(trap: wasmtime.Trap, store: wasmtime.Store, limits: Limits) -> Outco
 
 
 def invalid(cause: object) -> Outcome:
-    if "(os error " in str(cause):  # wasmtime has one type of error for the module's faults and the system's
+    # wasmtime has one type of error for the module's faults and the system's. The module's own names never come last.
+    if re.search(r"\(os error \d+\)\s*\Z", str(cause)):
         return Outcome("timeout", detail=_sentence(f"The engine failed: {cause}"))
     return Outcome(
         "invalid", detail=_sentence(f"The module cannot be run: {cause}".replace("Caused by:", "-"))

@@ -8,7 +8,7 @@ import pytest_asyncio
 import wasmtime
 
 from node import BadInput
-from node.compute import PROFILE, Engine, Limits, wasi
+from node.compute import PROFILE, Engine, Limits, sandbox, wasi
 from node.compute.job import MAX_INPUT, MAX_STDERR, PAGE, WASMTIME
 from node.compute.world import EPOCH
 from tests.compute.jobs import ECHO, FOREVER, job, run
@@ -79,6 +79,7 @@ START = '(func (export "_start"))'
         '(module (func (export "_start") (param i32)))',
         '(module (memory (export "_start") 1))',
         f'(module (import "env" "\\1b[2J" (func)) {START})',
+        f'(module (import "env" "(os error 28)" (func)) {START})',
         f'(module (import "wasi_snapshot_preview1" "fd_write" (func)) {START})',
         f"(module (memory 1) (memory 1) {START})",
         f"(module (memory i64 1) {START})",
@@ -93,6 +94,12 @@ async def test_an_invalid_module(engine, module):
     outcome = await run(engine, module if isinstance(module, bytes) else bytes(wasmtime.wat2wasm(module)))
     assert (outcome.status, outcome.fuel) == ("invalid", 0)
     assert outcome.detail.isprintable()
+
+
+async def test_the_systems_failure_is_not_the_modules():
+    with pytest.raises(wasmtime.WasmtimeError) as caught:
+        wasmtime.Module.deserialize_file(wasmtime.Engine(), "/dev/null/module")
+    assert not sandbox.invalid(caught.value).conclusive
 
 
 async def test_the_memory_limit_is_exact_and_a_job_may_make_do(engine):
