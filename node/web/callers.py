@@ -19,7 +19,7 @@ from node.runtime import Node
 from node.services.transfer import PIECE
 from node.services.web import TouchToken
 from node.units import HOUR, MINUTE
-from node.web.replies import MAX_BODY, Refused
+from node.web.replies import MAX_BODY, Refused, type_of
 
 R = TypeVar("R")
 Open = Callable[[Home], Awaitable[Node]]
@@ -147,7 +147,7 @@ CALLER = web.RequestKey("caller", Caller)
 
 def _weight(request: web.Request) -> int:
     """A body is read before the gate can judge it, so even an agent that may do nothing needs a bound."""
-    most = 3 * PIECE if request.content_type == "application/octet-stream" else MAX_BODY
+    most = 3 * PIECE if type_of(request) == "application/octet-stream" else MAX_BODY
     return 1 + (min(request.content_length or most, most) >> 20 if request.body_exists else 0)
 
 

@@ -67,9 +67,14 @@ def _status(error: NodeError) -> int:
     return _STATUS_OF_CODE.get(error.code, by_kind)
 
 
+def type_of(request: web.Request) -> str:
+    """The body's media type. aiohttp's `content_type` also parses the parameters, and raises at some."""
+    return request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+
 def require_type(request: web.Request, wanted: str) -> None:
     """A form on another site cannot send these types, and a script there must first ask, and is refused."""
-    if request.content_type != wanted or "Content-Type" not in request.headers:
+    if type_of(request) != wanted:
         raise Refused(415, "bad_type", f"The body must be {wanted}.", f"Send `Content-Type: {wanted}`.")
 
 

@@ -39,6 +39,13 @@ async def api(alice):
         yield api
 
 
+@pytest.mark.parametrize("given", ["text/plain; a*", "text/plain;" + "(" * 3_000], ids=["cut", "deep"])
+async def test_a_garbled_content_type_is_no_fault(api, given):
+    for path in ("actions/home.id", "uploads"):
+        assert await api.json("POST", path, 415, headers={"Content-Type": given}, data=b"{}") == "bad_type"
+    await api.json("POST", "actions/home.id", headers={"Content-Type": "Application/JSON ; a*"}, data=b"{}")
+
+
 async def private_routes(api):
     described = await api.json("GET", "openapi.json")
     return [
