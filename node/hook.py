@@ -32,6 +32,7 @@ def by_the_rules(
             if any(not decision.permit and decision.layer == "default" for _, decision in judged):
                 return None
             db.execute("PRAGMA synchronous = FULL")  # the default depends on how SQLite was built
+            db.execute("PRAGMA fullfsync = ON")
             db.execute("BEGIN IMMEDIATE")
             first = decisions.last_seq() + 1
             decisions.append([entry(time.time(), *each, digest) for each in judged])

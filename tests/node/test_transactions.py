@@ -1,7 +1,11 @@
 """What becomes of a commit whose caller has gone, or that is made beside the node."""
 
 import asyncio
+import functools
+import sqlite3
 import threading
+
+from node import hook
 
 
 async def test_a_change_is_announced_though_its_caller_has_gone(alice):
@@ -18,3 +22,18 @@ async def test_a_change_is_announced_though_its_caller_has_gone(alice):
     go.set()
     await asyncio.wait([changed], timeout=5)
     assert (caller.cancelled(), changed.done()) == (True, True)
+
+
+async def test_the_hook_commits_as_durably_as_the_node(alice, monkeypatch):
+    settings = []
+
+    class Watched(sqlite3.Connection):
+        def close(self):
+            settings.extend(
+                self.execute(f"PRAGMA {name}").fetchone() for name in ("synchronous", "fullfsync")
+            )
+            super().close()
+
+    monkeypatch.setattr(sqlite3, "connect", functools.partial(sqlite3.connect, factory=Watched))
+    assert hook.by_the_rules(alice.node.home, "agent:coder", "/nowhere", [], "it is unclear")
+    assert settings == [(2,), (1,)]
