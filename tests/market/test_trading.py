@@ -283,4 +283,6 @@ async def test_jobs_in_pages_and_only_those_in_trouble(market):
         return [job.name for job in (await market.alice.call(m.ListJobs(batch.id, **options))).items]
 
     assert await names(skip=1, limit=2) == ["1", "2"]
+    with pytest.raises(BadInput):  # SQLite has no such number
+        await market.alice.node.answer("market.jobs", {"id": batch.id, "after": 2**63}, None)
     assert (await names(troubled=True), await names(troubled=True, skip=1)) == (["1", "3"], ["3"])

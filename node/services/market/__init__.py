@@ -154,7 +154,7 @@ class ListJobs(Action[Listing[JobReport]]):
     """List a batch's jobs, or one job. With `after`, those that ended after that turn, in their order."""
 
     id: str
-    after: int | None = None
+    after: Annotated[int, Meta(le=2**63 - 1)] | None = None
     limit: Limit | None = None
     skip: Annotated[int, Meta(ge=0, le=10**9)] = 0  # this many at the start
     troubled: bool = False  # only those that failed or were stopped
