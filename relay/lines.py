@@ -31,6 +31,8 @@ async def chunks(request: web.BaseRequest, limit: int, patience: float) -> Async
             raise Refused(TOO_SLOW, "the request came too slowly") from None
         except (web.RequestPayloadError, HttpProcessingError):
             raise Refused(MALFORMED, "the request's body is not well-formed HTTP") from None
+        except OSError as error:  # whatever ended the connection, which must not pass for our disk
+            raise ConnectionResetError from error
         size += len(chunk)
         due = extended(due, len(chunk), time.monotonic(), patience)
         if size <= limit:

@@ -2,19 +2,22 @@
 
 import asyncio
 import contextlib
+import errno
 import gzip
 import json
 import sys
 from ipaddress import ip_network
+from unittest import mock
 
 import aiohttp
 import pytest
+from aiohttp.test_utils import make_mocked_request
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from identity.didcomm import Attachment, Message
 from identity.didcomm.protocols import FORWARD
-from relay import limits, wire
+from relay import limits, lines, wire
 from relay.limits import SMALL, Clients, Rate, Room
 from relay.server import Settings, running
 from relay.wire import Refused
@@ -199,6 +202,13 @@ async def test_slow_senders_and_readers_are_dropped(start):
         with contextlib.suppress(ConnectionError):
             assert len(await asyncio.wait_for(reader.read(), 10)) < 8 * MIB
     assert await bob.waiting() == 1
+
+
+async def test_a_sender_whose_network_fails_is_gone_and_no_fault():
+    body = aiohttp.StreamReader(mock.Mock(), SMALL, loop=asyncio.get_running_loop())
+    body.set_exception(OSError(errno.EHOSTUNREACH, "No route to host"))
+    with pytest.raises(ConnectionError):
+        await anext(lines.chunks(make_mocked_request("POST", "/", payload=body), MIB, 1))
 
 
 def upgrade(*headers, key="dGhlIHNhbXBsZSBub25jZQ=="):
