@@ -114,7 +114,8 @@ async def _relay_notifications(connection: "asyncpg.Connection[Any]", listener: 
     """Returns or raises when the connection is lost."""
     lost = asyncio.Event()
     connection.add_termination_listener(lambda _: lost.set())
-    await connection.add_listener(_CHANNEL, lambda _, __, ___, accounts: listener(str(accounts).split()))
+    async with asyncio.timeout(CONNECT_WAIT):
+        await connection.add_listener(_CHANNEL, lambda _, __, ___, accounts: listener(str(accounts).split()))
     listener(None)
     while not lost.is_set():
         try:

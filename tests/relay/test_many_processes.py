@@ -138,6 +138,23 @@ async def test_a_database_that_hangs_is_given_up_on(cluster, start_with, monkeyp
     assert await bob.collect() == ["thawed"] * 12
 
 
+async def test_a_listener_that_is_not_answered_tries_again(cluster, monkeypatch):
+    storage = await postgres.Postgres.open(cluster.new_database())
+    monkeypatch.setattr(postgres, "CONNECT_WAIT", 0.5)
+    add_listener, tries, listening = postgres.asyncpg.Connection.add_listener, [], asyncio.Event()
+
+    async def silent_at_first(*arguments):
+        tries.append(arguments)
+        await (add_listener(*arguments) if len(tries) > 1 else asyncio.Event().wait())
+
+    monkeypatch.setattr(postgres.asyncpg.Connection, "add_listener", silent_at_first)
+    try:
+        await storage.listen(lambda accounts: listening.set())
+        await asyncio.wait_for(listening.wait(), 10)
+    finally:
+        await storage.close()
+
+
 async def test_a_job_that_waited_for_its_connection_is_given_up_on_too(cluster, monkeypatch):
     monkeypatch.setattr(postgres, "POOL_SIZE", 1)
     storage = await postgres.Postgres.open(cluster.new_database())
