@@ -18,6 +18,8 @@ from tests.simulation.run import Simulator
 
 pytestmark = pytest.mark.long
 
+PASSING_FAULT = chain([KeyError] * 3, repeat(True))  # a letter is tried with its like, its batch, and alone
+
 
 @pytest.fixture(scope="module")
 def simulator():
@@ -51,7 +53,7 @@ def test_one_seed_gives_one_run_in_any_process():
         (asking, "ask", lambda *_: None, "hold different events"),
         (Group, "horizon", lambda *_: None, "written after their removal was known"),
         (Group, "is_void", lambda _, event: event.body.kind == "message", "neither out nor revoked"),
-        (Group, "is_for_us", Mock(side_effect=chain([KeyError] * 2, repeat(True))), "a fault in this node"),
+        (Group, "is_for_us", Mock(side_effect=PASSING_FAULT), "a fault in this node"),
         (cuts, "catch_up", lambda *_: 1 / 0, "A fault in sync.audit"),
     ],
 )
