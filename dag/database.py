@@ -29,6 +29,8 @@ LOCK_WAIT = 60.0  # seconds to wait for another process's transaction
 MAX_BATCH = 256  # jobs in one transaction
 OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
+_MAY_GO_ON = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR  # frames that clearing would end
+
 
 class TooNew(sqlite3.DatabaseError):
     """The file was written by a later release."""
@@ -141,9 +143,7 @@ def _drop_cursors(error: BaseException | None) -> None:
     """
     while error:
         for frame, _ in traceback.walk_tb(error.__traceback__):
-            if not frame.f_code.co_flags & (
-                inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-            ):  # it may go on
+            if not frame.f_code.co_flags & _MAY_GO_ON:
                 with contextlib.suppress(RuntimeError):  # it is still running
                     frame.clear()
         error = error.__context__
@@ -152,6 +152,7 @@ def _drop_cursors(error: BaseException | None) -> None:
 class _Job(NamedTuple):
     work: Callable[[sqlite3.Connection], Any]
     future: asyncio.Future[Any]
+    then: Callable[[Any], None] | None
 
 
 _Outcome = tuple[Any, BaseException | None]
@@ -168,12 +169,17 @@ class Database:
         self._closed: asyncio.Future[None] = self._loop.create_future()
         threading.Thread(target=self._serve, name="database", daemon=True).start()
 
-    def run(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
-        """Queue a job. Jobs run in the order of these calls; the future resolves after the commit."""
+    def run(
+        self, work: Callable[[sqlite3.Connection], T], then: Callable[[T], None] | None = None
+    ) -> asyncio.Future[T]:
+        """Queue a job. Jobs run in the order of these calls; the future resolves after the commit.
+
+        Cancelling the future does not stop the job. `then` is given what it returned, even so.
+        """
         if self._closing:
             raise sqlite3.ProgrammingError("the database is closed")
         future: asyncio.Future[T] = self._loop.create_future()
-        self._jobs.put(_Job(work, future))
+        self._jobs.put(_Job(work, future, then))
         return future
 
     async def close(self) -> None:
@@ -222,6 +228,8 @@ class Database:
 
 def _resolve(batch: list[_Job], outcomes: list[_Outcome]) -> None:
     for job, (result, error) in zip(batch, outcomes, strict=True):
+        if job.then and error is None:
+            job.future.get_loop().call_soon(job.then, result)
         if job.future.cancelled():
             continue
         if error is None:

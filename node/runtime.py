@@ -173,18 +173,13 @@ class Node:
             return outcome, news
 
         self.under_way += 1
-        return self._database.run(job)
+        return self._database.run(job, _tell_news)
 
     async def _outcome(self, queued: asyncio.Future[tuple[R | Exception, _News]]) -> R:
         try:
-            outcome, news = await asyncio.shield(queued)
-            for tell in news:
-                tell()
+            outcome, _ = await queued
             if isinstance(outcome, Exception):
                 raise outcome
-        except asyncio.CancelledError:  # it commits all the same, and others wait to hear of that
-            queued.add_done_callback(_tell_news)
-            raise
         except TooNew as error:
             message = f"The home at {self.home.folder} is from a later release: {error}."
             raise HomeTrouble(message, "Upgrade Passepartout.", code="too_new") from None
@@ -251,7 +246,6 @@ class Node:
         await self.aside(work)
 
 
-def _tell_news(committed: asyncio.Future[tuple[Any, _News]]) -> None:
-    if not committed.exception():
-        for tell in committed.result()[1]:
-            tell()
+def _tell_news(committed: tuple[object, _News]) -> None:
+    for tell in committed[1]:
+        tell()

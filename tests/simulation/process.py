@@ -31,10 +31,12 @@ class _Database:
         self._db = connection
         connection.execute("PRAGMA synchronous = OFF")
 
-    async def run(self, work):
+    async def run(self, work, then):
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            return work(self._db)
+            result = work(self._db)
+        then(result)
+        return result
 
     async def close(self):
         self._db.close()
