@@ -121,8 +121,9 @@ class Node:
         """Dispatch for a client. The node's own actions trust their arguments, and a client may ask for those too."""
         try:
             return await self.dispatch(principal, action)
-        except Invalid as error:
-            message = f"{action.declared.name} cannot be done: {error}."
+        except (Invalid, OverflowError) as error:
+            why = error if isinstance(error, Invalid) else "a number is too large"
+            message = f"{action.declared.name} cannot be done: {why}."
             raise BadInput(message, "Check its arguments, and try again.") from None
 
     async def dispatch(self, principal: Principal, action: Action[R]) -> R:
