@@ -6,7 +6,7 @@ back. A notification may be lost in between, so each new listening connection wa
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import asyncpg
@@ -34,6 +34,7 @@ class Postgres:
     def __init__(self, url: str, pool: "asyncpg.Pool[Any]") -> None:
         self._url, self._pool = url, pool
         self._listening: asyncio.Task[None] | None = None
+        self._untimed: set[Callable[[], None]] = set()  # how to hang up on each job that has no time limit
 
     @classmethod
     async def open(cls, url: str) -> Self:
@@ -83,14 +84,9 @@ class Postgres:
             try:
                 async with asyncio.timeout(wait) as limit, self._pool.acquire() as connection:
                     # Waiting for a silent server to confirm a cancellation would never end; hang up instead.
-                    due = limit.when()
-                    hang_up = asyncio.get_running_loop().call_at(due, connection.terminate) if due else None
-                    try:
+                    with self._hanging_up(connection.terminate, limit.when()):
                         async with connection.transaction(isolation=isolation, readonly=snapshot):
                             return await work(Transaction(connection))
-                    finally:
-                        if hang_up:
-                            hang_up.cancel()
             except asyncpg.DeadlockDetectedError:
                 continue
             except asyncpg.ClientConfigurationError:
@@ -99,12 +95,26 @@ class Postgres:
                 raise Unavailable(str(error).partition("\n")[0] or "it did not answer in time") from None
         raise Unavailable("a transaction deadlocked again and again")
 
+    @contextlib.contextmanager
+    def _hanging_up(self, hang_up: Callable[[], None], due: float | None) -> Iterator[None]:
+        """At `due`; or with none, once the listener finds the server silent."""
+        with contextlib.ExitStack() as after:
+            if due is None:
+                self._untimed.add(hang_up)
+                after.callback(self._untimed.discard, hang_up)
+            else:
+                after.callback(asyncio.get_running_loop().call_at(due, hang_up).cancel)
+            yield
+
     async def _listen(self, listener: Listener) -> None:
         while True:
             with contextlib.suppress(*_FAILURES):
                 connection = await asyncpg.connect(self._url, timeout=CONNECT_WAIT, server_settings=_SESSION)
                 try:
                     await _relay_notifications(connection, listener)
+                except TimeoutError:
+                    while self._untimed:
+                        self._untimed.pop()()
                 finally:
                     connection.terminate()
             await asyncio.sleep(_LISTEN_RETRY)

@@ -171,3 +171,21 @@ async def test_a_job_that_waited_for_its_connection_is_given_up_on_too(cluster, 
     await storage.close()
     assert not stuck
     assert isinstance(outcomes[1], postgres.Unavailable)
+
+
+async def test_a_job_with_no_time_limit_ends_when_the_server_falls_silent(cluster, monkeypatch):
+    storage, listening = await postgres.Postgres.open(cluster.new_database()), asyncio.Event()
+    monkeypatch.setattr(postgres, "_LISTEN_CHECK", 0.1)
+    await storage.listen(lambda accounts: listening.set())
+    await listening.wait()
+    with contextlib.ExitStack() as later:
+
+        async def freeze(tx):
+            monkeypatch.setattr(postgres, "CONNECT_WAIT", 0.5)
+            later.enter_context(cluster.frozen())
+
+        _, stuck = await asyncio.wait([job := asyncio.create_task(storage.survey(freeze))], timeout=5)
+    (outcome,) = await asyncio.gather(job, return_exceptions=True)
+    await storage.close()
+    assert not stuck
+    assert isinstance(outcome, postgres.Unavailable)
