@@ -20,6 +20,11 @@ QUESTIONS = {
         ("gov.notices", {"all": True, "peek": True}),
         ("gate.log", {"principal": "agent:coder"}),
     ],
+    "carol": [
+        *((name, {}) for name in ("contact.list", "message.count", "message.chats")),
+        *(("message.log", {"who": who}) for who in ("dave", "erin")),
+        ("message.inbox", {}),
+    ],
     "bob": [*((name, {}) for name in f"{_BOTH} market.served".split()), ("message.log", {"who": "alice"})],
 }
 

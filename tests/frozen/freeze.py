@@ -8,13 +8,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from relay.backup import back_up
+from relay.backup import back_up, restore
 from relay.server import Settings
 from tests.docs.test_formats import table_versions
 from tests.frozen import surface
 from tests.frozen.answers import QUESTIONS, answer
 from tests.frozen.life import live
+from tests.frozen.mishaps import suffer
 from tests.frozen.place import town_at
+from tests.relay.postgres import Cluster
 
 BEGINNING = 1_735_689_600  # of 2025: in the past by any clock, so that nothing frozen is ever dated ahead
 
@@ -22,9 +24,10 @@ BEGINNING = 1_735_689_600  # of 2025: in the past by any clock, so that nothing 
 async def _run(folder):
     async with town_at(folder, BEGINNING) as town:
         alice, bob, files = await live(town)
+        carol = await suffer(town)
         answers = {
             name: [[*question, await answer(person, *question)] for question in QUESTIONS[name]]
-            for name, person in (("alice", alice), ("bob", bob))
+            for name, person in (("alice", alice), ("bob", bob), ("carol", carol))
         }
         await back_up(Settings(data=folder / "relay"), folder / "relay.backup")
         facts = {
@@ -33,7 +36,17 @@ async def _run(folder):
             "relay": {"did": town.relay.did, "notary_key": str(town.relay.notary_key)},
             "answers": answers,
         }
+    await _on_postgres(folder, facts["time"])
     return files | {"facts.json": json.dumps(facts, indent=1).encode() + b"\n"}
+
+
+async def _on_postgres(folder, moment):
+    """The same relay, moved there and used once more, as the SQL that makes its database again."""
+    with Cluster() as cluster:
+        await restore(Settings(db=(db := cluster.new_database())), folder / "relay.backup")
+        async with town_at(folder, moment, db) as town:
+            await (await town.open(folder / "dave")).send("carol", "by way of PostgreSQL", notarize=True)
+        (folder / "relay.sql").write_text(cluster.dump(db))
 
 
 def _kept(member):
@@ -48,7 +61,7 @@ def freeze(target):
         files = asyncio.run(_run(Path(scratch)))
         target.mkdir()  # which fails if it is there: nothing frozen is made again
         with tarfile.open(target / "folders.tar.xz", "w:xz") as tar:
-            for name in ("alice", "bob", "notes", "relay", "relay.backup"):
+            for name in ("alice", "bob", "carol", "erin", "notes", "relay", "relay.backup", "relay.sql"):
                 tar.add(Path(scratch, name), name, filter=_kept)
     for name, data in files.items():
         (target / name).write_bytes(data)

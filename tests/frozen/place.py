@@ -41,8 +41,8 @@ class Detour:
 
 
 @contextlib.asynccontextmanager
-async def town_at(folder, moment):
-    """A `Town` with its `relay` and its `clock`."""
+async def town_at(folder, moment, db=None):
+    """A `Town` with its `relay`, which is on PostgreSQL if there is a `db`, and its `clock`."""
     async with contextlib.AsyncExitStack() as stack:
         town, port = Town(folder, stack), free_port()
         town.clock = stack.enter_context(mock.patch("time.time", Clock(moment)))
@@ -51,6 +51,7 @@ async def town_at(folder, moment):
             mock.patch.object(World.__new__, "__defaults__", town.world)
         )  # `recover` makes its own
         stack.enter_context(mock.patch.dict(os.environ, HOME="/home/frozen"))  # rules spell out `~`
-        settings = Settings(data=folder / "relay", url=URL, listen=("127.0.0.1", port), rate=0)
+        place = {"db": db} if db else {"data": folder / "relay"}
+        settings = Settings(**place, url=URL, listen=("127.0.0.1", port), rate=0)
         town.relay = await stack.enter_async_context(running(settings))
         yield town

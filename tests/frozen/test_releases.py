@@ -1,6 +1,7 @@
 """All that each release froze opens, says what it said then, and carries on from where it stopped."""
 
 import asyncio
+import contextlib
 import json
 import shutil
 import tarfile
@@ -15,8 +16,10 @@ from node.market import evidence
 from node.proof.format import unwrap
 from node.proof.verify import verify
 from node.services import gate, market, messaging, voting
+from node.services.contacts import Accept
+from node.services.home import Diagnose
 from node.services.memex import memory
-from node.units import DAY
+from node.units import DAY, HOUR
 from relay import backup
 from relay.server import Settings
 from tests.docs.test_formats import table_versions
@@ -27,10 +30,13 @@ from tests.frozen.life import LARGE
 from tests.frozen.place import town_at
 from tests.node.mirrors import at_relay, recovered
 from tests.node.people import settle
+from tests.relay.conftest import cluster  # noqa: F401 (a fixture)
+from tests.relay.postgres import find_binaries
 
 RELEASES = sorted(Path(__file__).parent.glob("release-*"), key=lambda folder: int(folder.name.split("-")[1]))
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+each_since_the_third = pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
 
 
 def facts(release):
@@ -120,6 +126,52 @@ async def test_they_carry_on_at_their_relay(release, tmp_path):
 
 
 @pytest.mark.long
+@each_since_the_third
+async def test_a_home_that_was_in_trouble_gets_out_of_it(release, tmp_path):
+    async with thawed(release, tmp_path) as town:
+        carol, erin = await town.open(tmp_path / "carol"), await town.open(tmp_path / "erin")
+        (fork,) = (each for each in await carol.call(Diagnose()) if each.check == "forks")
+        assert "A device of dave signed two different events" in fork.message
+        assert sorted(await carol.history("dave")) == ["one", "two", "two again"]
+
+        await carol.call(Accept("frank"))
+        await settle(carol, erin)
+        assert {"from a stock agent", "from a stranger"} < set(await carol.texts())
+        _, film, *_ = log = await carol.log("erin")
+        assert [each.text for each in log] == [
+            "before the theft",
+            "too large to fetch unasked",
+            "lost on the way",
+            "ahead of its parent",
+        ]
+        assert film.arriving
+        await anext(carol.fetch_files(film.id))
+        await settle(carol, erin)
+        assert await carol.files(film.id) == [messaging.File("film", LARGE)]
+        assert {each.status for each in await erin.log("carol")} == {"delivered"}
+
+
+@pytest.mark.long
+@each_since_the_third
+async def test_a_relay_on_postgres_carries_on(release, cluster, tmp_path):  # noqa: F811
+    unpack(release, tmp_path)
+    db = await pytest.importorskip("asyncpg").connect(url := cluster.new_database())
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(db.close)
+        await db.execute((tmp_path / "relay.sql").read_text())
+        hashes = await db.fetch("SELECT * FROM public.hashes")
+        town = await stack.enter_async_context(town_at(tmp_path, facts(release)["time"] + HOUR, url))
+        assert {"did": town.relay.did, "notary_key": town.relay.notary_key} == facts(release)["relay"]
+        assert "by way of PostgreSQL" in await (await town.open(tmp_path / "carol")).texts()
+
+        alice, _ = await recovered(town, (release / "sheet.txt").read_text())
+        assert await alice.store.get("/files/large") == LARGE
+        sent = await alice.send("bob", "years later", notarize=True)
+        assert verify(await alice.prove(sent.id), trust=[town.relay.notary_key], require=["time"]).valid
+        assert set() < set(hashes) < set(await db.fetch("SELECT * FROM public.hashes"))
+
+
+@pytest.mark.long
 @each_release
 @pytest.mark.parametrize("source", ["mirror", "archive"])
 async def test_a_lost_home_comes_back(release, source, tmp_path):
@@ -156,6 +208,7 @@ async def test_a_relays_backup_is_restored(release, tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.skipif(not find_binaries(), reason="PostgreSQL is not installed")
 def test_the_next_release_can_be_frozen(tmp_path):
     freeze(release := tmp_path / "release")
     asyncio.run(test_the_homes_say_what_they_said(release, tmp_path))

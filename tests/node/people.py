@@ -57,7 +57,8 @@ class Person(Client):
         packer, account, relays = await self.inside(
             lambda ctx: (ctx.me.packer(), ctx.me.account(), ctx.relays.emptied())
         )
-        return [relay_client.Mediator(Network(_anywhere), packer, account, r.did, r.endpoint) for r in relays]
+        network = self.node.world.transport(_anywhere)
+        return [relay_client.Mediator(network, packer, account, r.did, r.endpoint) for r in relays]
 
     async def mail(self):
         """The first envelopes that wait for this person, which go on waiting."""
@@ -115,10 +116,12 @@ async def settle(*people):
     raise AssertionError("they never stop talking")
 
 
-async def post(packer, envelope, address):
+async def post(packer, envelope, address, network=None):
     """Deliver any envelope to an address, as any sender could."""
     route = routes(packer.resolver, address)[0]
-    await relay_client.post(Network(_anywhere), route.url, packer.forward(envelope, address, route))
+    await relay_client.post(
+        network or Network(_anywhere), route.url, packer.forward(envelope, address, route)
+    )
 
 
 def queue(ctx, who, text):

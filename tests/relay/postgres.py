@@ -64,6 +64,11 @@ class Cluster:
         self._run("createdb", *self._address, name)
         return f"postgresql://relay@127.0.0.1:{self.port}/{name}"
 
+    def dump(self, url):
+        """Plain SQL, without the lines that only `psql` of one version reads."""
+        lines = self._run("pg_dump", "--inserts", "--no-owner", url).decode().splitlines(keepends=True)
+        return "".join(line for line in lines if not line.startswith(("\\", "--")))
+
     def start(self):
         line = [self._binaries / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         deadline = time.monotonic() + 60
@@ -118,4 +123,5 @@ class Cluster:
         return ["-h", "127.0.0.1", "-p", str(self.port), "-U", "relay"]
 
     def _run(self, program, *arguments):
-        subprocess.run([self._binaries / program, *arguments], capture_output=True, check=True, **self._how)
+        line = [self._binaries / program, *arguments]
+        return subprocess.run(line, capture_output=True, check=True, **self._how).stdout
