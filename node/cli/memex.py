@@ -75,7 +75,7 @@ def folders() -> None:
 @memex.command()
 @click.option("--rebuild", is_flag=True, help="Throw the index away first.")
 def index(rebuild: bool) -> None:
-    """Bring the index up to date, and list the files that gave trouble."""
+    """Bring the index up to date, erase deleted words from it, and list the files that gave trouble."""
     shell.emit(
         session.run(lambda client: then_embedding(client, client.memex.index(rebuild=rebuild))), _report
     )

@@ -132,10 +132,31 @@ async def test_a_rule_on_a_folder_holds_through_links(book):
     assert [hit.title for hit in await book.agents.search("word")] == ["Open word"]
 
 
+def is_on_disk(book, word):
+    return any(word.encode() in file.read_bytes() for file in book.owner.folder.glob("memex.db*"))
+
+
 async def test_what_is_newly_excluded_leaves_no_trace_in_the_index(book):
     await book.add({"journal/a.org": "* cardamom"})
     await book.add({}, exclude=["journal"])
-    assert not [file for file in book.owner.folder.glob("memex.db*") if b"cardamom" in file.read_bytes()]
+    assert not is_on_disk(book, "cardamom")
+
+
+@pytest.mark.parametrize("edited", ["* Spice\n", "* Spice :private:\ncardamom\n", None])
+@pytest.mark.parametrize("searches", [0, 1, 20])
+async def test_indexing_erases_words_that_are_deleted_or_made_private(book, edited, searches):
+    await book.add({"a.org": "* Spice\ncardamom\n", "b.org": "* Pump"}, exclude_tags=["private"])
+    assert is_on_disk(book, "cardamom")
+    if edited:
+        book.write({"a.org": edited})
+    else:
+        (book.folder / "a.org").unlink()
+    for number in range(searches):  # each catches up, and so leaves `index` no change to find
+        book.write({"c.org": f"* Valve {number}"})
+        assert await book.titles("cardamom") == []
+    await book.memex.index()
+    assert not is_on_disk(book, "cardamom")
+    assert await book.titles("pump") == ["Pump"]
 
 
 async def test_a_new_tag_or_rule_holds_at_once_even_while_watched(book):

@@ -6,6 +6,7 @@ when its stamp differs, and one that cannot be read is noted and passed over.
 
 import contextlib
 import json
+import logging
 import os
 import re
 import sqlite3
@@ -16,11 +17,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
+from dag.database import empty_log
 from node import org
 from node.errors import BadInput
 from node.outside.acts import printable
 from node.services.memex.walking import File, Walk, folded
 from node.services.memex.words import TOKENIZER, spaced
+
+log = logging.getLogger(__name__)
 
 VERSION = 2  # of what is put in the tables; a change to it, or to any schema, rebuilds the index
 DERIVERS: tuple[str, ...] = ("facts.tables",)  # modules of this package, each a `Deriver`
@@ -107,6 +111,14 @@ def update(db: sqlite3.Connection, walk: Walk) -> Changes:
         )  # at once, as one segment
         db.execute("UPDATE state SET generation = randomblob(16)")
     return Changes(len(new), sum(path not in stamps for _, path, _ in known))
+
+
+def erase_dropped(db: sqlite3.Connection) -> None:
+    """FTS5 only marks a word as deleted, until its segments are merged. The write-ahead log has old pages too."""
+    with writing(db):
+        db.execute("INSERT INTO terms (terms) VALUES ('optimize')")
+    if not empty_log(db):
+        log.warning("Another program is reading the index, so deleted words stay in it until `memex index`.")
 
 
 def _derivers() -> list[Deriver]:

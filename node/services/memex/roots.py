@@ -23,6 +23,7 @@ from node.services.memex import (
     Watch,
 )
 from node.services.memex.index import Index
+from node.services.memex.indexing import erase_dropped
 from node.services.memex.looking import catch_up
 from node.services.memex.meaning import VECTORS
 from node.services.memex.sight import Sight, roots_of, sight
@@ -93,6 +94,7 @@ def list_roots(ctx: Context, action: ListRoots) -> list[Root]:
 
 async def index(task: Task, action: Reindex) -> Indexed:
     indexed, _ = await _index(task, afresh=action.rebuild)
+    await task.node.resource(Index).use(erase_dropped)
     return indexed
 
 
