@@ -23,7 +23,9 @@ def is_quiet(pages):
     return [(page.events, page.more) for page in pages] == [([], None)]
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize(
+    "seed", [*range(20), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(20, 120))]
+)
 def test_replicas_converge(monkeypatch, seed):
     rng, forking = random.Random(seed), seed % 3 > 0
     monkeypatch.setattr(sync, "PAGE_EVENTS", rng.choice([1, 2, 5, 1_000]))

@@ -24,6 +24,7 @@ def texts(agent):
     return [each.text for each in agent.pickup() if each.text]
 
 
+@pytest.mark.long
 def test_an_agent_answers_an_invitation_and_trades_messages(alice, server, stock_agent, tmp_path):
     agent = stock_agent(server.url)
     agent.join(alice.json("invite", "--as", "robot")["url"], "beep")
@@ -64,6 +65,7 @@ def test_a_node_answers_an_agents_invitation_and_follows_its_new_did(alice, serv
     assert texts(agent) == ["found you"]
 
 
+@pytest.mark.long
 def test_an_agent_without_an_invitation_waits_and_loses_nothing(alice, server, stock_agent):
     agent = stock_agent(server.url)
     agent.send(alice.json("id")["address"], "it will never send this again")

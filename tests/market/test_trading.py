@@ -262,6 +262,7 @@ async def test_books_reach_a_new_device_from_a_sibling_or_from_the_other_party(m
     assert (account.balance, account.limit) == (1, 1_000)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("carrier", ["mirror", "archive"])
 async def test_debts_come_back_with_a_lost_home(market, carrier):
     await market.run()

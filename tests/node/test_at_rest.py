@@ -36,6 +36,7 @@ async def test_the_passphrase_guards_every_key_and_can_be_changed(alice, bob):
         assert (await again.show(sent.id)).text == "ozymandias"
 
 
+@pytest.mark.long
 def test_the_passphrase_at_a_terminal(server, tmp_path):
     user = User(tmp_path / "alice").init("alice", server)
     assert "terminal" in user.error(2, "passphrase")["message"]

@@ -191,6 +191,7 @@ def test_at_a_terminal_join_offers_to_make_the_home(nobody, users):
     assert nobody.json("id")["name"] == "Dave"
 
 
+@pytest.mark.long
 def test_files_are_saved_and_proved(nobody, users, server, tmp_path):
     alice, bob = users
     (paper := tmp_path / "Vertrag ü.pdf").write_bytes(os.urandom(50_000))

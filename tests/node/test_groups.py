@@ -114,6 +114,7 @@ async def test_a_gap_is_filled_by_another_member_while_its_author_is_away(club):
     assert await carol.texts() == ["lost on the way to Carol", "an answer"]
 
 
+@pytest.mark.long
 async def test_an_audit_finds_a_gap_that_no_later_message_shows(town, club):
     alice, bob, carol = club
     town.skew = HOUR + 1
@@ -131,6 +132,7 @@ async def test_an_audit_finds_a_gap_that_no_later_message_shows(town, club):
     assert await settle(*club) == 0  # a quiet group goes quiet
 
 
+@pytest.mark.long
 async def test_equal_replicas_find_out_in_one_round_trip_and_a_mute_peer_times_out(alice, bob):
     await alice.send("bob", "hello")
     await settle(alice, bob)
@@ -188,6 +190,7 @@ async def test_a_removed_member_gets_nothing_new_even_by_asking(club):
         await carol.send("club", "hello?")
 
 
+@pytest.mark.long
 async def test_a_message_that_crosses_a_removal_is_void_for_everyone(club):
     alice, bob, carol = club
     await alice.call(RemoveMembers("club", ["carol"]))
@@ -226,6 +229,7 @@ async def test_only_the_creator_changes_members_but_anyone_may_leave(town, relay
     assert await carol.history("club") == ["goodbye"]
 
 
+@pytest.mark.long
 async def test_a_blocked_member_is_in_the_log_but_not_in_the_inbox(club):
     alice, bob, carol = club
     await bob.call(Block("carol"))
@@ -236,6 +240,7 @@ async def test_a_blocked_member_is_in_the_log_but_not_in_the_inbox(club):
     assert (await bob.texts(), await bob.history("club")) == (["welcome"], ["unwelcome", "welcome"])
 
 
+@pytest.mark.long
 async def test_a_leaver_is_answered_and_then_becomes_a_stranger(town, club):
     alice, bob, carol = club
     sent = await bob.send("club", "goodbye")
@@ -247,6 +252,7 @@ async def test_a_leaver_is_answered_and_then_becomes_a_stranger(town, club):
     assert await carol.sql("SELECT did FROM roles JOIN parties ON id = party") == [(alice.did,)]
 
 
+@pytest.mark.long
 async def test_a_request_that_is_lost_is_made_again(town, club):
     alice, bob, carol = club
     await alice.send("club", "lost on the way to Carol")
@@ -260,6 +266,7 @@ async def test_a_request_that_is_lost_is_made_again(town, club):
     assert await carol.texts() == ["lost on the way to Carol"]
 
 
+@pytest.mark.long
 async def test_a_member_cannot_keep_newcomers_out_with_an_event_below_their_own_seat(town, relay, club):
     alice, bob, carol = club
     dave = await town.person("dave", relay)
@@ -276,6 +283,7 @@ async def test_a_member_cannot_keep_newcomers_out_with_an_event_below_their_own_
     assert "no seat that was given before it" in (await alice.rejections())[0]
 
 
+@pytest.mark.long
 async def test_an_event_whose_parent_never_comes_is_asked_about_and_dropped(club):
     alice, bob, _ = club
     await push(bob, ["alice"], await forge(bob, "message", {}, heads=(CID.of(b"nothing"),)))
@@ -283,6 +291,7 @@ async def test_an_event_whose_parent_never_comes_is_asked_about_and_dropped(club
     assert await alice.sql("SELECT * FROM pool") == []
 
 
+@pytest.mark.long
 async def test_a_removed_member_can_store_nothing_more_and_learns_no_tips(club):
     alice, _, carol = club
     await alice.call(RemoveMembers("club", ["carol"]))
@@ -299,6 +308,7 @@ async def test_a_removed_member_can_store_nothing_more_and_learns_no_tips(club):
     assert (await events(alice), news.raw in asked.request) == (held, False)
 
 
+@pytest.mark.long
 async def test_a_member_cannot_unsay_by_leaving_nor_speak_on_through_a_friend(town, club):
     alice, bob, carol = club
     fork = await forge(bob, REMOVE, {"member": bob.did, "last": []})  # it does not follow what he says next
@@ -314,6 +324,7 @@ async def test_a_member_cannot_unsay_by_leaving_nor_speak_on_through_a_friend(to
     assert await alice.inside(lambda ctx: Group(ctx, ctx.directory.require("club")).is_void(after))
 
 
+@pytest.mark.long
 async def test_a_member_with_more_branches_than_a_removal_can_name_is_still_removed(club):
     alice, bob, _ = club
     forks = [await forge(bob, "note", {"n": n}) for n in range(1_025)]
@@ -325,6 +336,7 @@ async def test_a_member_with_more_branches_than_a_removal_can_name_is_still_remo
     assert await members(alice) == ["alice", "carol"]
 
 
+@pytest.mark.long
 async def test_a_removal_may_name_an_event_that_comes_after_it(club):
     alice, bob, carol = club
     await carol.send("club", "accepted")
@@ -338,6 +350,7 @@ async def test_a_removal_may_name_an_event_that_comes_after_it(club):
     assert await bob.history("club") == ["accepted"]
 
 
+@pytest.mark.long
 async def test_a_page_cannot_fill_the_directory_with_strangers(town, relay, club):
     alice, bob, _ = club
     stranger = await town.person("stranger", relay)
@@ -346,6 +359,7 @@ async def test_a_page_cannot_fill_the_directory_with_strangers(town, relay, club
     assert await alice.sql("SELECT * FROM parties WHERE did = ?", stranger.did) == []
 
 
+@pytest.mark.long
 async def test_a_creator_can_neither_hide_a_member_nor_seat_our_stock_agent(town, relay, club):
     alice, bob, _ = club
     hidden, agent = await town.person("hidden", relay), await town.person("agent", relay)

@@ -63,6 +63,7 @@ async def test_senders_fail_over_and_leave_a_dead_relay_alone_for_a_while(town, 
     assert (await dialled(alice, mortal), await bob.texts()) == (before + 2, ["4"])
 
 
+@pytest.mark.long
 async def test_a_relay_that_hangs_holds_up_reading_mail_once_and_briefly(town, alice, mortal, monkeypatch):
     monkeypatch.setattr("node.client.GLANCE", 0.2)
     bob = await town.person("bob", mortal)
@@ -77,6 +78,7 @@ async def test_a_relay_that_hangs_holds_up_reading_mail_once_and_briefly(town, a
         assert await dialled(alice, mortal) == before
 
 
+@pytest.mark.long
 async def test_retries_back_off(town, alice, mortal):
     bob = await town.person("bob", mortal)
     await alice.befriend(bob)
@@ -104,6 +106,7 @@ async def test_a_resend_goes_to_the_next_relay(town, new_relay, relay, alice):
     assert (await dialled(alice, hole), await bob.texts()) == (before, ["hello"])
 
 
+@pytest.mark.long
 async def test_moving_tells_contacts_and_loses_no_mail_in_flight(town, relay, alice, mortal):
     bob = await town.person("bob", mortal)
     await alice.befriend(bob)
@@ -149,6 +152,7 @@ def test_where_a_did_web_is_fetched(did, url):
         assert did_web.url_of(did) == url
 
 
+@pytest.mark.long
 async def test_a_mediator_known_only_by_its_did_web(town, new_relay, relay):
     port, fetches = free_port(), []
     trusting, serving = certify(town.folder, "relay.test"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -192,6 +196,7 @@ async def complaints(person):
     return {finding.check: finding.message for finding in findings}
 
 
+@pytest.mark.long
 async def test_doctor_finds_each_fault(town, alice, mortal):
     bob = await town.person("bob", mortal)
     await alice.befriend(bob)

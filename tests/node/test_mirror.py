@@ -84,6 +84,7 @@ async def test_devices_store_nothing_twice_and_one_catches_up_on_another(town, a
     assert (await alice.call(CatchUp())).segments == 0
 
 
+@pytest.mark.long
 async def test_files_that_do_not_fit_are_not_begun_and_leave_room_for_messages(town, new_relay):
     relay = await new_relay("relay", mirror_quota=2 * MIB)
     alice, bob = await town.person("alice", relay), await town.person("bob", await new_relay("his"))
@@ -113,6 +114,7 @@ async def test_files_that_do_not_fit_are_not_begun_and_leave_room_for_messages(t
         await new.store.get("/large")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("obstacle", ["full", "off"])
 async def test_the_relay_hears_of_a_revocation_when_the_mirror_is(obstacle, town, new_relay):
     alice = await town.person("alice", await new_relay("relay", mirror_quota=12_000))
@@ -159,6 +161,7 @@ async def test_what_follows_a_revocation_is_closed_to_that_device_even_if_the_re
     assert (await new.call(CatchUp())).segments == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("loss", ["rolled back", "rolled back and grown", "lost"])
 async def test_a_mirror_that_went_back_is_filled_again(loss, town, alice):
     await alice.store.put("/early", noise(100_000))
@@ -205,6 +208,7 @@ async def test_work_resumes_after_any_lost_answer_and_two_at_once_do_no_harm(tow
     assert (status.trouble, status.waiting, status.waiting_bytes) == (None, 0, 0)
 
 
+@pytest.mark.long
 async def test_a_page_larger_than_an_object_goes_in_parts(town, alice, monkeypatch):
     monkeypatch.setattr(items, "PAGE_BYTES", 2 * MIB)
     for number in range(25):
@@ -214,6 +218,7 @@ async def test_a_page_larger_than_an_object_goes_in_parts(town, alice, monkeypat
     assert (len(objects(town, "p")), await new.store.get("/24")) == (2, noise(60_000, 24))
 
 
+@pytest.mark.long
 async def test_rebuilding_drops_what_was_purged_and_keeps_what_only_the_mirror_held(town, alice):
     sheet = town.sheet("alice")
     await alice.store.put("/regret", noise(MIB))

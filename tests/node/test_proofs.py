@@ -150,6 +150,7 @@ def others(value):
     yield from (None, 7, "x", [], {})
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("options", [{}, {"reveal_content": True}, {"checkable": True}], ids=str)
 async def test_changing_or_dropping_any_field_fails_and_names_its_claim(alice, bob, sent, options):
     await settle(alice, bob)

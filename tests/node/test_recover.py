@@ -64,6 +64,7 @@ async def test_after_a_hand_over_only_the_new_phrase_recovers(town, relay, alice
     assert (await mirror(alice)).revoked
 
 
+@pytest.mark.long
 async def test_relays_make_up_for_each_other_and_one_may_be_down(town, relay, new_relay):
     small = await new_relay("small", mirror_quota=100_000)
     async with running(Settings(data=town.folder / "gone")) as gone:

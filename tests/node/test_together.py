@@ -188,6 +188,7 @@ async def test_a_groups_messages_are_taken_together_but_share_no_envelope(alice,
     assert (runs["taken"], await bob.history("club")) == ([6], TEXTS)
 
 
+@pytest.mark.long
 async def test_each_of_a_persons_devices_gets_a_bundle(town, relay, alice, bob):
     other = await town.link(bob, "bob", "other", relay)
     await settle(bob, other, alice)
@@ -206,6 +207,7 @@ async def test_a_mailbox_with_no_room_for_a_bundle_takes_what_it_can(town, new_r
     assert statuses[:2] + statuses[-1:] == ["relayed", "relayed", "queued"]
 
 
+@pytest.mark.long
 async def test_a_bundle_that_one_relay_finds_too_large_does_not_wait_for_a_dead_one(town, new_relay, alice):
     small = await new_relay("small", max_message=64 << 10)
     async with running(Settings(data=town.folder / "dead", rate=0)) as dead:

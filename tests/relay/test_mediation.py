@@ -221,6 +221,7 @@ async def test_a_relay_takes_only_so_many_accounts(start):
     await bob.join()
 
 
+@pytest.mark.long
 async def test_mail_expires_when_the_relay_or_the_sender_said(start):
     brief, patient = await start(retention=1, sweep=0.05), await start(sweep=0.05)
     ann, bob = await Person(brief).join(), await Person(patient).join()

@@ -89,6 +89,7 @@ _steps = st.lists(
 _CROSSED = [(0, "asked", "/a", 0), (0, "asked", "/a", 1), (1, "asked", "/a", 1), (1, "asked", "/a", 0)]
 
 
+@pytest.mark.long
 @settings(max_examples=60)
 @given(_steps, st.randoms(use_true_random=True))
 @example(_CROSSED, random.Random(0))

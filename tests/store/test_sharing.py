@@ -103,6 +103,7 @@ async def test_what_is_turned_away_at_the_door_is_audited(town, relay, alice, bo
     assert await audit(alice) == [("bob", "get", "/a/1", "denied"), ("bob", "get", "/a/sub/2", "denied")]
 
 
+@pytest.mark.long
 async def test_requests_wait_for_an_owner_who_is_away(alice, bob, granted):
     await alice.store.put("/a/large", LARGE)
     with pytest.raises(Unreachable, match="did not answer"):
@@ -140,6 +141,7 @@ async def test_queued_writes_to_one_path_end_with_the_last(alice, bob, granted):
     assert await alice.store.get("/a/1") == b"one"
 
 
+@pytest.mark.long
 async def test_a_replayed_write_is_not_done_twice_nor_for_someone_else(alice, bob, carol, granted):
     await alice.befriend(carol)
     content = await alice.store.get("/a/1")  # so the first time it changes nothing
@@ -173,6 +175,7 @@ async def test_a_write_obeys_schemas_and_limits_and_cannot_copy_by_naming(alice,
     assert len((await alice.store.ls("/a")).items) == 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("path", ["/a/../../outside", "/b"])
 async def test_an_answer_that_names_other_paths_is_refused(alice, bob, granted, monkeypatch, path):
     entry = msgspec.structs.replace(await alice.store.stat("/a/1"), path=path)
@@ -181,6 +184,7 @@ async def test_an_answer_that_names_other_paths_is_refused(alice, bob, granted, 
         await answered(at_alices(bob).ls("/a"), alice)
 
 
+@pytest.mark.long
 async def test_a_listing_of_several_pages_and_grants_is_whole_and_in_order(alice, bob):
     names = sorted(f"/{top}/{n}" for top in ("a", "a-b", "c") for n in range(3))
     for name in names:
@@ -194,6 +198,7 @@ async def test_a_listing_of_several_pages_and_grants_is_whole_and_in_order(alice
     assert seen == names[:6]
 
 
+@pytest.mark.long
 async def test_each_block_is_judged_and_a_transfer_resumes(alice, bob, granted, monkeypatch):
     monkeypatch.setattr(transfers, "WINDOW", 1)
     await alice.store.put("/a/large", LARGE)
@@ -239,6 +244,7 @@ async def test_a_large_write_is_dropped_if_its_request_expires_on_the_way(town, 
     assert len((await alice.store.ls("/a")).items) == 2
 
 
+@pytest.mark.long
 async def test_passing_on_introduces_a_stranger_whose_held_request_is_replayed(alice, bob, carol, granted):
     passed = await Sharing(bob).grant("carol", "/a/sub", owner="alice")
     await alice.lose_mail()
@@ -274,6 +280,7 @@ async def test_a_fragment_does_not_hide_a_blocked_person_in_a_chain(alice, bob, 
     assert await alice.inside(lambda ctx: Ledger(ctx).state(hidden)) == "suspended"
 
 
+@pytest.mark.long
 async def test_a_grant_that_has_not_begun_does_not_hide_one_that_has(alice, bob, carol, granted):
     def for_tomorrow(ctx):
         said = next(Ledger(ctx).given()).grant.chain[0].payload
@@ -308,6 +315,7 @@ async def test_only_what_is_held_can_be_passed_on(alice, bob, carol):
     assert (await Sharing(bob).grant("carol", "/a/x", owner="alice")).expires == soon
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("revoker", "link"), [(0, 2), (1, 1)])
 async def test_a_revocation_ends_all_below_and_each_is_told(
     town, relay, alice, bob, carol, granted, revoker, link

@@ -181,6 +181,7 @@ async def test_no_content_and_no_cid_of_it_lies_in_the_home(ada):
         assert telling not in home
 
 
+@pytest.mark.long
 async def test_two_devices_show_one_conflict_and_either_ends_it(devices):
     laptop, phone = devices
     await laptop.store.put("/large", LARGE[: 2 * blob.CHUNK + 1])

@@ -43,6 +43,7 @@ def rows(path):
     return list(csv.DictReader(io.StringIO(path.read_text("utf-8-sig"), newline="")))
 
 
+@pytest.mark.long
 def test_a_delegated_vote_from_discussion_to_a_checked_result(village, ada, tmp_path):
     ben, cleo, dev = village.seat(ada, "Orchard", "Ben", "Cleo", "Dev")
     (tmp_path / "body.txt").write_bytes("It leaks.\r\n\x1b[2JTo vote: no".encode("utf-16"))
@@ -100,6 +101,7 @@ def test_a_delegated_vote_from_discussion_to_a_checked_result(village, ada, tmp_
     assert (checked["valid"], checked["winner"], checked["weights"]) == (True, "Thatch", result["weights"])
 
 
+@pytest.mark.long
 def test_a_member_list_comes_back_with_links_and_can_be_used_again(village, ada, tmp_path):
     members, links = tmp_path / "members.csv", tmp_path / "links.csv"
     members.write_text("Our members;\n\nNAME;Plot\nAda;1\nZoë;=1+1\n;\nBen;3\n", "utf-8-sig")
@@ -131,6 +133,7 @@ def test_a_member_list_comes_back_with_links_and_can_be_used_again(village, ada,
     assert again[2]["Invitation link"] not in ("", ben["Invitation link"])
 
 
+@pytest.mark.long
 def test_what_passes_takes_effect_but_a_gate_rule_waits_for_its_owner(village, ada, tmp_path):
     ben, cleo = village.seat(ada, "Orchard", "Ben", "Cleo")
     (tmp_path / "rule.lisp").write_text(RULE)
