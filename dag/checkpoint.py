@@ -8,7 +8,7 @@ is any log's checkpoint, with all that C2SP allows it: extension lines, and sign
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import NamedTuple, Self
 
@@ -175,19 +175,20 @@ class Note(NamedTuple):
         return cls(Checkpoint.parse(body), body + extensions, lines)
 
     def signed_by(self, keys: Sequence[NotaryKey]) -> list[str]:
-        """The lines that these keys signed as the log. Others are passed over; a bad one of theirs is `Invalid`."""
-        known = {(key.name, key._id(_LOG)): key for key in keys}
-        theirs = {line: known[name, key_id] for name, key_id, line in self.lines if (name, key_id) in known}
-        for line, key in theirs.items():
-            key.check_signature(self.text, line)
-        return list(theirs)
+        """The lines that these keys signed as the log."""
+        return self._lines_of(keys, _LOG, NotaryKey.check_signature)
 
     def cosigned_by(self, key: NotaryKey) -> list[str]:
-        """This key's cosignature lines. Others are passed over; a bad one of its is `Invalid`."""
-        known = key.name, key._id(_COSIGNER)
-        theirs = dict.fromkeys(line for name, key_id, line in self.lines if (name, key_id) == known)
-        for line in theirs:
-            key.check_cosignature(self.text, line)
+        return self._lines_of([key], _COSIGNER, NotaryKey.check_cosignature)
+
+    def _lines_of(
+        self, keys: Sequence[NotaryKey], kind: bytes, check: Callable[[NotaryKey, str, str], object]
+    ) -> list[str]:
+        """Other keys' lines are passed over; a bad one of theirs is `Invalid`."""
+        known = {(key.name, key._id(kind)): key for key in keys}
+        theirs = {line: known[name, key_id] for name, key_id, line in self.lines if (name, key_id) in known}
+        for line, key in theirs.items():
+            check(key, self.text, line)
         return list(theirs)
 
 
