@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from dag.bases import to_base58
-from identity.did import Resolver, peer2
+from identity.did import Resolver, peer2, short_form
 from identity.didcomm import Keyring, Message, Packer
 from identity.didcomm.protocols import BASIC_MESSAGE
 from identity.keys import SecretKey
@@ -29,12 +29,19 @@ class Party:
         return Message(**usual | headers)
 
 
-def peer4(signing, agreement):
-    """The long did:peer:4 of two secrets."""
+def peer4(document):
+    encoded = "z" + to_base58(b"\x80\x04" + json.dumps(document).encode())
+    digest = to_base58(b"\x12\x20" + hashlib.sha256(encoded.encode()).digest())
+    return f"did:peer:4z{digest}:{encoded}"
+
+
+def take_peer4(packer, signing, agreement):
+    """The long did:peer:4 of two secrets, as which the packer can then speak in either form."""
     document = {
         "authentication": [{"id": "#s", "publicKeyMultibase": signing.public.multibase}],
         "keyAgreement": [{"id": "#a", "publicKeyMultibase": agreement.public.multibase}],
     }
-    encoded = "z" + to_base58(b"\x80\x04" + json.dumps(document).encode())
-    digest = to_base58(b"\x12\x20" + hashlib.sha256(encoded.encode()).digest())
-    return f"did:peer:4z{digest}:{encoded}"
+    long = peer4(document)
+    for did in (long, short_form(long)):
+        packer.keyring.add(packer.resolver.resolve(did), signing, agreement)
+    return long

@@ -1,4 +1,3 @@
-import hashlib
 import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +24,7 @@ from identity.did import (
 )
 from identity.keys import SecretKey
 from tests.identity.mangling import any_json, mangled, spliced
+from tests.identity.parties import peer4
 
 SIGNING, AGREEMENT = SecretKey("Ed25519", bytes(32)).public, SecretKey("X25519", bytes(32)).public
 BARE = peer2(SIGNING, AGREEMENT)
@@ -40,12 +40,6 @@ DOCUMENT = {
 
 def with_service(service):
     return f"{BARE}.S{to_base64url(json.dumps(service).encode())}"
-
-
-def peer4(document):
-    encoded = "z" + to_base58(b"\x80\x04" + json.dumps(document).encode())
-    digest = to_base58(b"\x12\x20" + hashlib.sha256(encoded.encode()).digest())
-    return f"did:peer:4z{digest}:{encoded}"
 
 
 @pytest.mark.parametrize("uris", [[], [URL], [URL + "a", BARE, URL + "ab"]])

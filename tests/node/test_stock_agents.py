@@ -15,7 +15,7 @@ from node.context import OWNER, Task
 from node.errors import Unreachable
 from node.services.messaging import keeping
 from node.services.post import AddRelay, RemoveRelay
-from tests.identity.parties import peer4
+from tests.identity.parties import take_peer4
 from tests.node.people import basic, post, settle
 from tests.relay.people import Person
 
@@ -187,9 +187,7 @@ async def test_a_rotation_starts_from_the_address_that_the_agent_last_used(relay
 
 async def test_a_former_did_need_not_resolve_once_its_rotation_is_known(town, relay, alice, address):
     old, new, liar = [await Agent(relay).join() for _ in range(3)]
-    long = old.address = peer4(*old.keys)
-    for did in (long, short_form(long)):
-        old.packer.keyring.add(old.packer.resolver.resolve(did), *old.keys)
+    long = old.address = take_peer4(old.packer, *old.keys)
     await old.say(address, **basic("before"), pthid=(await alice.invite()).id)
     await alice.sync()
     token = old.packer.from_prior(short_form(long), new.address, 0)

@@ -9,7 +9,7 @@ from identity.didcomm import Attachment, Message, protocols
 from relay import client, wire
 from relay.lines import MAX_FRAME
 from relay.server import Settings, running
-from tests.identity.parties import peer4
+from tests.identity.parties import take_peer4
 from tests.relay.people import ANYONE, NETWORK, Person, letter, send, texts, wrapped
 from tests.relay.test_limits import raw, status_of
 from tests.relay.test_pickup import socket_to
@@ -73,9 +73,7 @@ async def test_an_account_may_use_its_short_form_after_a_restart(start_with, pla
     async with running(Settings(**place)) as relay:
         bob, stranger = Person(relay), Person(relay)
         for person in (bob, stranger):
-            person.account = peer4(*person.keys)
-            for did in (person.account, short_form(person.account)):
-                person.packer.keyring.add(person.packer.resolver.resolve(did), *person.keys)
+            person.account = take_peer4(person.packer, *person.keys)
         await bob.at(relay).enrol()
         await bob.at(relay).register(bob.address)
         await send(relay, bob.address, "waiting")
